@@ -75,6 +75,9 @@ type Deploy struct {
 	Patches []Patch  `json:"patches,omitempty"`
 	// Timeout is how long the objects may take to become ready, by default 3 minutes.
 	Timeout Duration `json:"timeout,omitempty" default:"3m"`
+	// PublishedOnly lets a run qualify although no image is built from the commit, as in a repository
+	// that holds only a chart.
+	PublishedOnly bool `json:"published_only,omitempty"`
 }
 
 // A Source is exactly one of plain manifests, a kustomization or a chart.

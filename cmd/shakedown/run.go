@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,8 @@ import (
 type runOptions struct {
 	request qualification.Request
 	output
-	detach bool
+	detach      bool
+	quietPeriod time.Duration
 }
 
 func runCommand() *cobra.Command {
@@ -43,6 +45,7 @@ Ctrl-C restores any fault, signs what was seen, and tears down.`,
 	o.flags(cmd)
 	clusterFlags(cmd, &o.request)
 	cmd.Flags().StringVar(&o.request.GitHub, "github", "", "set the commit's status in this `owner/name`, with the worker's token")
+	cmd.Flags().DurationVar(&o.quietPeriod, "quiet-period", 0, "with --draft, how long to watch for late effects (default: each scenario's converge.quiet)")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID and return; follow it with status RUN --wait")
 	return cmd
 }
@@ -75,6 +78,12 @@ func checkProvider(name string) error {
 }
 
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
+	if cmd.Flags().Changed("quiet-period") {
+		if !o.request.Draft || o.quietPeriod < 0 {
+			return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
+		}
+		o.request.QuietPeriod = &o.quietPeriod
+	}
 	request, err := resolve(cmd, args, o.request)
 	if err != nil {
 		return err

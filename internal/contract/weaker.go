@@ -22,7 +22,7 @@ var (
 		"manifest * * readinessProbe",
 	}
 	// allowances are what it is weaker with.
-	allowances = []string{"project egress *", "project deploy exclude *", "project operations * plain *"}
+	allowances = []string{"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *"}
 
 	weakerWhenLower = []string{
 		"… attributes latency", "… attributes jitter", "… attributes delay", "… toxic toxicity",

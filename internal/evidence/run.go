@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the version of the evidence format.
-const Version = 1
+const Version = 2
 
 // A Run is everything that is known about one attempt to qualify a commit.
 type Run struct {

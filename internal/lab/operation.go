@@ -149,7 +149,7 @@ func (l *Lab) send(ctx context.Context, alias string, o *operation, underWay fun
 		}
 		var fields field.Set
 		if p.Repeat != nil {
-			err = l.prober.Stream(ctx, p, scope, keep)
+			err = l.prober.Stream(ctx, p, scope, func(fields field.Set, _ probe.Count) { keep(fields) })
 		} else {
 			fields, err = l.prober.Act(ctx, p, scope)
 		}

@@ -19,6 +19,9 @@ func experimentsAtOnce() int {
 	return max(1, min(experimentsPerCore*runtime.GOMAXPROCS(0), int(memory()/memoryPerExperiment), mostExperiments))
 }
 
+// namespacesAtOnce also counts the experiments in their quiet period, which need memory and little else.
+func namespacesAtOnce() int { return max(1, int(memory()/memoryPerExperiment)) }
+
 func deploysAtOnce() int { return runtime.GOMAXPROCS(0) + 1 }
 
 // memory is the least of what the machine has free and what our container may use.

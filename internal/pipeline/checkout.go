@@ -9,9 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/fault"
 	"github.com/shakedown/shakedown/internal/git"
-	"github.com/shakedown/shakedown/internal/judge"
 	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/scenarios"
@@ -32,7 +30,7 @@ func (r *Run) Checkout(ctx context.Context) (qualification.Candidate, error) {
 		findings, err := r.admit(ctx)
 		return qualification.Check{Findings: findings}, err
 	})
-	candidate := qualification.Candidate{Check: check, Parallel: cmp.Or(r.Request.Parallel, experimentsAtOnce())}
+	candidate := qualification.Candidate{Check: check, Parallel: cmp.Or(r.Request.Parallel, experimentsAtOnce()), Room: namespacesAtOnce()}
 	if err != nil {
 		return candidate, err
 	}
@@ -73,7 +71,7 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	for _, s := range loaded.Scenarios {
 		a.Contract.Scenarios = append(a.Contract.Scenarios, s.Name)
 		if len(r.Request.Scenarios) == 0 || slices.Contains(r.Request.Scenarios, s.Name) {
-			a.Rules = append(a.Rules, judge.RulesFor(loaded.Project, s))
+			a.Rules = append(a.Rules, r.rulesFor(loaded.Project, s))
 		}
 	}
 	findings, err := r.review(loaded, settings, &a.Contract)
@@ -91,23 +89,4 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	// Counted from the start, so that killing a run does not hide it.
 	return nil, r.recordAttempt(verdict.Inconclusive, []verdict.Code{})
-}
-
-func outline(rules evidence.Rules) qualification.Outline {
-	o := qualification.Outline{Name: rules.Name, Hypothesis: shorten(rules.Hypothesis, 300), HasControl: len(rules.Violates) > 0}
-	if rules.Fault != nil {
-		// A confirm is the application's word, and there are no fields to give it before an operation runs.
-		o.Fault, o.NeedsTraffic = rules.Fault.Summary, fault.Traits(rules.Fault.Kind).NeedsTraffic || rules.Fault.Confirm != ""
-	}
-	for _, step := range rules.Steps {
-		o.Steps = append(o.Steps, qualification.Step{Kind: step.Kind, Summary: shorten(step.Alias+step.Condition, 90)})
-	}
-	return o
-}
-
-func shorten(text string, length int) string {
-	if runes := []rune(text); len(runes) > length {
-		return string(runes[:length-1]) + "…"
-	}
-	return text
 }

@@ -73,7 +73,7 @@ func (r *Run) experimentConfig(ctx context.Context, e qualification.Experiment) 
 	if s.Name == "" {
 		return config, fmt.Errorf("the contract has no scenario %q", e.Scenario)
 	}
-	config = experiment.Config{Rules: judge.RulesFor(loaded.Project, s), Control: e.Control, Record: r.recordPath(e)}
+	config = experiment.Config{Rules: r.rulesFor(loaded.Project, s), Control: e.Control, Record: r.recordPath(e)}
 	for alias, name := range judge.Operations(s) {
 		for _, plain := range loaded.Project.Operations[name].Plain {
 			config.Policy.Plain = append(config.Policy.Plain, field.Join(alias, plain))

@@ -160,7 +160,7 @@ func TestAStreamDoesNotWaitForSlowAnswers(t *testing.T) {
 	probe := written(t, `"http": {"url": "http://api/"}, "ok": "status < 400", "repeat": {"count": 5, "every": "1ms"},
 		"fields": {"requests": "requests", "errors": "errors", "ordered": "latency_ms.p50 <= latency_ms.max"}`)
 	var reports []field.Set
-	err := p.Stream(t.Context(), probe, empty(), func(fields field.Set) { reports = append(reports, fields) })
+	err := p.Stream(t.Context(), probe, empty(), func(fields field.Set, _ Count) { reports = append(reports, fields) })
 	wantFields(t, `{"requests": 0, "errors": 0}`)(reports[0], err)
 	wantFields(t, `{"requests": 5, "errors": 1, "ordered": true}`)(reports[len(reports)-1], err)
 }

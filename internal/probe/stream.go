@@ -14,12 +14,12 @@ import (
 
 // Stream sends a repeated probe, and reports its fields after every answer. Requests leave on schedule
 // whether or not earlier ones are back: waiting would hide exactly the stalls that a fault causes.
-func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope, report func(field.Set)) error {
+func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope, report func(field.Set, Count)) error {
 	var mu sync.Mutex
 	var requests sync.WaitGroup
 	var t tally
 	told := map[string]bool{}
-	report(evaluate(probe.Fields, t.answer()))
+	report(evaluate(probe.Fields, t.answer()), t.count())
 	start := time.Now()
 	for i := 0; i < probe.Repeat.Count && ctx.Err() == nil; i++ {
 		select {
@@ -36,7 +36,7 @@ func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope
 					told[err.Error()] = true
 					fmt.Fprintf(p.Log, "request %d of a stream failed: %v\n", i+1, err)
 				}
-				report(evaluate(probe.Fields, t.answer()))
+				report(evaluate(probe.Fields, t.answer()), t.count())
 			})
 		}
 	}
@@ -44,6 +44,9 @@ func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope
 	scope.save(evaluate(probe.Save, t.answer()))
 	return ctx.Err()
 }
+
+// A Count says how many of a stream's requests have ended, each way.
+type Count struct{ Succeeded, Failed int }
 
 type tally struct {
 	// latencies are sorted, and include those of failed requests.
@@ -58,6 +61,8 @@ func (t *tally) add(latency time.Duration, failed bool) {
 		t.errors++
 	}
 }
+
+func (t *tally) count() Count { return Count{Succeeded: len(t.latencies) - t.errors, Failed: t.errors} }
 
 func (t *tally) answer() field.Set {
 	n := len(t.latencies)

@@ -30,7 +30,7 @@ func TestAStreamSaysOnceWhyItsRequestsFail(t *testing.T) {
 		HTTP: &scenarios.HTTPProbe{Method: http.MethodGet, URL: "http://web/"}, OK: "status == 202",
 		Timeout: scenarios.Duration(time.Minute), Repeat: &scenarios.Repeat{Count: 3},
 	}
-	if err := prober.Stream(t.Context(), stream, NewScope(nil, Memory{}), func(field.Set) {}); err != nil {
+	if err := prober.Stream(t.Context(), stream, NewScope(nil, Memory{}), func(field.Set, Count) {}); err != nil {
 		t.Fatal(err)
 	}
 	if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "want status == 202, got status 404") {

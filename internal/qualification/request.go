@@ -27,6 +27,8 @@ type Request struct {
 	Provider string `json:"provider,omitempty"`
 	// Parallel is 0 to let the machine decide.
 	Parallel int `json:"parallel,omitempty"`
+	// QuietPeriod replaces every scenario's converge.quiet. Only a draft may have one.
+	QuietPeriod *time.Duration `json:"quiet_period,omitempty"`
 	// GitHub is the owner/name that gets a commit status, and Branch is the one that was pushed.
 	GitHub string `json:"github,omitempty"`
 	Branch string `json:"branch,omitempty"`
@@ -46,6 +48,9 @@ func (r Request) WorkflowID() string {
 		parts = append(parts, "only-"+chosen[0])
 	} else if len(chosen) > 1 {
 		parts = append(parts, "some-"+digest(strings.Join(chosen, " "), 12))
+	}
+	if r.QuietPeriod != nil {
+		parts = append(parts, "quiet-"+r.QuietPeriod.String())
 	}
 	if r.Rehearse {
 		parts = append(parts, "rehearsal")

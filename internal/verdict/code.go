@@ -24,6 +24,10 @@ const (
 	FaultNotActivated    Code = "fault_not_activated"
 	FaultMissedOperation Code = "fault_missed_operation"
 	FaultLapsed          Code = "fault_lapsed"
+	FaultTooShort        Code = "fault_too_short"
+	RestorationUnproved  Code = "restoration_unproved"
+	ClusterUnhealthy     Code = "cluster_unhealthy"
+	CounterReset         Code = "counter_reset"
 	ObservationGap       Code = "observation_gap"
 	FieldUnknown         Code = "field_unknown"
 	CallUnidentified     Code = "call_unidentified"
@@ -72,8 +76,12 @@ var meanings = map[Code]meaning{
 	GateNotReached:       {Inconclusive, "Check that the operation makes that many calls to the witness."},
 	WaitExpired:          {Inconclusive, "The condition never held before the fault. Check the step against the observed fields."},
 	FaultNotActivated:    {Inconclusive, "Check that the operation really uses the faulted link or workload."},
-	FaultMissedOperation: {Inconclusive, "Land the fault earlier: add a gate, or inject before start."},
+	FaultMissedOperation: {Inconclusive, "Land the fault on the work: add a gate, name the `pod` that holds it, or inject before start."},
 	FaultLapsed:          {Inconclusive, "The worker was away for longer than the fault's lease. Run again."},
+	FaultTooShort:        {Inconclusive, "Removing the fault freed a request that might have hung for ever. Keep the fault past the client's timeout, with `for` or a `wait`."},
+	RestorationUnproved:  {Inconclusive, "Write a `restored` condition that is false for as long as the fault is in force."},
+	ClusterUnhealthy:     {Inconclusive, "The cluster or the machine failed, and not the candidate. Check it with `shakedown doctor`, then run again."},
+	CounterReset:         {Inconclusive, "Take the field out of `counters` if its fall is a loss to be judged, or count something that outlives a restart."},
 	ObservationGap:       {Inconclusive, "The harness could not watch without a break. Run again, with a lower --parallel if the machine is busy."},
 	FieldUnknown:         {Inconclusive, "Check the probe and the expression that give this field."},
 	CallUnidentified:     {Inconclusive, "Make the witness's identity expression fit every call."},
