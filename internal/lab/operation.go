@@ -21,8 +21,10 @@ import (
 
 // An operation is one start of a project's operation. It is on disk before its first probe is sent.
 type operation struct {
-	Unique string       `json:"unique"`
-	Memory probe.Memory `json:"memory"`
+	Unique string `json:"unique"`
+	// Started is when its first start probe was about to be sent.
+	Started time.Time    `json:"started,omitzero"`
+	Memory  probe.Memory `json:"memory"`
 	// Fields are those of the setup and start probes, and Zero is where the counters stood before them.
 	Fields field.Set `json:"fields,omitempty"`
 	Zero   field.Set `json:"zero,omitempty"`
@@ -140,7 +142,7 @@ func (l *Lab) send(ctx context.Context, alias string, o *operation, underWay fun
 	if err != nil {
 		return err
 	}
-	if err := l.change(func(*state) { o.Zero, o.Begun = zero, true }); err != nil {
+	if err := l.change(func(*state) { o.Zero, o.Begun, o.Started = zero, true, time.Now() }); err != nil {
 		return err
 	}
 	for i, p := range definition.Start {
@@ -185,6 +187,10 @@ func (l *Lab) counters(ctx context.Context, definition scenarios.Operation, scop
 
 // failed tells an application that said no from one whose answer we never got.
 func failed(what string, err error) error {
+	if finding, ok := verdict.AsFinding(err); ok {
+		finding.Check = what
+		return finding
+	}
 	if rejection, ok := errors.AsType[probe.Rejection](err); ok {
 		return verdict.Finding{Code: verdict.OperationRejected, Check: what, Want: rejection.Want, Got: rejection.Got}
 	}

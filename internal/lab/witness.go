@@ -16,6 +16,15 @@ import (
 
 const statusTimeout = 10 * time.Second
 
+// resetWitnesses makes the witnesses count from here.
+func (l *Lab) resetWitnesses(ctx context.Context) error {
+	status, err := l.rig.Status(ctx, 0)
+	if err != nil {
+		return err
+	}
+	return l.change(func(s *state) { s.CallsBefore, l.calls = len(status.Calls), ledger{} })
+}
+
 // observeWitnesses counts the calls that really arrived. The rig keeps them all, so a successor's count is whole.
 func (l *Lab) observeWitnesses(ctx context.Context) (field.Set, error) {
 	l.mu.Lock()

@@ -7,7 +7,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/fault"
 	"github.com/shakedown/shakedown/internal/git"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/lab"
@@ -150,17 +149,6 @@ func (r *Run) deployment(loaded *project.Loaded, e qualification.Experiment) (d 
 		d.Plan.Images[key] = image.Image
 	}
 	return d, nil
-}
-
-// rigged depends on the whole contract, so that every namespace of every run is instrumented alike.
-func rigged(loaded *project.Loaded) []scenarios.Workload {
-	workloads := slices.Clone(loaded.Project.Workers)
-	for _, s := range loaded.Scenarios {
-		if s.Fault != nil && fault.Traits(s.Fault.Kind).NeedsVolume && !slices.Contains(workloads, s.Fault.Target) {
-			workloads = append(workloads, s.Fault.Target)
-		}
-	}
-	return workloads
 }
 
 func scenarioNamed(loaded *project.Loaded, name string) scenarios.Scenario {

@@ -1,0 +1,86 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+func (l *Lab) observeWorkloads() field.Set {
+	if !l.namespace.Live() {
+		return nil
+	}
+	fields := countFrom(l.read().Zero, l.workloadCounters())
+	for _, w := range l.workloads {
+		fields[field.OfWorkload(w.Name, field.Ready)] = field.Int(l.namespace.Ready(w))
+	}
+	for total, figure := range map[string]string{field.ReadyWorkers: field.Ready, field.WorkerRestarts: field.Restarts, field.OOMEvents: field.OOMEvents} {
+		var sum float64
+		for _, w := range l.project.Workers {
+			n, _ := fields[field.OfWorkload(w.Name, figure)].Number()
+			sum += n
+			fields[total] = field.Float(sum)
+		}
+	}
+	return fields
+}
+
+// workloadCounters counts since the namespace was made. The kubelet misses an OOM kill that restarts
+// nothing, and the cgroup's counter goes with its container, so each container counts by the higher.
+func (l *Lab) workloadCounters() field.Set {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fields := field.Set{}
+	for _, w := range l.workloads {
+		tally, kills, total := l.namespace.Tally(w), map[string]int{}, 0
+		maps.Copy(kills, l.state.OOMKills[w.String()])
+		for _, container := range tally.OOMKilled {
+			kills[container] = max(1, kills[container])
+		}
+		for _, n := range kills {
+			total += n
+		}
+		fields[field.OfWorkload(w.Name, field.Restarts)] = field.Int(tally.Restarts)
+		fields[field.OfWorkload(w.Name, field.OOMEvents)] = field.Int(total)
+	}
+	return fields
+}
+
+func (l *Lab) readOOMCounters(ctx context.Context, group *errgroup.Group) {
+	for _, w := range l.project.Workers {
+		for _, pod := range l.namespace.Pods(w) {
+			for _, container := range pod.Status.ContainerStatuses {
+				if container.State.Running != nil && !pod.Terminating() {
+					group.Go(func() error { return l.readOOMCounter(ctx, w, pod, container.Name, container.ContainerID) })
+				}
+			}
+		}
+	}
+}
+
+func (l *Lab) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
+	output, execErr := l.namespace.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
+	cgroup, err := rig.ParseCgroup(output.Stdout)
+	if err := errors.Join(execErr, err); err != nil {
+		if now, exists := l.namespace.Pod(pod.Name); !exists || now.UID != pod.UID || now.Terminating() {
+			return nil // the counter went with its pod, and the kubelet's word is all that is left
+		}
+		return fmt.Errorf("read the OOM counter of pod %s: %w", pod.Name, err)
+	} else if cgroup.OOMKills == 0 {
+		return nil
+	}
+	return l.change(func(s *state) {
+		if s.OOMKills[w.String()] == nil {
+			s.OOMKills[w.String()] = map[string]int{}
+		}
+		s.OOMKills[w.String()][id] = cgroup.OOMKills
+	})
+}
