@@ -82,7 +82,7 @@ var specimens = map[scenarios.FaultKind]specimen{
 			Toxic: &scenarios.Toxic{Type: "limit_data", Attributes: map[string]int64{"bytes": 0}},
 		},
 		broken:     func(b *bench, _ Plan) { b.expect("/call", "lost") },
-		activation: []string{"rig", "bytes"}, restoration: []string{"rig", "other_toxics"},
+		activation: []string{"rig", "bytes", "connections_hit"}, restoration: []string{"rig", "other_toxics", "freed"},
 		restart: (*bench).restartRig, afterRestart: verdict.TargetChanged,
 	},
 	scenarios.Memory: {

@@ -76,10 +76,12 @@ func (k network) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, 
 		proof.Summary = fmt.Sprintf("link %s is down: connections cut %d, turned away %d", name, link.Cut, link.Refused)
 	case !slices.ContainsFunc(link.Toxics, func(got rig.Toxic) bool { return readsBack(*asked, got) }):
 		return evidence.Proof{}, notYet("the toxic on link %s does not read back as asked", name)
-	case link.Bytes == 0:
-		return evidence.Proof{}, notYet("the toxic is on link %s, but no bytes went %s through it", name, asked.Stream)
+	case link.Hit == 0 && link.Spared > 0:
+		return evidence.Proof{}, notYet("the toxic on link %s hit no connection, and its toxicity spared %d; raise the toxicity", name, link.Spared)
+	case link.Hit == 0:
+		return evidence.Proof{}, notYet("the %s toxic is on link %s, but it has affected no bytes and no close going %s", asked.Type, name, asked.Stream)
 	default:
-		proof.Summary = fmt.Sprintf("%d bytes met the %s toxic going %s on link %s", link.Bytes, asked.Type, asked.Stream, name)
+		proof.Summary = fmt.Sprintf("the %s toxic acted %s on link %s: connections hit %d, bytes affected %d", asked.Type, asked.Stream, name, link.Hit, link.Bytes)
 	}
 	return proof, nil
 }
@@ -103,7 +105,10 @@ func (k network) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, 
 		return evidence.Proof{}, notYet("the fault is still on link %s", p.Spec.Link)
 	}
 	facts := k.facts(p, link)
-	facts["other_toxics"] = field.Int(len(link.Toxics))
+	facts["other_toxics"], facts["freed"] = field.Int(len(link.Toxics)), field.Int(int(link.Freed))
+	if link.GaveUp > 0 {
+		facts["gave_up"] = field.Int(int(link.GaveUp))
+	}
 	summary := fmt.Sprintf("the fault is gone from link %s, on the same instance of the proxy", p.Spec.Link)
 	return evidence.Proof{Summary: summary, Facts: facts}, lapse(link.State)
 }
@@ -112,6 +117,7 @@ func (k network) facts(p Plan, link rig.LinkFault) field.Set {
 	facts := field.Set{"link": field.String(p.Spec.Link), "rig": field.String(p.Rig)}
 	if toxic := k.toxic(p); toxic != nil {
 		facts["toxic"], facts["bytes"] = field.String(toxic.Name), field.Int(int(link.Bytes))
+		facts["connections_hit"], facts["connections_spared"] = field.Int(int(link.Hit)), field.Int(int(link.Spared))
 	} else {
 		facts["connections_cut"], facts["connections_refused"] = field.Int(int(link.Cut)), field.Int(int(link.Refused))
 	}

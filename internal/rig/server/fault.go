@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/Shopify/toxiproxy/v2/stream"
-
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -54,12 +52,12 @@ type linkFault struct {
 	mu    sync.Mutex
 	state rig.State
 	// toxic is nil where the fault takes the link down.
-	toxic *rig.Toxic
+	toxic *liveToxic
 	lease time.Duration
 	until time.Time
-	// origin is the link's count when the fault came into force, and met how far it has moved since.
-	origin, met int64
-	cut         int64
+	// origin is how many connections the link had turned away when it went down, and refused how many more since.
+	origin, refused int64
+	cut             int64
 }
 
 func (f *linkFault) steer(request rig.LinkRequest) (report rig.LinkFault, err error) {
@@ -80,9 +78,9 @@ func (f *linkFault) steer(request rig.LinkRequest) (report rig.LinkFault, err er
 		return report, err
 	}
 	f.measure()
-	report = rig.LinkFault{State: f.state, Bytes: f.met}
-	if f.toxic == nil {
-		report = rig.LinkFault{State: f.state, Down: f.state == rig.Applied, Cut: f.cut, Refused: f.met}
+	report = rig.LinkFault{State: f.state, Down: f.state == rig.Applied, Cut: f.cut, Refused: f.refused}
+	if f.toxic != nil {
+		report = rig.LinkFault{State: f.state, Impact: f.link.impactOf(f.toxic)}
 	}
 	report.Toxics, err = f.link.readToxics()
 	return report, err
@@ -95,14 +93,13 @@ func (f *linkFault) inject(request rig.LinkRequest) error {
 	case request.Down == (request.Toxic != nil):
 		return rig.Problemf(rig.Invalid, "a fault is either a toxic or down")
 	case request.Down:
-		f.origin = f.count()
+		f.origin = f.link.refused.Load()
 		f.cut = f.link.down()
 	default:
-		if err := f.link.addToxic(*request.Toxic); err != nil {
+		var err error
+		if f.toxic, err = f.link.addToxic(*request.Toxic); err != nil {
 			return err
 		}
-		f.toxic = request.Toxic
-		f.origin = f.count()
 	}
 	f.state, f.lease = rig.Applied, rig.LeaseOf(request.Lease)
 	f.until = time.Now().Add(f.lease)
@@ -130,7 +127,7 @@ func (f *linkFault) end(state rig.State) error {
 	case f.toxic == nil:
 		f.link.up()
 	default:
-		if err := f.link.removeToxic(*f.toxic); err != nil {
+		if err := f.link.removeToxic(f.toxic); err != nil {
 			return err
 		}
 	}
@@ -140,15 +137,6 @@ func (f *linkFault) end(state rig.State) error {
 
 func (f *linkFault) measure() {
 	if f.state == rig.Applied {
-		f.met = f.count() - f.origin
+		f.refused = f.link.refused.Load() - f.origin
 	}
-}
-
-// count is the figure that proves this fault: bytes in the toxic's direction, or connections turned away.
-func (f *linkFault) count() int64 {
-	if f.toxic == nil {
-		return f.link.refused.Load()
-	}
-	direction, _ := stream.ParseDirection(f.toxic.Stream) // Toxiproxy has accepted it
-	return f.link.entered[direction].Load()
 }

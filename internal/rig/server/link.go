@@ -2,59 +2,52 @@ package server
 
 import (
 	"net"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/Shopify/toxiproxy/v2"
-	"github.com/Shopify/toxiproxy/v2/stream"
 	"github.com/rs/zerolog"
 
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// A link carries connections through Toxiproxy's chain of toxics. It accepts them itself, since Toxiproxy's
-// own loop cannot say who called, what it turned away, or how many bytes an open connection has carried.
+// A link carries connections through Toxiproxy's toxics. It accepts them itself, since Toxiproxy's own loop
+// cannot say who called, what it turned away, or what a toxic did to which connection.
 type link struct {
 	upstream string
 	api      *toxiproxy.ApiServer
-	toxics   *toxiproxy.ToxicCollection
-	callers  *callers
-
-	serial  atomic.Int64
-	entered [stream.NumDirections]atomic.Int64
+	// parsed carries no connection. It is where Toxiproxy checks each toxic, and reads it back.
+	parsed  *toxiproxy.ToxicCollection
+	callers *callers
 	refused atomic.Int64
-	// resets counts the reset_peer toxics in force.
-	resets atomic.Int64
 
+	// mu also guards the counts of the link's toxics. It is never held while a chain could block.
 	mu sync.Mutex
 	// downs counts the faults that hold the link down.
 	downs    int
+	toxics   []*liveToxic
 	sessions map[*session]struct{}
 	faults   map[string]*linkFault
 }
 
 func newLink(config rig.Link, callers *callers) *link {
-	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	return &link{
+	l := &link{
 		upstream: config.Upstream,
-		api:      api,
-		toxics:   toxiproxy.NewProxy(api, config.Name, "", config.Upstream).Toxics,
+		api:      toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()),
 		callers:  callers,
 		sessions: map[*session]struct{}{},
 		faults:   map[string]*linkFault{},
 	}
+	l.parsed = l.newChains()
+	return l
 }
 
-// A session is one connection through a link.
-type session struct {
-	client, server *net.TCPConn
-	// directions is done when both have ended.
-	directions sync.WaitGroup
+func (l *link) newChains() *toxiproxy.ToxicCollection {
+	return toxiproxy.NewProxy(l.api, "", "", l.upstream).Toxics
 }
 
 func (l *link) connect(client *net.TCPConn) {
-	s := &session{client: client}
+	s := &session{link: l, client: client, chains: l.newChains(), deserted: make(chan struct{})}
 	if !l.admit(s) {
 		reset(client)
 		return
@@ -66,16 +59,7 @@ func (l *link) connect(client *net.TCPConn) {
 		return
 	}
 	defer l.callers.alias(s.server.LocalAddr(), client.RemoteAddr())()
-
-	s.directions.Add(int(stream.NumDirections))
-	l.carry(s, stream.Upstream, s.client, s.server)
-	l.carry(s, stream.Downstream, s.server, s.client)
-	s.directions.Wait()
-}
-
-func (l *link) carry(s *session, direction stream.Direction, from, to *net.TCPConn) {
-	name := strconv.FormatInt(l.serial.Add(1), 10)
-	l.toxics.StartLink(l.api, name, meter{from, &l.entered[direction]}, outlet{to, l, s}, direction)
+	s.carry()
 }
 
 func (l *link) admit(s *session) bool {
@@ -86,6 +70,12 @@ func (l *link) admit(s *session) bool {
 		return false
 	}
 	l.sessions[s] = struct{}{}
+	for _, t := range l.toxics {
+		// The chains have not started, so adding to them cannot block.
+		if t.choose() && t.addTo(s) {
+			t.exposed[s] = new(exposure)
+		}
+	}
 	return true
 }
 
@@ -93,6 +83,9 @@ func (l *link) dismiss(s *session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.sessions, s)
+	for _, t := range l.toxics {
+		delete(t.exposed, s)
+	}
 }
 
 // down cuts every connection, says how many there were, and turns new ones away until up is called.
@@ -112,44 +105,6 @@ func (l *link) up() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.downs--
-}
-
-// A meter counts bytes just before they enter the chain, so each one counted meets the toxics then in force.
-type meter struct {
-	conn  *net.TCPConn
-	bytes *atomic.Int64
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.conn.Read(p)
-	m.bytes.Add(int64(n))
-	return n, err
-}
-
-// An outlet is where a chain ends.
-type outlet struct {
-	conn    *net.TCPConn
-	link    *link
-	session *session
-}
-
-// Write never fails. Toxiproxy 2.11 stops draining a chain after a failed write, and a removal that
-// meets such a chain deadlocks the whole proxy.
-func (o outlet) Write(p []byte) (int, error) {
-	if _, err := o.conn.Write(p); err != nil {
-		_ = o.conn.Close()
-	}
-	return len(p), nil
-}
-
-func (o outlet) Close() error {
-	defer o.session.directions.Done()
-	if o.link.resets.Load() > 0 {
-		reset(o.session.client)
-		reset(o.session.server)
-		return nil
-	}
-	return o.conn.Close()
 }
 
 // callers remembers who is behind each connection that a link has opened.

@@ -69,12 +69,18 @@ func TestEachToxicActsOnAnOpenConnection(t *testing.T) {
 				t.Fatal("this toxic has no test")
 			}
 			conn, bystander := b.connect(echoLink), b.connect(echoForward)
-			if fault := b.inject("f", toxic(kind, effect.attributes)); fault.Bytes != 0 || len(fault.Toxics) != 1 {
+			asked := toxic(kind, effect.attributes)
+			if kind == "slow_close" {
+				asked.Stream = "upstream" // the client is the one that closes
+			}
+			if fault := b.inject("f", asked); fault.Hit != 0 || len(fault.Toxics) != 1 {
 				t.Fatalf("want one toxic that has met no bytes, got %+v", fault)
 			}
 			b.echoes(bystander, "another port")
 			effect.shows(b, conn)
-			eventually(t, "the bytes to be counted", func() bool { return b.read("f").Bytes > 0 })
+			if fault := b.read("f"); (fault.Hit == 1) == (kind == "noop") {
+				t.Fatalf("want one connection hit, unless the toxic does nothing; got %+v", fault)
+			}
 			if fault := b.restore("f"); len(fault.Toxics) != 0 {
 				t.Fatalf("left behind: %+v", fault.Toxics)
 			}
@@ -86,7 +92,7 @@ func TestEachToxicActsOnAnOpenConnection(t *testing.T) {
 func TestOnlyBytesThatMeetTheToxicCount(t *testing.T) {
 	b := newBench(t)
 	conn := b.connect(echoLink)
-	up, down := toxic("timeout", nil), toxic("noop", nil)
+	up, down := toxic("timeout", nil), toxic("latency", map[string]int64{"latency": 1})
 	up.Stream = "upstream"
 	b.inject("up", up)
 	b.inject("down", down)

@@ -4,12 +4,17 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/Shopify/toxiproxy/v2/stream"
 	"github.com/Shopify/toxiproxy/v2/toxics"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -52,43 +57,105 @@ func checkToxic(t rig.Toxic) error {
 	return nil
 }
 
-func (l *link) addToxic(t rig.Toxic) error {
+// A liveToxic is a toxic on a link, with the connections that it was put on.
+type liveToxic struct {
+	rig.Toxic
+	direction stream.Direction
+	// certain is the toxic as JSON, with a toxicity of 1.
+	certain []byte
+	removed chan struct{}
+
+	exposed map[*session]*exposure
+	impact  rig.Impact
+}
+
+// choose rolls the toxicity, once for each connection. Toxiproxy would not say how its own roll came out,
+// and would roll again whenever a neighbouring toxic came or went.
+func (t *liveToxic) choose() bool {
+	chosen := rand.Float32() < t.Toxicity
+	if !chosen {
+		t.impact.Spared++
+	}
+	return chosen
+}
+
+func (t *liveToxic) addTo(s *session) bool {
+	_, err := s.chains.AddToxicJson(bytes.NewReader(t.certain))
+	return err == nil
+}
+
+// parseToxic has Toxiproxy accept a toxic before any connection gets it.
+func (l *link) parseToxic(t rig.Toxic) (*liveToxic, error) {
 	if err := checkToxic(t); err != nil {
-		return err
+		return nil, err
 	}
 	if t.Attributes == nil {
 		t.Attributes = map[string]int64{} // Toxiproxy would take null for the toxic itself, and crash
 	}
-	text, err := json.Marshal(t)
+	text, _ := json.Marshal(t) // strings and numbers in range always encode
+	parsed, err := l.parsed.AddToxicJson(bytes.NewReader(text))
 	if err != nil {
-		return fmt.Errorf("encode the toxic: %w", err)
+		return nil, rig.Problemf(rig.Invalid, "the proxy refused the toxic: %v", err)
 	}
-	l.countResets(t, 1)
-	if _, err := l.toxics.AddToxicJson(bytes.NewReader(text)); err != nil {
-		l.countResets(t, -1)
-		return rig.Problemf(rig.Invalid, "the proxy refused the toxic: %v", err)
-	}
-	return nil
+	live := &liveToxic{Toxic: t, direction: parsed.Direction, removed: make(chan struct{}), exposed: map[*session]*exposure{}}
+	t.Toxicity = 1
+	live.certain, _ = json.Marshal(t)
+	return live, nil
 }
 
-func (l *link) removeToxic(t rig.Toxic) error {
-	if err := l.toxics.RemoveToxic(context.Background(), t.Name); err != nil {
+func (l *link) addToxic(toxic rig.Toxic) (*liveToxic, error) {
+	t, err := l.parseToxic(toxic)
+	if err != nil {
+		return nil, err
+	}
+	var adding sync.WaitGroup
+	l.mu.Lock()
+	l.toxics = append(l.toxics, t)
+	for s := range l.sessions {
+		if !t.choose() {
+			continue
+		}
+		adding.Go(func() {
+			// Counting starts once the toxic is in the chain, so that no byte counts which got ahead of it.
+			if t.addTo(s) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				t.exposed[s] = new(exposure)
+			}
+		})
+	}
+	l.mu.Unlock()
+	adding.Wait()
+	return t, nil
+}
+
+func (l *link) removeToxic(t *liveToxic) error {
+	var removing errgroup.Group
+	l.mu.Lock()
+	l.toxics = slices.DeleteFunc(l.toxics, func(other *liveToxic) bool { return other == t })
+	t.impact.Freed += t.hanging()
+	for s := range t.exposed {
+		removing.Go(func() error { return s.chains.RemoveToxic(context.Background(), t.Name) })
+	}
+	clear(t.exposed)
+	l.mu.Unlock()
+	if err := errors.Join(removing.Wait(), l.parsed.RemoveToxic(context.Background(), t.Name)); err != nil {
 		return fmt.Errorf("remove the toxic: %w", err)
 	}
-	l.countResets(t, -1)
+	close(t.removed)
 	return nil
 }
 
-func (l *link) countResets(t rig.Toxic, change int64) {
-	if t.Type == resetPeer {
-		l.resets.Add(change)
-	}
+func (l *link) impactOf(t *liveToxic) rig.Impact {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return t.impact
 }
 
 // readToxics asks Toxiproxy, not our own records.
 func (l *link) readToxics() ([]rig.Toxic, error) {
 	var all []rig.Toxic
-	for _, toxic := range l.toxics.GetToxicArray() {
+	for _, toxic := range l.parsed.GetToxicArray() {
 		t, err := describe(toxic)
 		if err != nil {
 			return nil, err
