@@ -66,7 +66,7 @@ func (e *trial) play(ctx workflow.Context) {
 	}
 	e.restore(regardless(ctx))
 	if e.next != experiment.Stop {
-		e.execute(ctx, act.Converge, 0, "Watch until the system is at rest")
+		e.execute(ctx, on, act.Converge, 0, "Watch until the system is at rest")
 	}
 }
 
@@ -97,16 +97,16 @@ func (e *trial) take(ctx workflow.Context, number int, step qualification.Step) 
 // step does nothing once an earlier step has ended the scenario.
 func (e *trial) step(ctx workflow.Context, activity any, number int, summary string) {
 	if e.next == experiment.Continue {
-		e.execute(ctx, activity, number, summary)
+		e.execute(ctx, on, activity, number, summary)
 	}
 }
 
 // execute reports whether the activity gave an answer.
-func (e *trial) execute(ctx workflow.Context, activity any, number int, summary string) bool {
+func (e *trial) execute(ctx workflow.Context, with options, activity any, number int, summary string) bool {
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(string(e.journal))))
 	var progress experiment.Progress
 	in := activities.Step{Experiment: e.id(), Step: number}
-	if err := workflow.ExecuteActivity(on(ctx, e.Assignment, summary), activity, in).Get(ctx, &progress); err != nil {
+	if err := workflow.ExecuteActivity(with(ctx, e.Assignment, summary), activity, in).Get(ctx, &progress); err != nil {
 		e.findings, e.next = append(e.findings, activities.FindingOf(err)), experiment.Stop
 		return false
 	}
@@ -133,7 +133,7 @@ func (e *trial) restore(ctx workflow.Context) {
 		return
 	}
 	e.armed, e.unproved = false, false
-	if e.lost() || !e.execute(ctx, act.RestoreFault, 0, "Undo the fault, and prove that it is gone") {
+	if e.lost() || !e.execute(ctx, forUndo, act.RestoreFault, 0, "Undo the fault, and prove that it is gone") {
 		e.findings = append(e.findings, verdict.Found(verdict.RollbackFailed, "the fault may still be in place"))
 	}
 }
@@ -154,6 +154,6 @@ func (e *trial) judge(ctx workflow.Context) (result experiment.Result) {
 // teardown only asks. The run's own teardown confirms that the namespace went, and says so if it did not.
 func (e *trial) teardown(ctx workflow.Context) {
 	if !e.lost() {
-		_ = workflow.ExecuteActivity(on(ctx, e.Assignment, "Delete the namespace"), act.TeardownExperiment, e.id()).Get(ctx, nil)
+		_ = workflow.ExecuteActivity(forUndo(ctx, e.Assignment, "Delete the namespace"), act.TeardownExperiment, e.id()).Get(ctx, nil)
 	}
 }

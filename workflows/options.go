@@ -29,6 +29,9 @@ const (
 	backstop = 24 * time.Hour
 )
 
+// options is either on or forUndo.
+type options func(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context
+
 // on prepares an activity for the run's machine. It is retried only when we could not find out, and a
 // cancellation waits for it, so that an undo never overtakes its mutation.
 func on(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context {
@@ -41,6 +44,13 @@ func on(ctx workflow.Context, a activities.Assignment, summary string) workflow.
 		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumAttempts: 6},
 		Summary:                summary,
 	})
+}
+
+// forUndo is on for a restoration or a teardown. Giving up would leave something behind, so it waits out
+// about three minutes of errors, where other work gets eight seconds.
+func forUndo(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context {
+	patient := temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: 24}
+	return workflow.WithRetryPolicy(on(ctx, a, summary), patient)
 }
 
 // forClaim waits as long as it takes for a worker to have room.

@@ -147,7 +147,8 @@ func (q *qualify) teardown(ctx workflow.Context, result *qualification.Result) {
 	}
 	q.post(ctx, began(evidence.Teardown, ""))
 	end := ended(evidence.Teardown, "", verdict.Passed, verdict.Finding{})
-	if err := q.execute(ctx, "Remove the namespaces and the cluster", act.Teardown).Get(ctx, &result.Kept); err != nil {
+	removing := forUndo(ctx, q.assignment, "Remove the namespaces and the cluster")
+	if err := workflow.ExecuteActivity(removing, act.Teardown, q.assignment.Run).Get(ctx, &result.Kept); err != nil {
 		finding := q.explain(err)
 		finding.Code = verdict.TeardownIncomplete
 		result.Unsigned = append(result.Unsigned, finding)
