@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+
+	"github.com/shakedown/shakedown/internal/health"
 )
 
 // A Client talks to one cluster over one connection. It is safe for concurrent use.
@@ -30,6 +32,7 @@ type Client struct {
 	apps      appsclient.AppsV1Interface
 	discovery discoveryclient.DiscoveryV1Interface
 	dynamic   dynamic.Interface
+	monitor   *health.Monitor
 }
 
 // client-go logs to stderr by itself, in the middle of the progress display.
@@ -91,6 +94,7 @@ func newClient(config *rest.Config) (*Client, error) {
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, shared); err != nil {
 		return nil, err
 	}
+	c.monitor = c.newMonitor()
 	return c, nil
 }
 

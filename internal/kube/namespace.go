@@ -178,9 +178,12 @@ func (c *Client) Open(ctx context.Context, ref Ref, past History) (*Namespace, e
 	if err := n.Verify(ctx); err != nil {
 		return nil, err
 	}
-	if n.stop, err = view.start(ctx, n.pods()); err != nil {
+	stopView, err := view.start(ctx, n.pods())
+	if err != nil {
 		return nil, fmt.Errorf("watch the pods of %s: %w", ref.Name, err)
 	}
+	releaseMonitor := c.monitor.Watch()
+	n.stop = func() { stopView(); releaseMonitor() }
 	return n, nil
 }
 
