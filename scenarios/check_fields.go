@@ -148,7 +148,7 @@ func (c checker) expectations(at path, expectations map[string]field.Expectation
 		switch {
 		case e.Equals == nil && isRange == (e.SubsetOf != nil):
 			c.Report(at.To(name), "this is not an expectation; write a value, {min:, max:} or {subset_of: [...]}")
-		case e.Min != nil && e.Max != nil && *e.Min > *e.Max:
+		case e.Min != nil && e.Exceeded(*e.Min):
 			c.Report(at.To(name), "min is above max, so nothing could pass; swap them")
 		}
 	}

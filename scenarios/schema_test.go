@@ -122,6 +122,8 @@ func (g generator) object(t reflect.Type) *schema {
 	for _, key := range document.KeysOf(t) {
 		property := g.of(key.Type)
 		switch t.Name() + "." + key.Name {
+		case "Expectation.min", "Expectation.max":
+			property.Type = "number"
 		case "Toxic.type":
 			property = words(names(toxicAttributes)...)
 		case "Toxic.stream":

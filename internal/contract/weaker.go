@@ -138,10 +138,10 @@ func within(inner, outer field.Expectation) bool {
 		all, err := field.Of(inner.SubsetOf)
 		return err == nil && outer.Holds(all) && (outer.SubsetOf != nil || len(inner.SubsetOf) == 0)
 	case outer.Min == nil && outer.Max == nil:
-		return inner.Min != nil && inner.Max != nil && *inner.Min == *inner.Max && outer.Holds(field.Float(*inner.Min))
+		return inner.Min != nil && inner.Max != nil && inner.Min.Equal(*inner.Max) && outer.Holds(*inner.Min)
 	}
-	return (outer.Min == nil || inner.Min != nil && *inner.Min >= *outer.Min) &&
-		(outer.Max == nil || inner.Max != nil && *inner.Max <= *outer.Max)
+	return (outer.Min == nil || inner.Min != nil && field.Expectation{Min: outer.Min}.Holds(*inner.Min)) &&
+		(outer.Max == nil || inner.Max != nil && !outer.Exceeded(*inner.Max))
 }
 
 // newMembers lists what a list may hold now and could not before.
@@ -159,6 +159,6 @@ func members(e field.Expectation) []field.Value {
 	if e.Equals == nil {
 		return e.SubsetOf
 	}
-	list, _ := e.Equals.List()
+	list, _ := e.Equals.Items()
 	return list
 }

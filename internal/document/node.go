@@ -95,6 +95,9 @@ func (n *node) number() (json.Number, error) {
 	if i, err := strconv.ParseInt(n.text, 10, 64); err == nil {
 		return json.Number(strconv.FormatInt(i, 10)), nil
 	}
+	if u, err := strconv.ParseUint(strings.TrimPrefix(n.text, "+"), 10, 64); err == nil {
+		return json.Number(strconv.FormatUint(u, 10)), nil
+	}
 	f, err := strconv.ParseFloat(n.text, 64)
 	if err != nil {
 		return "", fmt.Errorf("%.60s is out of range; write a smaller number", n.text)

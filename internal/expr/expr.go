@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
 
 	"github.com/shakedown/shakedown/internal/field"
 )
@@ -16,9 +18,24 @@ import (
 // CostLimit bounds one evaluation, in CEL's own units: roughly one for each element visited.
 const CostLimit = 1_000_000
 
+// A Misuse is a question that has no true answer, such as whether a number equals a string. Its text holds
+// no value, so it may go into evidence.
+type Misuse string
+
+func (m Misuse) Error() string { return string(m) }
+
+const (
+	errMixed     Misuse = field.Mixed
+	errHashed    Misuse = "a hashed string can only be tested for equality with a field or a literal; work the answer out in the probe's fields"
+	errNotFinite Misuse = "a number is NaN or infinite"
+	errTooCostly Misuse = "it exceeds the cost limit; search a list with `in`, and not with a loop inside a loop"
+)
+
 // An Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
-	program cel.Program
+	// Most expressions need only one of their programs, so each is made at its first use.
+	overAnswers, overFields, unchanged func() (cel.Program, error)
+	version1                           bool
 	syntax
 }
 
@@ -46,11 +63,18 @@ func Compile(source string) (*Expr, error) {
 		return nil, firstOf(issues)
 	}
 	e.mayBeBool = tree.OutputType().IsAssignableType(cel.BoolType)
-	if e.program, err = env.Program(tree, cel.CostLimit(CostLimit)); err != nil {
-		return nil, err
-	}
+	e.overAnswers = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, false) })
+	e.overFields = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, true) })
+	e.unchanged = sync.OnceValues(func() (cel.Program, error) { return env.Program(tree, cel.CostLimit(CostLimit)) })
 	compiled.Store(source, e)
 	return e, nil
+}
+
+// Version1 returns the expression as it judged evidence of version 1: CEL's own operators, and no Misuse.
+func (e *Expr) Version1() *Expr {
+	old := *e
+	old.overAnswers, old.overFields, old.version1 = e.unchanged, e.unchanged, true
+	return &old
 }
 
 // CompileCondition compiles a condition over observed fields. Their strings may be hashes by then, so
@@ -82,18 +106,21 @@ func (e *Expr) Reads() []string { return e.reads }
 // Strings lists the string literals in the expression.
 func (e *Expr) Strings() []string { return e.strings }
 
-// Eval fails where the answer depends on a variable that is missing.
+// Guarded lists the paths that are named inside has().
+func (e *Expr) Guarded() []string { return e.guarded }
+
+// Eval evaluates over an answer or a request. It fails where the result depends on a variable that is missing.
 func (e *Expr) Eval(vars field.Set) (field.Value, error) {
-	out, _, err := e.program.Eval(nest(vars))
+	out, err := e.run(e.overAnswers, vars)
 	if err != nil {
 		return field.Value{}, err
 	}
-	return field.Of(native(out))
+	return valueOf(out)
 }
 
-// Holds evaluates a condition.
+// Holds evaluates a condition over observed fields, whose strings may be hashes.
 func (e *Expr) Holds(vars field.Set) (bool, error) {
-	out, _, err := e.program.Eval(nest(vars))
+	out, err := e.run(e.overFields, vars)
 	if err != nil {
 		return false, err
 	}
@@ -102,6 +129,24 @@ func (e *Expr) Holds(vars field.Set) (bool, error) {
 		return false, fmt.Errorf("want true or false, got a %s", out.Type().TypeName())
 	}
 	return holds, nil
+}
+
+func (e *Expr) run(plan func() (cel.Program, error), vars field.Set) (ref.Val, error) {
+	program, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	if e.version1 {
+		out, _, err := program.Eval(roundUnsigned(nest(vars)))
+		return out, err
+	}
+	out, _, err := program.Eval(nest(vars))
+	if misuse, ok := errors.AsType[Misuse](err); ok {
+		return nil, misuse
+	} else if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		return nil, errTooCostly
+	}
+	return out, err
 }
 
 // Eval compiles and evaluates in one call.

@@ -10,8 +10,8 @@ import (
 
 // syntax is what can be told about an expression without running it.
 type syntax struct {
-	reads, strings, functions []string
-	mayBeBool                 bool
+	reads, guarded, strings, functions []string
+	mayBeBool                          bool
 }
 
 // These look like variables, but name a type or a group of functions.
@@ -23,6 +23,8 @@ func inspect(root ast.Expr) syntax {
 	s.walk(root, reserved)
 	slices.Sort(s.reads)
 	s.reads = slices.Compact(s.reads)
+	slices.Sort(s.guarded)
+	s.guarded = slices.Compact(s.guarded)
 	return s
 }
 
@@ -40,12 +42,9 @@ func (s *syntax) walk(e ast.Expr, bound []string) {
 	case ast.SelectKind:
 		children = []ast.Expr{e.AsSelect().Operand()}
 	case ast.CallKind:
-		call := e.AsCall()
-		s.functions = append(s.functions, call.FunctionName())
-		children = slices.Clone(call.Args())
-		if call.IsMemberFunction() && !slices.Contains(namespaces, call.Target().AsIdent()) {
-			children = append(children, call.Target())
-		}
+		var name string
+		name, children = callOf(e)
+		s.functions = append(s.functions, name)
 	case ast.ListKind:
 		children = e.AsList().Elements()
 	case ast.MapKind:
@@ -59,8 +58,12 @@ func (s *syntax) walk(e ast.Expr, bound []string) {
 		children = []ast.Expr{loop.AccuInit(), loop.LoopCondition(), loop.LoopStep(), loop.Result()}
 	default:
 	}
+	earlier := len(s.reads)
 	for _, child := range children {
 		s.walk(child, bound)
+	}
+	if e.AsCall().FunctionName() == known {
+		s.guarded = append(s.guarded, s.reads[earlier:]...)
 	}
 }
 
@@ -90,4 +93,16 @@ func (s *syntax) literal(e ast.Expr) (string, bool) {
 		s.strings = append(s.strings, text)
 	}
 	return text, isString
+}
+
+// callOf gives a call's full name, and its operands with the receiver first. Any other node has no name.
+func callOf(e ast.Expr) (name string, operands []ast.Expr) {
+	call := e.AsCall()
+	switch {
+	case !call.IsMemberFunction():
+		return call.FunctionName(), call.Args()
+	case slices.Contains(namespaces, call.Target().AsIdent()):
+		return call.Target().AsIdent() + "." + call.FunctionName(), call.Args()
+	}
+	return call.FunctionName(), slices.Concat([]ast.Expr{call.Target()}, call.Args())
 }

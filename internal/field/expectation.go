@@ -2,19 +2,30 @@ package field
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 )
 
 // An Expectation is what one field must be at the end: a value, a range, or a list drawn from a set.
 // It is written as the value itself, as {min:, max:}, or as {subset_of: [...]}.
 type Expectation struct {
-	Equals   *Value   `json:"-"`
-	Min      *float64 `json:"min,omitempty"`
-	Max      *float64 `json:"max,omitempty"`
-	SubsetOf []Value  `json:"subset_of,omitzero"`
+	Equals   *Value  `json:"-"`
+	Min      *Value  `json:"min,omitempty"`
+	Max      *Value  `json:"max,omitempty"`
+	SubsetOf []Value `json:"subset_of,omitzero"`
+
+	version1 bool
+}
+
+// Version1 returns the expectation as it judged evidence of version 1: it rounds numbers to float64
+// before it orders them, and finds no mismatch.
+func (e Expectation) Version1() Expectation {
+	e.version1 = true
+	return e
 }
 
 // Holds reports whether the value meets the expectation. An empty expectation is met by nothing.
@@ -23,7 +34,7 @@ func (e Expectation) Holds(got Value) bool {
 	case e.Equals != nil:
 		return e.Equals.Equal(got)
 	case e.SubsetOf != nil:
-		items, isList := got.List()
+		items, isList := got.Items()
 		return isList && !slices.ContainsFunc(items, func(item Value) bool {
 			return !slices.ContainsFunc(e.SubsetOf, item.Equal)
 		})
@@ -31,32 +42,65 @@ func (e Expectation) Holds(got Value) bool {
 		return false
 	}
 	n, isNumber := got.Number()
-	return isNumber && (e.Min == nil || n >= *e.Min) && (e.Max == nil || n <= *e.Max)
+	return isNumber && !math.IsNaN(n) && (e.Min == nil || !e.above(*e.Min, got)) && !e.Exceeded(got)
 }
 
 // Exceeded reports whether a number is above anything that the expectation allows.
 func (e Expectation) Exceeded(got Value) bool {
-	n, isNumber := got.Number()
-	if e.Equals != nil {
-		want, wantsNumber := e.Equals.Number()
-		return isNumber && wantsNumber && n > want
-	}
-	return isNumber && e.Max != nil && n > *e.Max
+	most := cmp.Or(e.Equals, e.Max)
+	return most != nil && e.above(got, *most)
 }
+
+func (e Expectation) above(a, b Value) bool {
+	order, _ := a.Compare(b)
+	if e.version1 {
+		x, _ := a.Number()
+		y, _ := b.Number()
+		return order > 0 && x > y
+	}
+	return order > 0
+}
+
+// Mismatch says why the value cannot be compared with the expectation, if it cannot. It names only
+// types, so its text may go into evidence.
+func (e Expectation) Mismatch(got Value) error {
+	_, isNumber := got.Number()
+	items, isList := got.Items()
+	switch {
+	case e.version1:
+	case e.Equals != nil:
+		if mixed(e.Equals.native, got.native) {
+			return errMixed
+		}
+	case e.SubsetOf != nil && !isList:
+		return fmt.Errorf("subset_of needs a list, and the field is %s", got.Kind())
+	case e.SubsetOf != nil:
+		for _, item := range items {
+			clashes := func(allowed Value) bool { return mixed(allowed.native, item.native) }
+			if !slices.ContainsFunc(e.SubsetOf, item.Equal) && slices.ContainsFunc(e.SubsetOf, clashes) {
+				return errMixed
+			}
+		}
+	case !isNumber:
+		return fmt.Errorf("min and max need a number, and the field is %s", got.Kind())
+	}
+	return nil
+}
+
+var errMixed = errors.New(Mixed)
 
 func (e Expectation) String() string {
 	switch {
 	case e.Equals != nil:
 		return e.Equals.String()
 	case e.SubsetOf != nil:
-		allowed, _ := Of(e.SubsetOf)
-		return "a subset of " + allowed.String()
+		return "a subset of " + ListOf(e.SubsetOf).String()
 	case e.Min != nil && e.Max != nil:
-		return fmt.Sprintf("%v to %v", Float(*e.Min), Float(*e.Max))
+		return fmt.Sprintf("%v to %v", *e.Min, *e.Max)
 	case e.Min != nil:
-		return fmt.Sprintf("at least %v", Float(*e.Min))
+		return fmt.Sprintf("at least %v", *e.Min)
 	case e.Max != nil:
-		return fmt.Sprintf("at most %v", Float(*e.Max))
+		return fmt.Sprintf("at most %v", *e.Max)
 	}
 	return "nothing"
 }
@@ -83,6 +127,11 @@ func (e *Expectation) UnmarshalJSON(text []byte) error {
 	err := decoder.Decode((*bounds)(e))
 	if isRange := e.Min != nil || e.Max != nil; err != nil || isRange == (e.SubsetOf != nil) {
 		return errors.New("an expectation is a value, {min:, max:} or {subset_of: [...]}")
+	}
+	for _, bound := range []*Value{e.Min, e.Max} {
+		if bound != nil && bound.Kind() != KindNumber {
+			return fmt.Errorf("min and max are numbers, and this is %s; write a number, without quotes", bound.Kind())
+		}
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"reflect"
+	"maps"
+	"slices"
 )
 
 // A Value is any JSON value. Whole numbers are integers, however they were written, so that 3 and 3.0
@@ -38,32 +38,36 @@ func Parse(text []byte) (Value, error) {
 	return Value{rebuild(native, nil)}, nil
 }
 
-// Int makes a number.
-func Int(n int) Value { return Value{int64(n)} }
-
-// Float makes a number.
-func Float(f float64) Value { return Value{number(f)} }
-
 // Bool makes a boolean.
 func Bool(b bool) Value { return Value{b} }
 
 // String makes a string.
 func String(s string) Value { return Value{s} }
 
-// Native is nil, a bool, int64, float64 or string, or a []any or map[string]any of those.
-func (v Value) Native() any { return v.native }
-
-// Number returns the value if it is a number.
-func (v Value) Number() (float64, bool) {
-	if n, ok := v.native.(int64); ok {
-		return float64(n), true
+// ListOf makes a list.
+func ListOf(items []Value) Value {
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = item.native
 	}
-	f, ok := v.native.(float64)
-	return f, ok
+	return Value{list}
 }
 
-// List returns the elements if the value is a list.
-func (v Value) List() ([]Value, bool) {
+// MapOf makes a map.
+func MapOf(entries map[string]Value) Value {
+	object := make(map[string]any, len(entries))
+	for key, entry := range entries {
+		object[key] = entry.native
+	}
+	return Value{object}
+}
+
+// Native is nil, a bool, int64, float64 or string, a uint64 that is too large for an int64, or a []any or
+// map[string]any of those.
+func (v Value) Native() any { return v.native }
+
+// Items returns the elements if the value is a list.
+func (v Value) Items() ([]Value, bool) {
 	items, ok := v.native.([]any)
 	values := make([]Value, len(items))
 	for i, item := range items {
@@ -73,7 +77,19 @@ func (v Value) List() ([]Value, bool) {
 }
 
 // Equal compares deeply. The order of a list matters.
-func (v Value) Equal(other Value) bool { return reflect.DeepEqual(v.native, other.native) }
+func (v Value) Equal(other Value) bool { return equal(v.native, other.native) }
+
+func equal(a, b any) bool {
+	switch x := a.(type) {
+	case []any:
+		y, isList := b.([]any)
+		return isList && slices.EqualFunc(x, y, equal)
+	case map[string]any:
+		y, isMap := b.(map[string]any)
+		return isMap && maps.EqualFunc(x, y, equal)
+	}
+	return a == b
+}
 
 // MapStrings returns a copy with every string replaced, map keys included.
 func (v Value) MapStrings(replace func(string) string) Value {
@@ -116,14 +132,7 @@ func rebuild(native any, replace func(string) string) any {
 	case string:
 		return replace(x)
 	case json.Number:
-		if n, err := x.Int64(); err == nil {
-			return n
-		}
-		f, err := x.Float64()
-		if err != nil {
-			return x.String()
-		}
-		return number(f)
+		return parseNumber(x.String())
 	case []any:
 		list := make([]any, len(x))
 		for i, item := range x {
@@ -138,11 +147,4 @@ func rebuild(native any, replace func(string) string) any {
 		return object
 	}
 	return native
-}
-
-func number(f float64) any {
-	if f == math.Trunc(f) && math.Abs(f) < 1<<53 {
-		return int64(f)
-	}
-	return f
 }

@@ -24,7 +24,7 @@ type response struct {
 	body   []byte
 }
 
-func (p *Prober) http(ctx context.Context, transport *http.Transport, probe scenarios.HTTPProbe, scope *Scope) (field.Set, error) {
+func (p *Prober) http(ctx context.Context, transport http.RoundTripper, probe scenarios.HTTPProbe, scope *Scope) (field.Set, error) {
 	responses, err := p.send(ctx, transport, probe, scope)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func Firsts(values map[string][]string, rename func(string) string) field.Value 
 }
 
 // send asks the Service, or every pod. One silent pod fails the probe: a sum over the rest would be a wrong sum.
-func (p *Prober) send(ctx context.Context, transport *http.Transport, probe scenarios.HTTPProbe, scope *Scope) ([]response, error) {
+func (p *Prober) send(ctx context.Context, transport http.RoundTripper, probe scenarios.HTTPProbe, scope *Scope) ([]response, error) {
 	pods := []Pod{{}}
 	if probe.Each.Name != "" {
 		if pods = p.namespace.Pods(probe.Each); len(pods) == 0 {

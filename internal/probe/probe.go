@@ -89,7 +89,7 @@ func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (
 	return evaluate(probe.Fields, answer), nil
 }
 
-func (p *Prober) ask(ctx context.Context, transport *http.Transport, probe scenarios.Probe, scope *Scope) (answer field.Set, err error) {
+func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe scenarios.Probe, scope *Scope) (answer field.Set, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout.Std())
 	defer cancel()
 	switch {

@@ -26,6 +26,11 @@ type Policy struct {
 // A token is a word such as completed or E_TIMEOUT. It has no room for a URL, a sentence or a key.
 var token = regexp.MustCompile(`^[\pL\pN_.-]{0,32}$`)
 
+var hashed = regexp.MustCompile(`^#[0-9a-f]{12}$`)
+
+// IsHash reports whether a reduced string is a hash, which says nothing of the raw one's length or order.
+func IsHash(reduced string) bool { return hashed.MatchString(reduced) }
+
 // Fields reduces every string, map keys included.
 func (p Policy) Fields(raw field.Set) field.Set {
 	reduced := make(field.Set, len(raw))

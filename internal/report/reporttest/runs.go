@@ -104,7 +104,7 @@ func judged(rules evidence.Rules, e *evidence.Experiment) evidence.Scenario {
 	rules.Expect = map[string]field.Expectation{
 		"terminal_status":    {Equals: new(field.String("completed"))},
 		field.PhysicalCalls:  {Equals: new(field.Int(3))},
-		field.DuplicateCalls: {Max: new(0.0)},
+		field.DuplicateCalls: {Max: new(field.Int(0))},
 	}
 	judgement := evidence.Judgement{Verdict: verdict.Passed, Checks: checks(rules, e)}
 	if rules.Fault != nil {
