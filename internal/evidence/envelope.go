@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
+	strictjson "sigs.k8s.io/json"
 )
 
 const payloadType = "application/vnd.in-toto+json"
@@ -37,8 +38,12 @@ func Sign(run Run, key *ecdsa.PrivateKey) ([]byte, error) {
 // judge: a run that failed opens as well as one that passed.
 func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	var envelope dsse.Envelope
-	if err := json.Unmarshal(data, &envelope); err != nil || envelope.PayloadType != payloadType {
+	// JSON readers disagree about repeated keys and about case, so another tool could show what was never verified.
+	strayKeys, err := strictjson.UnmarshalStrict(data, &envelope)
+	if err != nil || envelope.PayloadType != payloadType {
 		return Run{}, errors.New("this is not a DSSE envelope with an in-toto statement")
+	} else if len(strayKeys) > 0 {
+		return Run{}, fmt.Errorf("the envelope is not as Shakedown writes it: %.100s", strayKeys[0])
 	}
 	envelopes, err := dsse.NewEnvelopeVerifier(verifier{key})
 	if err != nil {
@@ -49,12 +54,14 @@ func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 		return Run{}, errors.New("the signature does not match: the evidence was changed, or another key signed it")
 	}
 	var s statement
-	err = json.Unmarshal(payload, &s)
+	strayKeys, err = strictjson.UnmarshalStrict(payload, &s)
 	switch {
 	case s.Predicate.Version > Version:
 		return Run{}, fmt.Errorf("the evidence has version %d, and this program reads up to %d; upgrade shakedown", s.Predicate.Version, Version)
 	case err != nil || s.Type != statementType || s.PredicateType != PredicateType:
 		return Run{}, errors.New("the statement is not Shakedown's evidence")
+	case len(strayKeys) > 0:
+		return Run{}, fmt.Errorf("the statement is not as this version of Shakedown writes it: %.100s", strayKeys[0])
 	case !slices.Equal(s.Subject, statementOf(s.Predicate).Subject):
 		return Run{}, errors.New("the statement's subjects are not the commit and the images that were tested")
 	}

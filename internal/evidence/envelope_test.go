@@ -1,0 +1,39 @@
+package evidence
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/secure-systems-lab/go-securesystemslib/dsse"
+)
+
+func TestAnEnvelopeThatReadsInTwoWaysIsRefused(t *testing.T) {
+	key := newKey(t)
+	good := string(signed(t, key, Version))
+	for before, extra := range map[string][]string{
+		`"payload":`:    {`"payload":"e30=",`, `"PAYLOAD":"e30=",`, `"p\u0061yload":"e30=",`},
+		`"signatures":`: {`"Signatures":[],`, `"ſignatures":[],`},
+		`"sig":`:        {`"sig":"",`, `"SIG":"",`},
+	} {
+		for _, text := range extra {
+			changed := strings.Replace(good, before, text+before, 1)
+			if _, err := Open([]byte(changed), &key.PublicKey); err == nil || !strings.Contains(err.Error(), "the envelope is not as") {
+				t.Errorf("%s: got %v", text, err)
+			}
+		}
+	}
+}
+
+func TestASignedStatementThatReadsInTwoWaysIsRefused(t *testing.T) {
+	key := newKey(t)
+	good, _ := json.Marshal(statementOf(Run{Version: Version, Commit: "c0ffee"}))
+	envelopes, _ := dsse.NewEnvelopeSigner(signer{key})
+	for before, text := range map[string]string{`"predicate":`: `"Predicate":{},`, `"commit":`: `"commit":"decaf",`, `"qualifies":`: `"QUALIFIES":true,`} {
+		envelope, _ := envelopes.SignPayload(t.Context(), payloadType, []byte(strings.Replace(string(good), before, text+before, 1)))
+		data, _ := json.Marshal(envelope)
+		if _, err := Open(data, &key.PublicKey); err == nil || !strings.Contains(err.Error(), "the statement is not as") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
