@@ -4,6 +4,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/filelock"
 )
 
 // Snapshot commits a working tree to a store of our own, leaving out what git ignores. The same files
@@ -12,6 +15,12 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 	if err := os.MkdirAll(store, 0o700); err != nil {
 		return "", err
 	}
+	// Git fails at once where another git holds the store's config or a ref.
+	lock, err := filelock.AcquireDir(ctx, store)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Close() }()
 	if _, err := in(store).run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return "", err
 	}
@@ -34,6 +43,13 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 		}
 	}
 	adding := ours
+	// A submodule that was never fetched is an empty directory, which only the tree's own index can explain.
+	if links, _ := gitlinks(ctx, tree); len(links) > 0 {
+		adding.stdin = strings.Join(links, "\x00") + "\x00"
+		if _, err := adding.run(ctx, "update-index", "-z", "--index-info"); err != nil {
+			return "", err
+		}
+	}
 	adding.stdin = files
 	if _, err := adding.run(ctx, "update-index", "--add", "--remove", "-z", "--stdin"); err != nil {
 		return "", err

@@ -47,6 +47,7 @@ const (
 const (
 	ContractInvalid    Code = "contract_invalid"
 	SourceUnreadable   Code = "source_unreadable"
+	SubmoduleRefused   Code = "submodule_refused"
 	ContractUnreviewed Code = "contract_unreviewed"
 	ContractChanged    Code = "contract_changed"
 	LockOutdated       Code = "lock_outdated"
@@ -98,6 +99,7 @@ var meanings = map[Code]meaning{
 
 	ContractInvalid:    {Refused, "Run `shakedown validate`, and mend what it lists."},
 	SourceUnreadable:   {Refused, "Push the commit, and give `shakedown run` a git URL that the workers can fetch."},
+	SubmoduleRefused:   {Refused, "Commit the submodule's files in its place. If nothing that is built, tested or deployed needs them, give it `update = none` in .gitmodules."},
 	ContractUnreviewed: {Refused, "Have a trusted reviewer run `shakedown review` and commit the lock, or try it with --draft."},
 	ContractChanged:    {Refused, "Undo the change, or have a trusted reviewer run `shakedown review`."},
 	LockOutdated:       {Refused, "Use the newest lock, or have a trusted reviewer run `shakedown review`."},
