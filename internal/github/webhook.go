@@ -36,7 +36,7 @@ var (
 	deliveryForm   = regexp.MustCompile(`^[\w-]{1,64}$`)
 )
 
-// A Repository is one whose pushes the operator accepts.
+// A Repository is one whose pushes the operator accepts. It is listed once for each project that it holds.
 type Repository struct {
 	// Name is owner/name.
 	Name     string
@@ -60,7 +60,7 @@ type Push struct {
 
 type webhook struct {
 	secret       []byte
-	repositories map[string]Repository
+	repositories map[string][]Repository
 	accept       func(context.Context, Push) error
 }
 
@@ -74,16 +74,16 @@ func NewWebhook(secret string, repositories []Repository, accept func(context.Co
 	if len(repositories) == 0 {
 		return nil, errors.New("no repository is listed; list those whose pushes may start a run")
 	}
-	h := &webhook{secret: []byte(secret), repositories: map[string]Repository{}, accept: accept}
+	h := &webhook{secret: []byte(secret), repositories: map[string][]Repository{}, accept: accept}
 	for _, repository := range repositories {
 		if err := repository.check(); err != nil {
 			return nil, err
 		}
 		key := strings.ToLower(repository.Name)
-		if _, listed := h.repositories[key]; listed {
-			return nil, fmt.Errorf("repository %s is listed twice; keep one entry", repository.Name)
+		if slices.ContainsFunc(h.repositories[key], func(r Repository) bool { return path.Clean(r.Dir) == path.Clean(repository.Dir) }) {
+			return nil, fmt.Errorf("repository %s is listed twice with the same dir; keep one entry", repository.Name)
 		}
-		h.repositories[key] = repository
+		h.repositories[key] = append(h.repositories[key], repository)
 	}
 	return h, nil
 }
@@ -180,8 +180,9 @@ func (h *webhook) push(r *http.Request, body []byte) (status int, sentence strin
 	if err := json.Unmarshal(body, &payload); err != nil || !commitForm.MatchString(payload.After) {
 		return http.StatusBadRequest, "the body is not a push with a commit's full hash"
 	}
-	repository, listed := h.repositories[strings.ToLower(payload.Repository.Name)]
+	projects, listed := h.repositories[strings.ToLower(payload.Repository.Name)]
 	branch, isBranch := strings.CutPrefix(payload.Ref, "refs/heads/")
+	projects = slices.DeleteFunc(slices.Clone(projects), func(r Repository) bool { return !r.follows(branch) })
 	switch {
 	case !listed:
 		return http.StatusForbidden, "the operator has not listed this repository"
@@ -189,20 +190,22 @@ func (h *webhook) push(r *http.Request, body []byte) (status int, sentence strin
 		return http.StatusOK, "ignored: not a branch"
 	case payload.Deleted || strings.Trim(payload.After, "0") == "":
 		return http.StatusOK, "ignored: the branch was deleted"
-	case !repository.follows(branch):
+	case len(projects) == 0:
 		return http.StatusOK, "ignored: the operator has not listed this branch"
 	}
 	push := Push{
-		Repository: repository.Name, CloneURL: repository.CloneURL, Dir: repository.Dir,
 		Branch: branch, Commit: payload.After, Before: commitForm.FindString(payload.Before),
 		Delivery: deliveryForm.FindString(r.Header.Get("X-GitHub-Delivery")),
 	}
 	// A sender that hangs up does not take back its push.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), acceptTimeout)
 	defer cancel()
-	if err := h.accept(ctx, push); err != nil {
-		slog.ErrorContext(ctx, "a push started no run", "repository", push.Repository, "commit", push.Commit, "error", err)
-		return http.StatusServiceUnavailable, "the run could not be started; read the server's log, then redeliver"
+	for _, project := range projects {
+		push.Repository, push.CloneURL, push.Dir = project.Name, project.CloneURL, project.Dir
+		if err := h.accept(ctx, push); err != nil {
+			slog.ErrorContext(ctx, "a push started no run", "repository", push.Repository, "commit", push.Commit, "error", err)
+			return http.StatusServiceUnavailable, "the run could not be started; read the server's log, then redeliver"
+		}
 	}
 	return http.StatusAccepted, "accepted " + push.Commit
 }
