@@ -8,6 +8,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/github"
+	"github.com/shakedown/shakedown/internal/judge"
+	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/telegram"
 )
 
@@ -34,11 +36,18 @@ func (a *Activities) Notify(ctx context.Context, update telegram.Update) error {
 type CommitStatus struct {
 	Repository string `json:"repository"`
 	Commit     string `json:"commit"`
-	Run        string `json:"run"`
-	Link       string `json:"link,omitempty"`
-	Ended      bool   `json:"ended,omitempty"`
+	// Dir is the project's directory, which gives the status its context.
+	Dir   string `json:"dir,omitempty"`
+	Run   string `json:"run"`
+	Link  string `json:"link,omitempty"`
+	Ended bool   `json:"ended,omitempty"`
 	// Trouble says why the commit has no run to speak of.
 	Trouble string `json:"trouble,omitempty"`
+}
+
+// StatusFor addresses a status to the commit and the project that a request names.
+func StatusFor(request qualification.Request) CommitStatus {
+	return CommitStatus{Repository: request.GitHub, Commit: request.Commit, Dir: request.Directory()}
 }
 
 // SetCommitStatus takes the final state from the signed evidence itself, so nothing else can say success.
@@ -51,13 +60,13 @@ func (a *Activities) SetCommitStatus(ctx context.Context, in CommitStatus) error
 	if err != nil {
 		return permanent(err)
 	}
-	client, err := github.NewClient(github.Config{Token: token, BaseURL: settings.GitHub.API})
+	client, err := github.NewClient(github.Config{Token: token, BaseURL: settings.GitHub.API, Context: github.Context(in.Dir)})
 	if err != nil {
 		return permanent(err)
 	}
 	status := github.Pending("Run "+in.Run+" is under way", in.Link)
 	if in.Ended {
-		status = github.Final(a.machine.Outcome(in.Run), in.Link)
+		status = github.Final(a.machine.Outcome(in.Run), judge.Demands{Commit: in.Commit, Dir: in.Dir}, in.Link)
 	} else if in.Trouble != "" {
 		status = github.Trouble(in.Trouble)
 	}

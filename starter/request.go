@@ -26,6 +26,9 @@ func Resolve(ctx context.Context, h home.Home, request qualification.Request) (q
 }
 
 func read(ctx context.Context, h home.Home, request qualification.Request) (qualification.Request, *project.Loaded, error) {
+	if err := request.Check(); err != nil {
+		return request, nil, err
+	}
 	location, err := git.Locate(ctx, request.Repository)
 	workingTree := request.Draft && request.Commit == "" && location.IsLocal()
 	if err != nil && (!workingTree || !errors.Is(err, git.ErrNoRepository)) {
@@ -50,7 +53,8 @@ func read(ctx context.Context, h home.Home, request qualification.Request) (qual
 	request.Repository, request.Dir, request.Commit = location.URL, cmp.Or(location.Dir, request.Dir), commit.ID
 	loaded, err := project.Load(ctx, filepath.Join(dir, request.Dir))
 	if err != nil {
-		return request, nil, err
+		// What seems to be missing may lie in a submodule.
+		return request, nil, errors.Join(git.RefuseSubmodules(ctx, dir), err)
 	}
 	request.Project, request.Contract = loaded.Project.Name, loaded.Contract.Digest()
 

@@ -63,5 +63,7 @@ func (q *qualify) describe(workflow.Context) telegram.Update {
 }
 
 func (q *qualify) commitStatus(ended bool) activities.CommitStatus {
-	return activities.CommitStatus{Repository: q.request.GitHub, Commit: q.request.Commit, Run: q.assignment.Run, Link: q.assignment.Link, Ended: ended}
+	status := activities.StatusFor(q.request)
+	status.Run, status.Link, status.Ended = q.assignment.Run, q.assignment.Link, ended
+	return status
 }

@@ -3,6 +3,8 @@ package workflows
 import (
 	"errors"
 	"fmt"
+	"path"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -26,15 +28,24 @@ type PushInput struct {
 func (in PushInput) WorkflowID() string { return in.idOf(in.Request.Commit) }
 
 func (in PushInput) idOf(commit string) string {
-	return fmt.Sprintf("push/%s/%s/%.12s", in.Request.GitHub, in.Request.Branch, commit)
+	return path.Join("push", in.Request.GitHub, in.Request.Branch, commit, in.Request.Dir)
+}
+
+// hasShortIDs is true for a push that began when workflow IDs held 12 digits of a hash. Its history names them so.
+func hasShortIDs(ctx workflow.Context) bool {
+	return workflow.GetVersion(ctx, "whole-hashes", workflow.DefaultVersion, 1) == workflow.DefaultVersion
 }
 
 // Push gives a pushed commit its run. It exists so that a webhook can be answered, and never lost, before
 // anything is cloned. It fails only where the commit could not be read, which a redelivery may try again.
 func Push(ctx workflow.Context, in PushInput) error {
 	if in.Supersedes != "" && in.Supersedes != in.Request.Commit {
+		superseded := in.idOf(in.Supersedes)
+		if hasShortIDs(ctx) {
+			superseded = fmt.Sprintf("push/%s/%s/%.12s", in.Request.GitHub, in.Request.Branch, in.Supersedes)
+		}
 		// This fails where that push has ended, or never came.
-		_ = workflow.RequestCancelExternalWorkflow(ctx, in.idOf(in.Supersedes), "").Get(ctx, nil)
+		_ = workflow.RequestCancelExternalWorkflow(ctx, superseded, "").Get(ctx, nil)
 	}
 	var request qualification.Request
 	err := workflow.ExecuteActivity(onAnyMachine(ctx, "Read the commit's contract", fetchWithin), desk.Identify, in.Request).Get(ctx, &request)
@@ -42,7 +53,7 @@ func Push(ctx workflow.Context, in PushInput) error {
 	case err == nil:
 		qualifyOnce(ctx, request)
 	case finding.Code.Verdict() == verdict.Refused:
-		announceNoRun(ctx, in.Request, "refused: "+finding.Sentence()+"; run shakedown validate")
+		announceNoRun(ctx, in.Request, "refused: "+finding.Sentence())
 	case ctx.Err() == nil:
 		announceNoRun(ctx, in.Request, "no worker could fetch the commit; read the workers' logs, then redeliver the push")
 		return err
@@ -55,9 +66,13 @@ const fetchWithin = time.Hour
 
 // qualifyOnce takes the answer of a run that another trigger started. Only one that found nothing out is repeated.
 func qualifyOnce(ctx workflow.Context, request qualification.Request) {
+	id := request.WorkflowID()
+	if hasShortIDs(ctx) {
+		id = fmt.Sprintf("%s/%.12s/contract-%.12s", request.Project, request.Commit, strings.TrimPrefix(request.Contract, "sha256:"))
+	}
 	for reuse := enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE; ctx.Err() == nil; reuse = enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE {
 		child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-			WorkflowID: request.WorkflowID(), WorkflowIDReusePolicy: reuse, StaticSummary: request.Summary(),
+			WorkflowID: id, WorkflowIDReusePolicy: reuse, StaticSummary: request.Summary(),
 			ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON, WaitForCancellation: true,
 			Memo: map[string]any{ProjectKey: request.Project, CommitKey: request.Commit},
 		}), Qualify, request)
@@ -70,8 +85,10 @@ func qualifyOnce(ctx workflow.Context, request qualification.Request) {
 		}
 		var other qualification.Result
 		waiting := onAnyMachine(ctx, "Wait for the run that this commit already has", backstop)
-		if err := workflow.ExecuteActivity(waiting, desk.AwaitRun, request.WorkflowID()).Get(ctx, &other); err == nil && other.Verdict != verdict.Inconclusive {
-			status := activities.CommitStatus{Repository: request.GitHub, Commit: request.Commit, Run: other.Run, Ended: true}
+		if err := workflow.ExecuteActivity(waiting, desk.AwaitRun, id).Get(ctx, &other); err == nil && other.Verdict != verdict.Inconclusive {
+			// The status comes from that run's evidence, and only if the evidence is about this commit.
+			status := activities.StatusFor(request)
+			status.Run, status.Ended = other.Run, true
 			announceStatus(ctx, MachineQueue(other.Machine), status)
 			return
 		}
@@ -79,7 +96,9 @@ func qualifyOnce(ctx workflow.Context, request qualification.Request) {
 }
 
 func announceNoRun(ctx workflow.Context, request qualification.Request, why string) {
-	announceStatus(ctx, TaskQueue, activities.CommitStatus{Repository: request.GitHub, Commit: request.Commit, Trouble: why})
+	status := activities.StatusFor(request)
+	status.Trouble = why
+	announceStatus(ctx, TaskQueue, status)
 }
 
 func announceStatus(ctx workflow.Context, queue string, status activities.CommitStatus) {

@@ -32,7 +32,12 @@ func thisMachine(cmd *cobra.Command) (*pipeline.Machine, error) {
 	if _, err := h.Settings(); err != nil {
 		return nil, err
 	}
-	return pipeline.NewMachine(h, cmd.ErrOrStderr())
+	machine, err := pipeline.NewMachine(h, cmd.ErrOrStderr())
+	if err != nil {
+		return nil, err
+	}
+	machine.Version = version()
+	return machine, nil
 }
 
 // connected runs a command's work with Temporal at hand.

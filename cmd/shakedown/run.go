@@ -79,9 +79,6 @@ func checkProvider(name string) error {
 
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("quiet-period") {
-		if !o.request.Draft || o.quietPeriod < 0 {
-			return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
-		}
 		o.request.QuietPeriod = &o.quietPeriod
 	}
 	request, err := resolve(cmd, args, o.request)
@@ -134,6 +131,8 @@ func resolve(cmd *cobra.Command, args []string, wish qualification.Request) (qua
 	request, err := starter.Resolve(ctx, machine.Home, wish)
 	if refused, ok := errors.AsType[project.Refused](err); ok && slices.ContainsFunc(refused.Refusals, isOfAnObject) {
 		return wish, exitError{code: exitRefused, cause: fmt.Errorf("%s\n%w", verdict.ObjectRefused, err)}
+	} else if finding, ok := verdict.AsFinding(err); ok && finding.Code.Verdict() == verdict.Refused {
+		return wish, exitError{code: exitRefused, cause: fmt.Errorf("%w\n%s", err, finding.Code.NextStep())}
 	} else if _, invalid := errors.AsType[scenarios.Problems](err); invalid {
 		return wish, explainLoad(cmd, err)
 	} else if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,8 +31,11 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 			// An empty variable in a script must not turn a demand off.
 			if cmd.Flags().Changed("commit") && !commitID.MatchString(demands.Commit) {
 				return fmt.Errorf("--commit takes at least 7 hexadecimal digits, not %q", demands.Commit)
-			} else if cmd.Flags().Changed("isolation") && demands.Isolation == "" {
-				return errors.New("--isolation is empty; write bubblewrap")
+			}
+			for name, remedy := range map[string]string{"isolation": "bubblewrap", "project": "the project's name", "dir": ". for the repository's root"} {
+				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+					return fmt.Errorf("--%s is empty; write %s", name, remedy)
+				}
 			}
 			v, err := verify(args[0], keyPath, demands)
 			if err != nil {
@@ -43,6 +47,8 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 	flags := cmd.Flags()
 	flags.StringVar(&keyPath, "key", "", "the signer's public key, a PEM `file`")
 	flags.StringVar(&demands.Commit, "commit", "", "demand that the evidence is about this commit")
+	flags.StringVar(&demands.Project, "project", "", "demand that the evidence is about the project with this `name`")
+	flags.StringVar(&demands.Dir, "dir", "", "demand that the project lies in this `directory` of its repository; . is the root")
 	flags.StringVar(&demands.Isolation, "isolation", "", "demand that the candidate's commands ran under this isolation: bubblewrap")
 	flags.BoolVar(&demands.AcceptEarlierFailure, "accept-earlier-failure", false, "accept a pass that follows a failure of the same tree and contract")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
@@ -57,8 +63,14 @@ type verification struct {
 	Objections []string `json:"objections"`
 	Run        string   `json:"run,omitempty"`
 	Project    string   `json:"project,omitempty"`
+	Dir        string   `json:"dir,omitempty"`
 	Commit     string   `json:"commit,omitempty"`
 	Reviewer   string   `json:"reviewer,omitempty"`
+	// EvidenceVersion is 0 where the evidence did not open.
+	EvidenceVersion int    `json:"evidence_version,omitempty"`
+	JudgedBy        string `json:"judged_by,omitempty"`
+	// Note says that the evidence was held to older rules than today's.
+	Note string `json:"note,omitempty"`
 }
 
 func verify(evidencePath, keyPath string, demands judge.Demands) (verification, error) {
@@ -78,10 +90,14 @@ func verify(evidencePath, keyPath string, demands judge.Demands) (verification, 
 	} else {
 		objections = append(objections, judge.Objections(run, demands)...)
 	}
-	return verification{
-		Qualifies: len(objections) == 0, Objections: objections,
-		Run: run.ID, Project: run.Project, Commit: run.Commit, Reviewer: run.Contract.Reviewer,
-	}, nil
+	v := verification{
+		Qualifies: len(objections) == 0, Objections: objections, EvidenceVersion: run.Version, JudgedBy: run.JudgedBy,
+		Run: run.ID, Project: run.Project, Dir: run.Dir, Commit: run.Commit, Reviewer: run.Contract.Reviewer,
+	}
+	if rejection == nil && run.Version < evidence.Version {
+		v.Note = fmt.Sprintf("This evidence has version %d, and was judged under the older rules that it recorded. Today's are stricter: run the commit again to apply them.", run.Version)
+	}
+	return v, nil
 }
 
 func (v verification) print(cmd *cobra.Command, asJSON bool) (err error) {
@@ -96,6 +112,9 @@ func (v verification) print(cmd *cobra.Command, asJSON bool) (err error) {
 		for _, objection := range v.Objections {
 			fmt.Fprintln(out, " ", progress.OneLine(objection))
 		}
+	}
+	if !asJSON && v.EvidenceVersion > 0 {
+		fmt.Fprintln(out, cmp.Or(v.Note, "Judged by Shakedown "+progress.OneLine(v.JudgedBy)+"."))
 	}
 	if !v.Qualifies {
 		return exitError{code: exitFailed, cause: err}

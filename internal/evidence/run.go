@@ -13,12 +13,16 @@ const Version = 2
 
 // A Run is everything that is known about one attempt to qualify a commit.
 type Run struct {
-	Version int    `json:"version"`
-	ID      string `json:"run"`
-	Project string `json:"project"`
-	Commit  string `json:"commit"`
-	Tree    string `json:"tree"`
-	Source  Source `json:"source"`
+	Version int `json:"version"`
+	// JudgedBy is the version of Shakedown that judged the run. Evidence of version 1 has none.
+	JudgedBy string `json:"judged_by,omitempty"`
+	ID       string `json:"run"`
+	Project  string `json:"project"`
+	// Dir is the project's directory in its repository, "." for the root. Evidence of version 1 has none.
+	Dir    string `json:"dir,omitempty"`
+	Commit string `json:"commit"`
+	Tree   string `json:"tree"`
+	Source Source `json:"source"`
 	// Draft marks a run of a working tree or an unreviewed contract.
 	Draft    bool      `json:"draft,omitempty"`
 	Started  time.Time `json:"started"`
@@ -53,6 +57,8 @@ type Contract struct {
 	Serial      int    `json:"serial,omitempty"`
 	// Scenarios names all of the contract's scenarios, whether or not they were chosen.
 	Scenarios []string `json:"scenarios"`
+	// PublishedOnly lets the run qualify with no image built from the commit.
+	PublishedOnly bool `json:"published_only,omitempty"`
 }
 
 // A Cluster identifies where the candidate ran.
@@ -72,7 +78,18 @@ type Image struct {
 	// Digest is that of the image's manifest, and ID that of its configuration.
 	Digest string `json:"digest"`
 	ID     string `json:"id"`
+	// Origin is absent from evidence of version 1.
+	Origin Origin `json:"origin,omitempty"`
 }
+
+// An Origin says whether an image holds the commit's own code.
+type Origin string
+
+// The origins. A program that was compiled from another module's code counts as pulled.
+const (
+	Built  Origin = "built"
+	Pulled Origin = "pulled"
+)
 
 // A StageName is a part of the pipeline.
 type StageName string

@@ -41,7 +41,7 @@ func (r Request) Check() error {
 	case r.First.Draft || r.First.Rehearse:
 		return errors.New("a fix loop needs a reviewed contract and a real cluster")
 	}
-	return nil
+	return r.First.Check()
 }
 
 // WorkflowID is the loop's identity. The same request made again attaches to it.

@@ -65,7 +65,7 @@ type Exam struct {
 	Tree     string `json:"tree,omitempty"`
 	// Failed is the scenario to repeat, or empty where none failed.
 	Failed string `json:"failed,omitempty"`
-	// Objections are what `verify` holds against evidence that claims to qualify.
+	// Objections are what `verify` holds against evidence that claims to qualify, or would but for an earlier failure.
 	Objections []string `json:"objections,omitempty"`
 }
 

@@ -46,7 +46,7 @@ var meanings = map[Stop]struct {
 	ActivationFailed: {verdict.Inconclusive, "Read the last report, and find out why the fault did not meet the operation."},
 	RollbackFailed:   {verdict.Inconclusive, "Inspect the environment that was kept, then run `shakedown recover`."},
 	EvidenceRejected: {verdict.Inconclusive, "Run `shakedown verify` on the last evidence, and decide whether to accept it."},
-	CannotQualify:    {verdict.Inconclusive, "Add a scenario with a fault, and review the contract."},
+	CannotQualify:    {verdict.Inconclusive, "Give the contract a scenario with a fault and an image that is built from the commit, and review it."},
 	Inconclusive:     {verdict.Inconclusive, "Read the last report and `shakedown logs`, then run again."},
 	Cancelled:        {verdict.Inconclusive, "Run again."},
 

@@ -47,7 +47,7 @@ type Client struct {
 func NewClient(config Config) (*Client, error) {
 	config.Token = strings.TrimSpace(config.Token)
 	config.BaseURL = strings.TrimRight(cmp.Or(config.BaseURL, "https://api.github.com"), "/")
-	config.Context = cmp.Or(config.Context, "shakedown")
+	config.Context = cmp.Or(config.Context, Context("."))
 	if config.Token == "" || strings.ContainsFunc(config.Token, unicode.IsSpace) {
 		return nil, errors.New("the GitHub token is empty or holds a space; give one that may write commit statuses")
 	}

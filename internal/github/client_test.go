@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/github"
 	"github.com/shakedown/shakedown/internal/github/githubtest"
+	"github.com/shakedown/shakedown/internal/judge"
 	"github.com/shakedown/shakedown/internal/report/reporttest"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
@@ -27,18 +28,20 @@ func set(t *testing.T, config github.Config, repository string, status github.St
 
 func TestOnlyARunThatQualifiesIsASuccess(t *testing.T) {
 	const link = "http://localhost/run"
-	secondTry := reporttest.Passing()
-	secondTry.Attempts = []evidence.Attempt{{Run: "first", Verdict: verdict.Failed}}
+	passing := reporttest.Passing()
+	passing.Commit, passing.Dir = commit, "shop"
 	final := func(outcome evidence.Outcome) github.Status {
-		return github.Final(evidence.Run{Outcome: outcome}, link)
+		return github.Final(evidence.Run{Outcome: outcome}, judge.Demands{}, link)
 	}
 	for _, test := range []struct {
 		status      github.Status
 		state, says string
 	}{
 		{github.Pending("running\n"+strings.Repeat("é😀", 200), link), "pending", "running é\ufffd"},
-		{github.Final(reporttest.Passing(), link), "success", "qualifies"},
-		{github.Final(secondTry, link), "error", "passed, but run first failed"},
+		{github.Final(passing, judge.Demands{Commit: commit, Dir: "shop"}, link), "success", "qualifies"},
+		{github.Final(passing, judge.Demands{Commit: commit[:39] + "x"}, link), "error", "it is about commit"},
+		{github.Final(passing, judge.Demands{Commit: commit, Dir: "till"}, link), "error", "it is about directory"},
+		{github.Final(evidence.Run{ID: "lost"}, judge.Demands{Commit: commit}, link), "error", "run lost left no evidence"},
 		{final(evidence.Outcome{Verdict: verdict.Passed, Reasons: []string{"it is a draft"}}), "error", "it is a draft"},
 		{final(evidence.Outcome{Verdict: verdict.Failed}), "failure", "failed"},
 		{final(evidence.Outcome{Verdict: verdict.Refused}), "error", "refused"},
@@ -98,6 +101,14 @@ func TestRepositoryMustBeAName(t *testing.T) {
 		err := set(t, server.Config(), name, github.Pending("", ""))
 		if !errors.Is(err, github.ErrPermanent) || !strings.Contains(err.Error(), "owner/name") {
 			t.Errorf("%s: got %v, want a refusal before any request", name, err)
+		}
+	}
+}
+
+func TestEachDirectoryHasItsOwnContext(t *testing.T) {
+	for dir, want := range map[string]string{"": "shakedown", ".": "shakedown", "./services/till/": "shakedown/services/till"} {
+		if got := github.Context(dir); got != want {
+			t.Errorf("%q: want %s, got %s", dir, want, got)
 		}
 	}
 }

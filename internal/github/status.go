@@ -2,10 +2,11 @@ package github
 
 import (
 	"fmt"
-	"slices"
+	"path"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/judge"
 	"github.com/shakedown/shakedown/internal/report"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
@@ -15,6 +16,10 @@ const maxDescription = 140
 // A Status is what GitHub shows beside a commit. Only Final can make one that says success.
 type Status struct{ state, description, link string }
 
+// Context names the status of the project in a directory, so that a repository's projects do not overwrite
+// each other's. It does not go by the project's name, which a commit could change to another's.
+func Context(dir string) string { return path.Join("shakedown", dir) }
+
 // Pending is the status of a run that has not ended.
 func Pending(description, link string) Status { return Status{"pending", describe(description), link} }
 
@@ -23,13 +28,15 @@ func Trouble(description string) Status { return Status{"error", describe(descri
 
 // Final is the status of a run that has ended. Branch protection reads it, so it is a success only where
 // `verify` would accept the evidence. Any other pass is an error, as is a run that could not find out.
-func Final(run evidence.Run, link string) Status {
+// The run is one that pipeline.Signed has opened, and about names the commit that gets the status.
+func Final(run evidence.Run, about judge.Demands, link string) Status {
 	state, description := "error", report.Headline(run)
-	qualifies := run.Outcome.Verdict == verdict.Passed && run.Outcome.Qualifies
-	switch failed := slices.IndexFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed }); {
-	case qualifies && failed >= 0:
-		description = "passed, but run " + run.Attempts[failed].Run + " failed on the same tree and contract"
-	case qualifies:
+	switch unmet := about.Unmet(run); {
+	case len(unmet) > 0 && run.Commit != "":
+		description = "the evidence of run " + run.ID + " does not count: " + unmet[0]
+	case len(unmet) > 0:
+		description = "inconclusive: run " + run.ID + " left no evidence"
+	case run.Outcome.Verdict == verdict.Passed && run.Outcome.Qualifies:
 		state = "success"
 	case run.Outcome.Verdict == verdict.Failed:
 		state = "failure"

@@ -2,7 +2,9 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +15,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/filelock"
 	"github.com/shakedown/shakedown/internal/sandbox"
 )
@@ -71,7 +74,22 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 	if strings.HasPrefix(name, ".") {
 		name = "main"
 	}
-	return c.storeBinary(ctx, "/app/"+name, binary.Bytes())
+	info, err := buildinfo.Read(bytes.NewReader(binary.Bytes()))
+	if err != nil {
+		return Built{}, err
+	}
+	built, err := c.storeBinary(ctx, "/app/"+name, binary.Bytes())
+	built.Origin = originOf(info)
+	return built, err
+}
+
+// originOf looks at the module that holds the main package. Go gives a version to every module that it
+// downloads, and "(devel)" to one that it finds in a directory.
+func originOf(info *buildinfo.BuildInfo) evidence.Origin {
+	if cmp.Or(info.Main.Replace, &info.Main).Version == "(devel)" {
+		return evidence.Built
+	}
+	return evidence.Pulled
 }
 
 // moduleOf finds where to build a package from, since a repository may hold a module for each service.

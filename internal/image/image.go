@@ -43,11 +43,13 @@ type Built struct {
 	Repository string `json:"repository"`
 	// Digest is that of the manifest: the registry's for a ref, and otherwise the one in the tarball.
 	Digest string `json:"digest"`
+	// Origin belongs to one request, and is not kept in the cache.
+	Origin evidence.Origin `json:"origin,omitempty"`
 }
 
 // Evidence is what a run records of the image.
 func (b Built) Evidence() evidence.Image {
-	return evidence.Image{Repository: b.Repository, Digest: b.Digest, ID: b.ID}
+	return evidence.Image{Repository: b.Repository, Digest: b.Digest, ID: b.ID, Origin: b.Origin}
 }
 
 // Build makes the image, or finds it in the cache. Its error is a build_failed finding when the
@@ -71,10 +73,17 @@ func Build(ctx context.Context, r Request) (Built, error) {
 		_, _ = fmt.Fprintf(r.Log, "shakedown: image %s: %v\n", r.Repository, flaw)
 		return Built{}, r.failed("the result is not one sound image for linux/%s", r.Arch)
 	}
-	if _, known := verdict.AsFinding(err); err != nil && !known {
+	if _, known := verdict.AsFinding(err); known {
+		return Built{}, err
+	} else if err != nil {
 		return Built{}, fmt.Errorf("build image %s: %w", r.Repository, err)
 	}
-	return built, err
+	if r.Image.Ref != "" {
+		built.Origin = evidence.Pulled
+	}
+	// A Go build has found out its origin itself.
+	built.Origin = cmp.Or(built.Origin, evidence.Built)
+	return built, nil
 }
 
 type builder func(context.Context, Request, cache) (Built, error)

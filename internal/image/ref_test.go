@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -62,7 +63,7 @@ func TestRef(t *testing.T) {
 
 	login("secret")
 	first, _ := build(t, ask(tag.String()))
-	if config, _ := load(t, first); first.Digest != digest || first.ID != id || config.Architecture != "amd64" {
+	if config, _ := load(t, first); first.Digest != digest || first.ID != id || config.Architecture != "amd64" || first.Origin != evidence.Pulled {
 		t.Errorf("want %s and %s, got %+v", digest, id, first)
 	}
 	before := downloads.Load()

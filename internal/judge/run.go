@@ -69,7 +69,7 @@ func discountIfSick(all []evidence.Scenario) {
 	}
 }
 
-// shortfalls lists what stands between a run and qualifying.
+// shortfalls lists what stands between a run and qualifying. No other code decides that.
 func shortfalls(run evidence.Run) []string {
 	var reasons []string
 	if run.Outcome.Verdict != verdict.Passed {
@@ -93,5 +93,26 @@ func shortfalls(run evidence.Run) []string {
 	if !proved && run.Outcome.Verdict == verdict.Passed {
 		reasons = append(reasons, "it is baseline-only: no fault was proved")
 	}
+	if ranOnlyPublishedImages(run) && !run.Contract.PublishedOnly {
+		reasons = append(reasons, "no image was built from the commit: build one under images, or say deploy.published_only")
+	}
+	if failure, failed := earlierFailure(run); failed {
+		reasons = append(reasons, "run "+failure+" failed on the same tree and contract")
+	}
 	return reasons
+}
+
+// ranOnlyPublishedImages is false for evidence of version 1, which does not say where its images came from.
+func ranOnlyPublishedImages(run evidence.Run) bool {
+	built := slices.ContainsFunc(run.Images, func(image evidence.Image) bool { return image.Origin == evidence.Built })
+	return !built && run.Version > 1 && run.Source == evidence.Runtime && run.Outcome.Verdict == verdict.Passed
+}
+
+// earlierFailure names the first attempt whose failure a pass would hide. An inconclusive one says nothing against the tree.
+func earlierFailure(run evidence.Run) (id string, found bool) {
+	i := slices.IndexFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed })
+	if i < 0 || run.Outcome.Verdict != verdict.Passed {
+		return "", false
+	}
+	return run.Attempts[i].Run, true
 }

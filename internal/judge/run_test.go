@@ -14,7 +14,8 @@ func goodRun(t *testing.T) evidence.Run {
 	baseline := jobRules(t)
 	baseline.Name, baseline.Fault, baseline.Steps = "baseline", nil, baseline.Steps[:1]
 	run := evidence.Run{
-		Commit: commit, Source: evidence.Runtime, Isolation: "bubblewrap",
+		Version: evidence.Version, Project: "shop", Dir: "apps/shop", Commit: commit, Source: evidence.Runtime, Isolation: "bubblewrap",
+		Images:    []evidence.Image{{Origin: evidence.Pulled}, {Origin: evidence.Built}},
 		Contract:  evidence.Contract{Reviewer: "ada", Scenarios: []string{"baseline", "slow"}},
 		Scenarios: []evidence.Scenario{{Rules: baseline, Experiment: play(started + converged)}, {Rules: jobRules(t), Experiment: play(healthy)}},
 	}
@@ -22,6 +23,40 @@ func goodRun(t *testing.T) evidence.Run {
 		run.Stages = append(run.Stages, evidence.Stage{Name: name})
 	}
 	return run
+}
+
+func failedBefore(r *evidence.Run) {
+	r.Attempts = []evidence.Attempt{{Run: "r0", Verdict: verdict.Failed}, {Run: "r1", Verdict: verdict.Passed}}
+}
+
+func TestWhatDoesNotStandInTheWay(t *testing.T) {
+	for name, change := range map[string]func(*evidence.Run){
+		"published_only":      func(r *evidence.Run) { r.Images, r.Contract.PublishedOnly = r.Images[:1], true },
+		"images of version 1": func(r *evidence.Run) { r.Images, r.Version = []evidence.Image{{}}, 1 },
+		"an inconclusive attempt": func(r *evidence.Run) {
+			r.Attempts = []evidence.Attempt{{Codes: []verdict.Code{verdict.ClusterUnhealthy}}}
+		},
+	} {
+		run := goodRun(t)
+		change(&run)
+		if got := Standing(Run(run)).Outcome; !got.Qualifies {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAPassAfterAFailureQualifiesOnlyWhereAGateAcceptsIt(t *testing.T) {
+	stated, unstated := goodRun(t), Run(goodRun(t))
+	failedBefore(&stated)
+	failedBefore(&unstated)
+	for _, signed := range []evidence.Run{Run(stated), unstated} {
+		if got := Standing(signed).Outcome; got.Qualifies || len(got.Reasons) != 1 {
+			t.Errorf("got %+v", got)
+		}
+		if got := Objections(signed, Demands{AcceptEarlierFailure: true}); len(got) > 0 {
+			t.Errorf("got %q", got)
+		}
+	}
 }
 
 func TestPassingIsNotQualifying(t *testing.T) {
@@ -36,6 +71,9 @@ func TestPassingIsNotQualifying(t *testing.T) {
 		{verdict.Passed, "draft", func(r *evidence.Run) { r.Draft = true }},
 		{verdict.Passed, "fixtures", func(r *evidence.Run) { r.Source = evidence.Fixture }},
 		{verdict.Passed, "no trusted reviewer", func(r *evidence.Run) { r.Contract.Reviewer = "" }},
+		{verdict.Passed, "no image was built", func(r *evidence.Run) { r.Images = r.Images[:1] }},
+		{verdict.Passed, "no image was built", func(r *evidence.Run) { r.Images[1].Origin = "" }},
+		{verdict.Passed, "run r0 failed", failedBefore},
 		{verdict.Passed, "partial: 1 of 2", func(r *evidence.Run) { r.Scenarios = r.Scenarios[1:] }},
 		{verdict.Passed, "baseline-only", func(r *evidence.Run) { r.Scenarios, r.Contract.Scenarios = r.Scenarios[:1], r.Contract.Scenarios[:1] }},
 		{verdict.Inconclusive, "inconclusive", func(r *evidence.Run) { r.Scenarios, r.Contract.Scenarios = nil, nil }},
@@ -65,13 +103,15 @@ func TestFailedBaselineTakesEveryPass(t *testing.T) {
 }
 
 func TestObjections(t *testing.T) {
-	failedBefore := func(r *evidence.Run) { r.Attempts = []evidence.Attempt{{Run: "r0", Verdict: verdict.Failed}} }
 	for _, c := range []struct {
 		want    string
 		demands Demands
 		change  func(*evidence.Run)
 	}{
-		{demands: Demands{Commit: "0123456", Isolation: "bubblewrap"}},
+		{demands: Demands{Commit: "0123456", Project: "shop", Dir: "./apps/shop/", Isolation: "bubblewrap"}},
+		{want: `not "till"`, demands: Demands{Project: "till"}},
+		{want: `not "."`, demands: Demands{Dir: "."}},
+		{want: "too old to name its directory", demands: Demands{Dir: "."}, change: func(r *evidence.Run) { r.Dir = "" }},
 		{want: "not 0123457", demands: Demands{Commit: "0123457"}},
 		{want: "not 01", demands: Demands{Commit: "01"}},
 		{want: `isolation "none"`, demands: Demands{Isolation: "bubblewrap"}, change: func(r *evidence.Run) { r.Isolation = "none" }},

@@ -43,6 +43,9 @@ func (r *Run) Checkout(ctx context.Context) (qualification.Candidate, error) {
 }
 
 func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
+	if err := r.Request.Check(); err != nil {
+		return nil, verdict.Found(verdict.ContractInvalid, "%v", err)
+	}
 	settings, err := r.machine.Home.Settings()
 	if err != nil {
 		return nil, err
@@ -60,6 +63,12 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	if commit.ID != r.Request.Commit || !filepath.IsLocal(cmp.Or(r.Request.Dir, ".")) {
 		return nil, verdict.Found(verdict.ContractInvalid, "a request must name a commit by its full ID, and a directory inside it")
 	}
+	// A rehearsal builds and deploys nothing, so it misses nothing.
+	if !r.Request.Rehearse {
+		if err := git.RefuseSubmodules(ctx, r.source()); err != nil {
+			return nil, err
+		}
+	}
 	loaded, err := r.project(ctx)
 	if problems, invalid := errors.AsType[scenarios.Problems](err); invalid {
 		r.Log(string(evidence.Checkout), problems.Error())
@@ -67,7 +76,7 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	a := admitted{Commit: commit, Contract: evidence.Contract{Digest: loaded.Contract.Digest()}}
+	a := admitted{Commit: commit, Contract: evidence.Contract{Digest: loaded.Contract.Digest(), PublishedOnly: loaded.Project.Deploy.PublishedOnly}}
 	for _, s := range loaded.Scenarios {
 		a.Contract.Scenarios = append(a.Contract.Scenarios, s.Name)
 		if len(r.Request.Scenarios) == 0 || slices.Contains(r.Request.Scenarios, s.Name) {

@@ -23,9 +23,12 @@ func Identify(ctx context.Context, request qualification.Request) (qualification
 	if _, err := git.Checkout(ctx, request.Repository, request.Commit, dir); err != nil {
 		return request, err
 	}
+	if err := git.RefuseSubmodules(ctx, dir); err != nil {
+		return request, err
+	}
 	loaded, err := project.Load(ctx, filepath.Join(dir, request.Dir))
 	if _, invalid := errors.AsType[scenarios.Problems](err); invalid {
-		return request, verdict.Found(verdict.ContractInvalid, "the commit's contract is missing or invalid")
+		return request, verdict.Found(verdict.ContractInvalid, "the commit's contract is missing or invalid; run shakedown validate")
 	} else if err != nil {
 		return request, err
 	}

@@ -24,6 +24,8 @@ import (
 type Machine struct {
 	Home home.Home
 	ID   string
+	// Version is this program's, which the evidence names.
+	Version string
 	// Shared is true for a worker that takes other people's requests.
 	Shared bool
 	// Provider is used where a request leaves the choice open.

@@ -23,13 +23,14 @@ const EvidenceFile = "evidence.dsse.json"
 // Signed is a run's evidence, and the key that verifies it.
 type Signed struct{ Envelope, PublicKey []byte }
 
-// Open verifies the signature.
+// Open verifies the signature, and gives a run that qualifies only if `verify` would accept it.
 func (s Signed) Open() (evidence.Run, error) {
 	key, err := evidence.ParsePublicKey(s.PublicKey)
 	if err != nil {
 		return evidence.Run{}, err
 	}
-	return evidence.Open(s.Envelope, key)
+	run, err := evidence.Open(s.Envelope, key)
+	return judge.Standing(run), err
 }
 
 // Evidence reads what Report signed. The error is fs.ErrNotExist where it has not.
@@ -47,34 +48,43 @@ func (r *Run) Dir() string { return r.dir }
 // Report judges all that was recorded, and signs it. A run is signed once.
 func (r *Run) Report(ctx context.Context, stages []evidence.Stage) (evidence.Run, error) {
 	defer r.working.lock("report")()
-	if signed, err := r.Evidence(); !errors.Is(err, fs.ErrNotExist) {
-		run, openErr := signed.Open()
-		return run, errors.Join(err, openErr)
+	signed, err := r.Evidence()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = r.sign(ctx, stages); err == nil {
+			signed, err = r.Evidence()
+		}
 	}
+	if err != nil {
+		return evidence.Run{}, err
+	}
+	return signed.Open()
+}
+
+func (r *Run) sign(ctx context.Context, stages []evidence.Stage) error {
 	run, err := r.collect(stages)
 	if err != nil {
-		return run, err
+		return err
 	}
 	run = judge.Run(run)
 	// A run that never got past its checkout tried nothing.
 	if len(stages) > 0 && len(stages[0].Findings) == 0 {
 		if err := r.recordAttempt(run.Outcome.Verdict, run.Outcome.Codes); err != nil {
-			return run, err
+			return err
 		}
 	}
 	key, err := r.machine.Home.SigningKey()
 	if err != nil {
-		return run, err
+		return err
 	}
 	envelope, err := evidence.Sign(run, key)
 	if err != nil {
-		return run, err
+		return err
 	}
 	telemetry.RecordRun(ctx, run)
 	for _, s := range run.Scenarios {
 		telemetry.RecordFault(ctx, s)
 	}
-	return run, disk.Write(r.path(EvidenceFile), envelope)
+	return disk.Write(r.path(EvidenceFile), envelope)
 }
 
 // collect gathers whatever the stages got as far as saving.
@@ -85,7 +95,8 @@ func (r *Run) collect(stages []evidence.Stage) (evidence.Run, error) {
 	isolation, _, isolationErr := disk.Load[sandbox.Isolation](r.path(isolationFile))
 	attempts, attemptsErr := r.earlierAttempts(a.Commit.Tree)
 	run := evidence.Run{
-		Version: evidence.Version, ID: r.Run, Project: r.Request.Project, Commit: r.Request.Commit, Tree: a.Commit.Tree,
+		Version: evidence.Version, JudgedBy: r.machine.Version, ID: r.Run,
+		Project: r.Request.Project, Dir: r.Request.Directory(), Commit: r.Request.Commit, Tree: a.Commit.Tree,
 		Source: evidence.Runtime, Draft: r.Request.Draft, Started: r.Started, Ended: time.Now().UTC(),
 		Contract: a.Contract, Cluster: g.Cluster, Isolation: string(isolation), Stages: stages, Attempts: attempts,
 		Scenarios: []evidence.Scenario{},

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 )
@@ -12,17 +13,18 @@ import (
 func TestAFullRunSharesItsIdentityWithNoOther(t *testing.T) {
 	seen := map[string]string{}
 	for name, change := range map[string]func(*Request){
-		"full":             func(*Request) {},
-		"another project":  func(r *Request) { r.Project = "other" },
-		"another commit":   func(r *Request) { r.Commit = "abcdef012340" },
-		"another contract": func(r *Request) { r.Contract = "sha256:abcdef012340" },
-		"draft":            func(r *Request) { r.Draft = true },
-		"rehearsal":        func(r *Request) { r.Rehearse = true },
-		"one scenario":     func(r *Request) { r.Scenarios = []string{"draft"} },
-		"two scenarios":    func(r *Request) { r.Scenarios = []string{"a", "bc"} },
-		"two others":       func(r *Request) { r.Scenarios = []string{"ab", "c"} },
+		"full":              func(*Request) {},
+		"another project":   func(r *Request) { r.Project = "other" },
+		"another commit":    func(r *Request) { r.Commit = r.Commit[:39] + "0" },
+		"another contract":  func(r *Request) { r.Contract = r.Contract[:70] + "0" },
+		"another directory": func(r *Request) { r.Dir = "copy" },
+		"draft":             func(r *Request) { r.Draft = true },
+		"rehearsal":         func(r *Request) { r.Rehearse = true },
+		"one scenario":      func(r *Request) { r.Scenarios = []string{"draft"} },
+		"two scenarios":     func(r *Request) { r.Scenarios = []string{"a", "bc"} },
+		"two others":        func(r *Request) { r.Scenarios = []string{"ab", "c"} },
 	} {
-		r := Request{Project: "shop", Commit: "abcdef012345", Contract: "sha256:abcdef012345"}
+		r := Request{Project: "shop", Commit: strings.Repeat("a", 40), Contract: "sha256:" + strings.Repeat("c", 64)}
 		if change(&r); seen[r.WorkflowID()] != "" {
 			t.Errorf("%s and %s are both %s", name, seen[r.WorkflowID()], r.WorkflowID())
 		}
@@ -31,7 +33,7 @@ func TestAFullRunSharesItsIdentityWithNoOther(t *testing.T) {
 }
 
 func TestTheSameQuestionHasTheSameIdentity(t *testing.T) {
-	a, b := Request{Scenarios: []string{"a", "b"}}, Request{Scenarios: []string{"b", "a", "b"}, Repository: "/elsewhere", Parallel: 2}
+	a, b := Request{Scenarios: []string{"a", "b"}}, Request{Scenarios: []string{"b", "a", "b"}, Repository: "/elsewhere", Dir: "./", Parallel: 2}
 	if a.WorkflowID() != b.WorkflowID() || a.RunID("first") == a.RunID("second") {
 		t.Errorf("got %s and %s, and the run %s", a.WorkflowID(), b.WorkflowID(), a.RunID("first"))
 	}
@@ -61,5 +63,17 @@ func TestOnlyAVerdictOrASkipEnds(t *testing.T) {
 		if got := (Event{State: state}).Ends(); got != want {
 			t.Errorf("%s: want %v", state, want)
 		}
+	}
+}
+
+func TestOnlyADraftSetsItsOwnQuietPeriod(t *testing.T) {
+	none := new(time.Duration(0))
+	for _, r := range []Request{{QuietPeriod: none}, {QuietPeriod: none, Rehearse: true}, {QuietPeriod: new(-time.Second), Draft: true}} {
+		if r.Check() == nil {
+			t.Errorf("%+v was accepted", r)
+		}
+	}
+	if err := (Request{QuietPeriod: none, Draft: true}).Check(); err != nil {
+		t.Error(err)
 	}
 }

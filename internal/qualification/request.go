@@ -5,6 +5,8 @@ package qualification
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -40,10 +42,22 @@ type Request struct {
 	Quiet bool `json:"quiet,omitempty"`
 }
 
-// WorkflowID is the run's identity: project, commit, contract and choice of scenarios. A second request
-// with the same one attaches to the first, so a full run must never share it with a lesser one.
+// Check refuses a request that would change the rules of a reviewed contract.
+func (r Request) Check() error {
+	if r.QuietPeriod != nil && (!r.Draft || *r.QuietPeriod < 0) {
+		return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
+	}
+	return nil
+}
+
+// Directory is Dir in its shortest form, which is "." for the repository's root.
+func (r Request) Directory() string { return path.Clean(r.Dir) }
+
+// WorkflowID is the run's identity: project, directory, commit, contract and choice of scenarios. A second
+// request with the same one attaches to the first, so a full run must never share it with a lesser one.
+// The hashes are whole, because a commit can be made to share its first digits with another.
 func (r Request) WorkflowID() string {
-	parts := []string{r.Project, short(r.Commit, 12), "contract-" + short(strings.TrimPrefix(r.Contract, "sha256:"), 12)}
+	parts := []string{path.Join(r.Project, r.Directory()), r.Commit, "contract-" + strings.TrimPrefix(r.Contract, "sha256:")}
 	if chosen := slices.Compact(slices.Sorted(slices.Values(r.Scenarios))); len(chosen) == 1 {
 		parts = append(parts, "only-"+chosen[0])
 	} else if len(chosen) > 1 {

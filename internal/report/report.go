@@ -33,8 +33,6 @@ func Files(run evidence.Run) ([]File, error) {
 // Headline is the run's result as one line of plain text.
 func Headline(run evidence.Run) string {
 	switch {
-	case qualifies(run) && failedBefore(run):
-		return "qualifies, but an earlier attempt failed: " + tally(entries(run))
 	case qualifies(run):
 		return "qualifies: " + tally(entries(run))
 	case run.Outcome.Verdict == verdict.Passed:

@@ -53,13 +53,10 @@ func TestFailuresComeFirstWithTheirNextSteps(t *testing.T) {
 func TestHeadline(t *testing.T) {
 	draft := reporttest.Passing()
 	draft.Outcome = evidence.Outcome{Verdict: verdict.Passed, Reasons: []string{"it is a draft"}}
-	retried := reporttest.Passing()
-	retried.Attempts = []evidence.Attempt{{Verdict: verdict.Failed}}
 	failing := reporttest.Failing()
 	failing.Stages[0].Findings = verdict.Findings{{Code: verdict.Cancelled}}
 	for want, run := range map[string]evidence.Run{
 		"qualifies: 3 of 3 scenarios passed":                                     reporttest.Passing(),
-		"qualifies, but an earlier attempt failed: 3 of 3 scenarios passed":      retried,
 		"passed, but does not qualify: it is a draft":                            draft,
 		"failed: response-lost: duplicate_external_calls: want at most 0, got 1": failing,
 		"inconclusive: the evidence gives no reason":                             {},

@@ -219,6 +219,8 @@ func TestAmendedCommitHidesNoFailure(t *testing.T) {
 	passed := i.Qualify(t, repo).Exits(0).Summary()
 	if passed.Commit == failed.Commit {
 		t.Fatal("the commit was not amended")
+	} else if passed.Qualifies {
+		t.Error("run says that a pass after a failure qualifies")
 	}
 	i.Verify(t, passed.Out).Exits(1).Says("run " + failed.Run + " failed on the same tree and contract")
 	i.Verify(t, passed.Out, "--accept-earlier-failure").Exits(0)
