@@ -82,7 +82,7 @@ test-k3d: ## the k3d provider, Dockerfile builds and the example, on a real Dock
 
 cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown
-	GOOS=linux GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown ./cmd/shakedown-rig
+	GOOS=linux GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/...
 
 .PHONY: bench histories
 

@@ -2,26 +2,21 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/internal/rig/inside"
-	"github.com/shakedown/shakedown/internal/rig/server"
 )
 
 var errUsage = errors.New(`usage: shakedown-rig COMMAND
 
 In the rig's pod:
-  serve                      run the links and witnesses in $` + rig.ConfigEnv + `
   reach HOST:PORT DURATION   exit 0 as soon as a connection is accepted
 
 In an application's pod:
@@ -44,8 +39,6 @@ func run(args []string, stdout io.Writer) error {
 	is := func(command string, arguments int) bool { return len(args) == arguments+1 && args[0] == command }
 	here := inside.Here()
 	switch {
-	case is("serve", 0):
-		return serve()
 	case is("reach", 2):
 		return reach(args[1], args[2])
 	case is("install", 0):
@@ -78,16 +71,6 @@ func parse[T any](what, text string) (value T, err error) {
 		return value, fmt.Errorf("read %s as JSON: %w", what, err)
 	}
 	return value, nil
-}
-
-func serve() error {
-	config, err := parse[rig.Config]("$"+rig.ConfigEnv, os.Getenv(rig.ConfigEnv))
-	if err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	return server.Serve(ctx, config, server.PodNetwork(config.Domain))
 }
 
 // reach keeps trying, because a new Service's rules take a moment to arrive and a dropped SYN is not

@@ -32,7 +32,6 @@ import (
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/rig/binary"
 	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -65,15 +64,13 @@ func candidate(t *testing.T) kube.Deployment {
 	must(t, err)
 	appImage, err := image.FromBinary("app", "/app", appBinary, runtime.GOARCH)
 	must(t, err)
-	rigBinary, err := binary.Binary(t.Context(), runtime.GOARCH)
-	must(t, err)
-	rigImage, err := image.FromBinary("shakedown-rig", rig.Entrypoint, rigBinary, runtime.GOARCH)
+	rigImage, err := image.Rig(t.Context(), runtime.GOARCH)
 	must(t, err)
 	clustertest.Import(t, appImage.Image, rigImage.Image)
 
 	d := kube.Deployment{RigToken: rig.NewToken(), Plan: manifest.Plan{
 		Project: scenarios.Project{
-			Witnesses: map[string]scenarios.Witness{"target": {Respond: scenarios.Response{JSON: new(field.Int(42))}}},
+			Witnesses: map[string]scenarios.Witness{"target": {Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}}},
 			Links:     map[string]scenarios.Link{"target": {From: []scenarios.Workload{app}, To: scenarios.Address{Host: "target", Port: 80}}},
 		},
 		Images: map[string]cluster.Image{"app": appImage.Image}, Rigged: []scenarios.Workload{app}, RigImage: rigImage.Image,

@@ -30,7 +30,7 @@ func FromBinary(repository, at string, binary []byte, arch string) (Built, error
 	return c.storeBinary(context.Background(), at, binary)
 }
 
-func (c cache) storeBinary(ctx context.Context, at string, binary []byte) (Built, error) {
+func (c cache) storeBinary(ctx context.Context, at string, binary []byte, beside ...layerFile) (Built, error) {
 	if !path.IsAbs(at) || path.Clean(at) != at || at == "/" {
 		return Built{}, fmt.Errorf("the binary's place in the image, %q, must be an absolute path", at)
 	}
@@ -42,7 +42,7 @@ func (c cache) storeBinary(ctx context.Context, at string, binary []byte) (Built
 	for dir := path.Dir(at); dir != "/"; dir = path.Dir(dir) {
 		files = slices.Insert(files, 0, layerFile{name: dir[1:] + "/", mode: 0o755})
 	}
-	top, err := layerOf(files)
+	top, err := layerOf(append(files, beside...))
 	if err != nil {
 		return Built{}, err
 	}

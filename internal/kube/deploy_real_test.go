@@ -39,7 +39,7 @@ func TestApplication(t *testing.T) {
 	d.Plan.Project = scenarios.Project{
 		Deploy:    scenarios.Deploy{Namespace: "prod"},
 		Secrets:   map[string]map[string]scenarios.SecretSource{"database": {"password": {}, "licence": {Operator: "licence"}}},
-		Witnesses: map[string]scenarios.Witness{"payments": {}},
+		Witnesses: map[string]scenarios.Witness{"payments": {Identity: "path"}},
 		Links: map[string]scenarios.Link{
 			"store":  {From: from, To: scenarios.Address{Host: "store", Port: 80}},
 			"target": {From: from, To: scenarios.Address{Host: "payments", Port: 80}},
@@ -55,11 +55,9 @@ func TestApplication(t *testing.T) {
 		dial := func(ctx context.Context) (net.Conn, error) { return n.Dial(ctx, manifest.RigName, rig.ControlPort) }
 		controls := rig.NewClient(dial, d.RigToken, must(rig.Identify(ctx, dial, d.RigToken))(t))
 		defer controls.Close()
-		calls := must(controls.Status(ctx, 0))(t).Calls
-		if len(calls) != 1 {
-			t.Fatalf("the witness saw %d calls", len(calls))
-		}
-		caller, _ := n.PodByIP(calls[0].Caller)
+		calls := must(controls.Status(ctx))(t).Witnesses["payments"]
+		equal(t, "the calls of each caller", map[string]int{pod.Status.PodIP: 1}, calls.Callers)
+		caller, _ := n.PodByIP(pod.Status.PodIP)
 		equal(t, "the caller", pod, caller)
 		equal(t, "ready endpoints", 1, must(n.ReadyEndpoints(ctx, scenarios.Workload{Kind: "StatefulSet", Name: "store"}))(t))
 	})

@@ -19,7 +19,6 @@ import (
 	"github.com/shakedown/shakedown/internal/image"
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/rig/binary"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
 
@@ -38,8 +37,7 @@ func unique(prefix string) string { return prefix + "-" + strings.ToLower(rand.T
 func connect(t *testing.T) *Client {
 	t.Helper()
 	testImages.Do(func() {
-		program := must(binary.Binary(t.Context(), runtime.GOARCH))(t)
-		testImages.rig = must(image.FromBinary(manifest.RigName, rig.Entrypoint, program, runtime.GOARCH))(t).Image
+		testImages.rig = must(image.Rig(t.Context(), runtime.GOARCH))(t).Image
 		testImages.busybox, testImages.other = clustertest.Busybox(t), clustertest.BusyboxTarball(t, "shakedown.local/busybox:other")
 		clustertest.Import(t, testImages.rig, testImages.other)
 	})

@@ -35,7 +35,10 @@ func rigConfig(objects []manifest.Object, plan manifest.Plan, token string) (str
 	}
 	for _, name := range slices.Sorted(maps.Keys(wiring.Witnesses)) {
 		respond := plan.Project.Witnesses[name].Respond
-		witness := rig.Witness{Name: name, Port: wiring.Witnesses[name], Status: respond.Status, Headers: respond.Headers, After: respond.After.Std()}
+		witness := rig.Witness{
+			Name: name, Port: wiring.Witnesses[name], Identity: plan.Project.Witnesses[name].Identity,
+			Status: respond.Status, Headers: respond.Headers, After: respond.After.Std(),
+		}
 		if respond.JSON != nil {
 			if witness.Body, err = json.Marshal(respond.JSON); err != nil {
 				return "", fmt.Errorf("encode the answer of witness %s: %w", name, err)

@@ -63,7 +63,6 @@ type Lab struct {
 	secrets field.Set
 	known   redact.Secrets
 	scopes  map[string]*probe.Scope
-	calls   ledger
 }
 
 // state is what must survive the process.
@@ -77,9 +76,8 @@ type state struct {
 	Instance string `json:"instance,omitempty"`
 
 	Pass evidence.Event `json:"pass,omitempty"`
-	// Zero and CallsBefore are where the harness's counters stood when the pass began.
-	Zero        field.Set `json:"zero,omitempty"`
-	CallsBefore int       `json:"calls_before,omitempty"`
+	// Zero is where the harness's counters stood when the pass began.
+	Zero field.Set `json:"zero,omitempty"`
 	// OOMKills holds each container's cgroup counter, by workload and container ID.
 	OOMKills   map[string]map[string]int `json:"oom_kills"`
 	Operations map[string]*operation     `json:"operations"`

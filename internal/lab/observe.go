@@ -25,7 +25,7 @@ func (l *Lab) Begin(ctx context.Context, pass evidence.Event) error {
 		return err
 	}
 	if l.read().Pass != pass {
-		if err := l.resetWitnesses(ctx); err != nil {
+		if err := l.rig.Recount(ctx, string(pass)); err != nil {
 			return err
 		}
 		zero := l.workloadCounters()

@@ -2,82 +2,56 @@ package lab
 
 import (
 	"context"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
-	"github.com/shakedown/shakedown/internal/probe"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/internal/verdict"
-	"github.com/shakedown/shakedown/scenarios"
 )
 
 const statusTimeout = 10 * time.Second
 
-// resetWitnesses makes the witnesses count from here.
-func (l *Lab) resetWitnesses(ctx context.Context) error {
-	status, err := l.rig.Status(ctx, 0)
-	if err != nil {
-		return err
-	}
-	return l.change(func(s *state) { s.CallsBefore, l.calls = len(status.Calls), ledger{} })
-}
-
-// observeWitnesses counts the calls that really arrived. The rig keeps them all, so a successor's count is whole.
+// observeWitnesses counts the calls that really arrived. The rig keeps the counts, so a successor's are the same.
 func (l *Lab) observeWitnesses(ctx context.Context) (field.Set, error) {
-	l.mu.Lock()
-	since := l.state.CallsBefore + len(l.calls)
-	l.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	status, err := l.rig.Status(ctx, since)
+	status, err := l.rig.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, call := range status.Calls {
-		if l.calls, err = l.calls.add(call, l.project.Witnesses[call.Witness]); err != nil {
-			return nil, err
-		}
-	}
-	return l.calls.fields(l.project.Witnesses).With("", field.Set{field.GateHolding: field.Bool(status.Holding)}), nil
+	return witnessFields(slices.Sorted(maps.Keys(l.project.Witnesses)), status)
 }
 
-// A ledger lists a pass's calls, without their payloads.
-type ledger []entry
-
-type entry struct{ witness, identity, caller string }
-
-func (l ledger) add(call rig.Call, witness scenarios.Witness) (ledger, error) {
-	request := probe.Content(call.Body).With("", field.Set{
-		"method": field.String(call.Method), "path": field.String(call.Path),
-		"query":   probe.Firsts(call.Query, func(name string) string { return name }),
-		"headers": probe.Firsts(call.Headers, strings.ToLower),
-	})
-	// Calls with no identity would all be alike, or all distinct, and either count would be made up.
-	identity, err := expr.Eval(witness.Identity, request)
-	if err != nil || identity.Native() == nil || identity.Text() == "" {
-		return l, verdict.Found(verdict.CallUnidentified, "call %d, to witness %s, has no identity", len(l)+1, call.Witness)
+func witnessFields(witnesses []string, status rig.Status) (field.Set, error) {
+	fields := field.Set{field.GateHolding: field.Bool(status.Holding)}
+	var all rig.Tally
+	var unidentified error
+	for _, name := range witnesses {
+		tally, counted := status.Witnesses[name]
+		if !counted {
+			return nil, verdict.Found(verdict.TargetChanged, "the rig has no count for witness %s", name)
+		}
+		if u := tally.Unidentified; u != nil && unidentified == nil {
+			unidentified = verdict.Found(verdict.CallUnidentified, "call %d to witness %s has no identity: %s", u.Call, name, u.Reason)
+		}
+		all.Calls += tally.Calls
+		all.Duplicates += tally.Duplicates
+		all.Arriving += tally.Arriving
+		setCounts(fields, field.OfWitness(name, field.Calls), field.OfWitness(name, field.Duplicates), tally)
+		fields[field.OfWitness(name, field.Callers)] = field.Int(len(tally.Callers))
 	}
-	return append(l, entry{witness: call.Witness, identity: identity.String(), caller: call.Caller}), nil
+	if len(witnesses) > 0 {
+		setCounts(fields, field.PhysicalCalls, field.DuplicateCalls, all)
+	}
+	return fields, unidentified
 }
 
-func (l ledger) fields(witnesses map[string]scenarios.Witness) field.Set {
-	fields, duplicates := field.Set{}, 0
-	for name := range witnesses {
-		calls := slices.DeleteFunc(slices.Clone(l), func(e entry) bool { return e.witness != name })
-		identities, callers := map[string]bool{}, map[string]bool{}
-		for _, call := range calls {
-			identities[call.identity], callers[call.caller] = true, true
-		}
-		duplicates += len(calls) - len(identities)
-		fields[field.OfWitness(name, field.Calls)] = field.Int(len(calls))
-		fields[field.OfWitness(name, field.Duplicates)] = field.Int(len(calls) - len(identities))
-		fields[field.OfWitness(name, field.Callers)] = field.Int(len(callers))
-		fields[field.PhysicalCalls], fields[field.DuplicateCalls] = field.Int(len(l)), field.Int(duplicates)
+// setCounts does not claim that there is no duplicate while a call that may be one is still arriving.
+func setCounts(fields field.Set, calls, duplicates string, tally rig.Tally) {
+	fields[calls] = field.Int(tally.Calls)
+	if tally.Duplicates > 0 || tally.Arriving == 0 {
+		fields[duplicates] = field.Int(tally.Duplicates)
 	}
-	return fields
 }

@@ -57,7 +57,8 @@ func rigLabels() map[string]string { return map[string]string{rigLabel: "true"} 
 // rigPod is the pod that serves the plan's links and witnesses. It has no readiness probe, which would
 // cost a second: deploying ends with a connection to its ready port.
 func rigPod(plan Plan) *corev1.Pod {
-	c := rigContainer(plan.RigImage, "serve")
+	c := rigContainer(plan.RigImage)
+	c.Command = []string{rigServer}
 	c.Env = []corev1.EnvVar{{Name: rigConfigEnv, Value: plan.RigConfig}}
 	// With no request, a busy application would starve the proxy and add latency that no scenario asked for.
 	c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
@@ -78,9 +79,9 @@ func rigPod(plan Plan) *corev1.Pod {
 }
 
 // rigContainer meets the strictest Pod Security level, so that it fits into any pod.
-func rigContainer(image cluster.Image, command string) corev1.Container {
+func rigContainer(image cluster.Image, args ...string) corev1.Container {
 	return corev1.Container{
-		Name: RigName, Image: image.Reference, ImagePullPolicy: corev1.PullNever, Args: []string{command},
+		Name: RigName, Image: image.Reference, ImagePullPolicy: corev1.PullNever, Args: args,
 		SecurityContext: &corev1.SecurityContext{
 			RunAsUser:                new(int64(65532)),
 			RunAsNonRoot:             new(true),

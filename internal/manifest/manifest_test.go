@@ -59,8 +59,8 @@ func equal[T any](t *testing.T, what string, want, got T) {
 
 func TestConstantsMatchTheRig(t *testing.T) {
 	equal(t, "names",
-		[]string{rig.Prefix, rig.ConfigEnv, rig.PodUIDEnv, rig.BinDir, rig.StateDir},
-		[]string{namePrefix, rigConfigEnv, rigPodUIDEnv, rigBinDir, rigStateDir})
+		[]string{rig.Prefix, rig.Server, rig.ConfigEnv, rig.PodUIDEnv, rig.BinDir, rig.StateDir},
+		[]string{namePrefix, rigServer, rigConfigEnv, rigPodUIDEnv, rigBinDir, rigStateDir})
 	equal(t, "first port", rig.FirstPort, firstRigPort)
 }
 

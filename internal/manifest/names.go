@@ -11,6 +11,7 @@ const RigName = namePrefix + "rig"
 
 // What the rig's program expects. Its package does I/O, so these are copies, and a test keeps them equal.
 const (
+	rigServer    = "/shakedown-rig-server"
 	rigConfigEnv = "SHAKEDOWN_RIG_CONFIG"
 	rigPodUIDEnv = "SHAKEDOWN_POD_UID"
 	firstRigPort = 10000

@@ -12,8 +12,6 @@ import (
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/project"
 	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/rig/binary"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -58,11 +56,7 @@ func (r *Run) build(ctx context.Context) error {
 			return err
 		}
 	}
-	program, err := binary.Binary(ctx, runtime.GOARCH)
-	if err != nil {
-		return err
-	}
-	if b.Rig, err = image.FromBinary(manifest.RigName, rig.Entrypoint, program, runtime.GOARCH); err != nil {
+	if b.Rig, err = image.Rig(ctx, runtime.GOARCH); err != nil {
 		return err
 	}
 	return disk.Save(r.path(builtFile), b)

@@ -74,20 +74,15 @@ func (c *Client) HolderToken(id string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// Status returns the calls after the first since. It is one round trip unless megabytes are waiting.
-func (c *Client) Status(ctx context.Context, since int) (Status, error) {
-	var calls []Call
-	for {
-		status, err := call[Status](ctx, c, PathStatus, StatusRequest{Since: since + len(calls)})
-		if err != nil {
-			return Status{}, err
-		}
-		calls = append(calls, status.Calls...)
-		if since+len(calls) >= status.Total {
-			status.Calls = calls
-			return status, nil
-		}
-	}
+// Status returns the witnesses' counts.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return call[Status](ctx, c, PathStatus, struct{}{})
+}
+
+// Recount makes the witnesses count from zero, once for each pass.
+func (c *Client) Recount(ctx context.Context, pass string) error {
+	_, err := call[struct{}](ctx, c, PathRecount, RecountRequest{Pass: pass})
+	return err
 }
 
 // Arm sets a gate for the nth call to a witness from now on. Arming the same ID again changes nothing.

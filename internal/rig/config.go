@@ -14,9 +14,11 @@ import (
 
 // The rig's own pod.
 const (
-	// Entrypoint is the only file in the rig's image.
+	// Entrypoint is the small program of the rig's image, which is also installed in the application's pods.
 	Entrypoint = "/shakedown-rig"
-	// ConfigEnv is the variable from which `serve` reads its Config.
+	// Server is the image's other program, which the rig's own pod runs.
+	Server = "/shakedown-rig-server"
+	// ConfigEnv is the variable from which the Server reads its Config.
 	ConfigEnv = "SHAKEDOWN_RIG_CONFIG"
 	// ControlPort is open on the pod's loopback alone, so only a port-forward reaches it.
 	ControlPort = 7070
@@ -43,7 +45,7 @@ const (
 	HolderPort = 61917
 )
 
-// Config is what `serve` needs.
+// Config is what the Server needs.
 type Config struct {
 	// TokenHash stands in for the token, since whoever can read the pod can read this.
 	TokenHash string `json:"token_hash"`
@@ -69,10 +71,12 @@ type Forward struct {
 	Upstream string `json:"upstream"`
 }
 
-// A Witness records every call, and gives each the same answer.
+// A Witness counts every call, and gives each the same answer.
 type Witness struct {
 	Name string `json:"name"`
 	Port int    `json:"port"`
+	// Identity is CEL over a call, and says what makes two calls the same.
+	Identity string `json:"identity"`
 	// Status defaults to 200.
 	Status  int               `json:"status,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`

@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// maxReply is well above the largest page of calls.
+// maxReply is well above the largest answer to a probe.
 const maxReply = 32 << 20
 
 // Problemf makes a Problem.

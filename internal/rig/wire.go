@@ -1,15 +1,12 @@
 package rig
 
-import (
-	"net/http"
-	"net/url"
-	"time"
-)
+import "time"
 
 // The controls. Each takes a POST. All but the tunnel take JSON, and answer with a Reply.
 const (
 	PathIdentify = "/v1/identify"
 	PathStatus   = "/v1/status"
+	PathRecount  = "/v1/recount"
 	PathGate     = "/v1/gate"
 	PathFault    = "/v1/fault"
 	PathTunnel   = "/v1/tunnel"
@@ -92,36 +89,37 @@ type Reply[T any] struct {
 	Problem *Problem `json:"problem,omitempty"`
 }
 
-// A StatusRequest asks for the calls after the first Since.
-type StatusRequest struct {
-	Since int `json:"since"`
+// A RecountRequest makes the witnesses count from zero. A request that names an earlier pass changes nothing.
+type RecountRequest struct {
+	Pass string `json:"pass"`
 }
 
-// Status is all that an observation needs from the rig.
+// Status is all that an observation needs from the rig. Its size does not grow with the number of calls.
 type Status struct {
-	Calls []Call `json:"calls,omitempty"`
-	// Total counts all recorded calls.
-	Total int `json:"total"`
-	// Arriving counts calls whose bodies are still being read. Each is recorded, however it ends.
-	Arriving int `json:"arriving,omitempty"`
+	Witnesses map[string]Tally `json:"witnesses,omitempty"`
 	// Holding is whether a gate is withholding an answer.
 	Holding bool `json:"holding,omitempty"`
 }
 
-// A Call is one request that reached a witness. It is the application's data, and no part of the evidence.
-type Call struct {
-	// Seq counts from 1, over all witnesses.
-	Seq     int         `json:"seq"`
-	Witness string      `json:"witness"`
-	Method  string      `json:"method"`
-	Path    string      `json:"path"`
-	Query   url.Values  `json:"query,omitempty"`
-	Headers http.Header `json:"headers,omitempty"`
-	Body    []byte      `json:"body,omitempty"`
-	// Truncated marks a call that was not recorded whole, because it was too large or was cut short.
-	Truncated bool `json:"truncated,omitempty"`
-	// Caller is the calling pod's address, even where the call came through a link.
-	Caller string `json:"caller"`
+// A Tally is what one witness has counted in this pass.
+type Tally struct {
+	// Calls counts a call as soon as its headers are in.
+	Calls int `json:"calls"`
+	// Duplicates counts the calls that had the identity of an earlier one.
+	Duplicates int `json:"duplicates"`
+	// Callers counts calls by the calling pod's address, even where they came through a link.
+	Callers map[string]int `json:"callers,omitempty"`
+	// Arriving counts the calls whose identity is still waiting for a slow body.
+	Arriving int `json:"arriving,omitempty"`
+	// Unidentified is the first call that had no identity.
+	Unidentified *Unidentified `json:"unidentified,omitempty"`
+}
+
+// Unidentified says why a call had no identity, in words that hold nothing of the call.
+type Unidentified struct {
+	// Call counts from 1.
+	Call   int    `json:"call"`
+	Reason string `json:"reason"`
 }
 
 // A GateRequest names a gate. Witness and Call belong to Arm.

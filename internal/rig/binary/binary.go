@@ -1,4 +1,4 @@
-// Package binary supplies the rig's program for Linux: the one that `make` embedded, or else one that is
+// Package binary supplies the rig's programs for Linux: those that `make` embedded, or else ones that are
 // built on first use.
 package binary
 
@@ -24,24 +24,41 @@ import (
 const module = "github.com/shakedown/shakedown"
 
 // inputs are the parts of the module that the rig is built from.
-var inputs = []string{"go.mod", "cmd/shakedown-rig", "internal/rig", "internal/verdict"}
+var inputs = []string{
+	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server",
+	"internal/expr", "internal/field", "internal/redact", "internal/rig", "internal/verdict",
+}
 
-// Binary returns the rig for an architecture, named as in GOARCH.
-func Binary(ctx context.Context, arch string) ([]byte, error) {
+// A Program is one of the rig's commands.
+type Program string
+
+// The rig's programs.
+const (
+	// Helper runs in the application's containers.
+	Helper Program = "shakedown-rig"
+	// Server runs in the rig's own pod.
+	Server Program = "shakedown-rig-server"
+)
+
+// File names the program as built for an architecture.
+func (p Program) File(arch string) string { return string(p) + "-" + arch }
+
+// Binary returns a program for an architecture, named as in GOARCH.
+func Binary(ctx context.Context, p Program, arch string) ([]byte, error) {
 	if arch != "amd64" && arch != "arm64" {
 		return nil, fmt.Errorf("there is no rig for %q; use an amd64 or arm64 cluster", arch)
 	}
-	if program, err := embedded(arch); !errors.Is(err, fs.ErrNotExist) {
+	if program, err := embedded(p.File(arch)); !errors.Is(err, fs.ErrNotExist) {
 		return program, err
 	}
-	program, err := cached(ctx, arch)
+	program, err := cached(ctx, p, arch)
 	if err != nil {
 		return nil, fmt.Errorf("build the rig (this needs Go; a shakedown built by `make` has it embedded): %w", err)
 	}
 	return program, nil
 }
 
-func cached(ctx context.Context, arch string) ([]byte, error) {
+func cached(ctx context.Context, p Program, arch string) ([]byte, error) {
 	dir, err := source(ctx)
 	if err != nil {
 		return nil, err
@@ -54,8 +71,8 @@ func cached(ctx context.Context, arch string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(cache, "rig", digest+"-"+arch)
-	return disk.Once(path, func() ([]byte, error) { return build(ctx, dir, arch) })
+	path := filepath.Join(cache, "rig", digest+"-"+p.File(arch))
+	return disk.Once(path, func() ([]byte, error) { return build(ctx, dir, p, arch) })
 }
 
 // source is the directory that this program was built from, or else its version of the module.
@@ -109,15 +126,15 @@ func digestOf(dir string) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:12]), nil
 }
 
-func build(ctx context.Context, dir, arch string) ([]byte, error) {
+func build(ctx context.Context, dir string, p Program, arch string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "shakedown-rig-")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	out := filepath.Join(scratch, "shakedown-rig")
+	out := filepath.Join(scratch, string(p))
 	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-buildmode=exe",
-		"-ldflags=-s -w", "-o", out, "./cmd/shakedown-rig")
+		"-ldflags=-s -w", "-o", out, "./cmd/"+string(p))
 	if _, err := output(command, dir, "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheRigIsStaticAndLight(t *testing.T) {
-	program, err := Binary(t.Context(), runtime.GOARCH)
+	program, err := Binary(t.Context(), Helper, runtime.GOARCH)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestTheRigIsStaticAndLight(t *testing.T) {
 			t.Errorf("the rig links %s", path)
 		}
 	}
-	if _, err := Binary(t.Context(), "../mips"); err == nil {
+	if _, err := Binary(t.Context(), Helper, "../mips"); err == nil {
 		t.Error("there was a rig for an unknown architecture")
 	}
 }
@@ -40,7 +40,7 @@ func TestInputsCoverTheRigsPackages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	packages, err := output(exec.CommandContext(t.Context(), "go", "list", "-deps", "./cmd/shakedown-rig"), dir)
+	packages, err := output(exec.CommandContext(t.Context(), "go", "list", "-deps", "./cmd/"+string(Helper), "./cmd/"+string(Server)), dir)
 	if err != nil {
 		t.Fatal(err)
 	}

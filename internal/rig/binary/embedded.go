@@ -9,4 +9,4 @@ import "embed"
 //go:embed embedded
 var rigs embed.FS
 
-func embedded(arch string) ([]byte, error) { return rigs.ReadFile("embedded/" + arch) }
+func embedded(name string) ([]byte, error) { return rigs.ReadFile("embedded/" + name) }

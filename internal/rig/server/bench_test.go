@@ -76,8 +76,8 @@ func (b *bench) start(tunnel func(context.Context, string) (net.Conn, error)) {
 		Links:     []rig.Link{{Name: "echo", Port: echoLink, Upstream: b.echo}, {Name: "target", Port: witnessLink, Witness: "payments"}},
 		Forwards:  []rig.Forward{{Port: echoForward, Upstream: b.echo}},
 		Witnesses: []rig.Witness{
-			{Name: "payments", Port: witnessPort, Status: 201, Headers: map[string]string{"X-Paid": "yes"}, Body: []byte(`{"ok":true}`)},
-			{Name: "mail", Port: otherWitnessPort, After: delay},
+			{Name: "payments", Port: witnessPort, Identity: "text", Status: 201, Headers: map[string]string{"X-Paid": "yes"}, Body: []byte(`{"ok":true}`)},
+			{Name: "mail", Port: otherWitnessPort, Identity: "path", After: delay},
 		},
 	}
 	ready, ended := make(chan struct{}), make(chan error, 1)
@@ -196,9 +196,9 @@ func (b *bench) call(ctx context.Context, port int, body string) int {
 	return answer.StatusCode
 }
 
-func (b *bench) status(since int) rig.Status {
+func (b *bench) status() rig.Status {
 	b.Helper()
-	status, err := b.Status(b.Context(), since)
+	status, err := b.Status(b.Context())
 	must(b.T, err)
 	return status
 }

@@ -12,6 +12,7 @@ func (s *server) controls() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST "+rig.PathIdentify, control(s.identify))
 	mux.Handle("POST "+rig.PathStatus, control(s.calls.status))
+	mux.Handle("POST "+rig.PathRecount, control(s.calls.recount))
 	mux.Handle("POST "+rig.PathGate, control(s.calls.steerGate))
 	mux.Handle("POST "+rig.PathFault, control(s.steerLink))
 	mux.HandleFunc("POST "+rig.PathTunnel, s.tunnel)

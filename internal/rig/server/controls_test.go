@@ -16,7 +16,7 @@ import (
 func wantAllChanged(t *testing.T, c *rig.Client, echo string) {
 	t.Helper()
 	ctx := t.Context()
-	_, status := c.Status(ctx, 0)
+	_, status := c.Status(ctx)
 	_, restore := c.Link(ctx, rig.LinkRequest{Verb: rig.Restore, ID: "f", Link: "echo"})
 	_, release := c.Release(ctx, "g")
 	_, dial := c.Dial(ctx, echo)
@@ -33,7 +33,7 @@ func TestARestartedRigIsAnotherTarget(t *testing.T) {
 	b.stop()
 	b.start(nil)
 	eventually(t, "the client to dial again", func() bool {
-		_, err := b.Status(t.Context(), 0)
+		_, err := b.Status(t.Context())
 		_, found := verdict.AsFinding(err)
 		return found
 	})
@@ -70,7 +70,7 @@ func TestEverythingSharesOneConnectionWhichIsDialledAgain(t *testing.T) {
 	}
 	must(t, (*b.wire.Load()).Close())
 	eventually(t, "a new connection", func() bool {
-		_, err := b.Status(t.Context(), 0)
+		_, err := b.Status(t.Context())
 		return err == nil
 	})
 }
@@ -90,7 +90,7 @@ func TestATunnelOutlivesItsDialAndDeliversTheEndOfAnAnswer(t *testing.T) {
 	conn, err := b.Dial(ctx, listener.Addr().String())
 	cancel()
 	must(t, err)
-	b.status(0) // an unread tunnel does not hold up the controls
+	b.status() // an unread tunnel does not hold up the controls
 	if got, err := io.ReadAll(conn); err != nil || string(got) != want {
 		t.Fatalf("got %d of %d bytes, %v", len(got), len(want), err)
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
 
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -22,14 +21,14 @@ func newGate(witness string, call int) *gate {
 }
 
 // count reports whether the call is the one to hold.
-func (g *gate) count(call rig.Call) bool {
-	if g.Reached || g.Released || call.Witness != g.witness {
+func (g *gate) count(witness, caller string) bool {
+	if g.Reached || g.Released || witness != g.witness {
 		return false
 	}
 	if g.left--; g.left > 0 {
 		return false
 	}
-	g.Reached, g.Holding, g.Caller = true, true, call.Caller
+	g.Reached, g.Holding, g.Caller = true, true, caller
 	close(g.settled)
 	return true
 }
@@ -86,7 +85,7 @@ func (l *callLog) changeGate(request rig.GateRequest) (*gate, error) {
 	case g != nil:
 	case request.Verb != rig.Arm:
 		return nil, rig.Problemf(rig.Invalid, "the gate was never armed")
-	case request.Call < 1 || !slices.ContainsFunc(l.witnesses, func(w rig.Witness) bool { return w.Name == request.Witness }):
+	case request.Call < 1 || l.tallies[request.Witness] == nil:
 		return nil, rig.Problemf(rig.Invalid, "a gate needs a witness that the rig has, and a call counted from 1")
 	default:
 		g = newGate(request.Witness, request.Call)

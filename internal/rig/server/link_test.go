@@ -220,7 +220,7 @@ func TestARemovalThatHangsIsReportedAndFinishesLater(t *testing.T) {
 	if problem, ok := errors.AsType[*rig.Problem](err); !ok || problem.Kind != rig.Stuck {
 		t.Fatalf("want the removal stuck, got %v", err)
 	}
-	b.status(0)
+	b.status()
 
 	// With Toxiproxy's own writer, a receiver that dies now would deadlock the proxy for good.
 	reset(conn)

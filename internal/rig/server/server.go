@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -77,10 +78,14 @@ func (s *server) open(ctx context.Context, group *errgroup.Group, config rig.Con
 		return net.JoinHostPort(loopback, bound)
 	}
 
-	callers := new(callers)
+	callers, bodies := new(callers), newBodyMemory(maxBody, maxBodies)
 	witnesses := map[string]string{}
 	for _, w := range config.Witnesses {
-		witnesses[w.Name] = serve("", w.Port, serveHTTP(ctx, witness{w, s.calls, callers}))
+		identity, err := expr.Compile(w.Identity)
+		if err != nil {
+			return fmt.Errorf("compile the identity of witness %s: %w", w.Name, err)
+		}
+		witnesses[w.Name] = serve("", w.Port, serveHTTP(ctx, witness{w, identifier{identity, bodies}, s.calls, callers}))
 	}
 	for _, l := range config.Links {
 		if l.Witness != "" {
@@ -110,7 +115,7 @@ func serveHTTP(ctx context.Context, handler http.Handler) func(net.Listener) err
 	s := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: time.Minute,
-		MaxHeaderBytes:    maxBody,
+		MaxHeaderBytes:    64 << 10,
 		Protocols:         new(http.Protocols),
 		// A stalled tunnel must not use up the window that it shares with the controls.
 		HTTP2: &http.HTTP2Config{

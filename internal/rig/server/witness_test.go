@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-func TestAWitnessRecordsCallsAndAnswersAsConfigured(t *testing.T) {
+func TestAWitnessCountsCallsAndAnswersAsConfigured(t *testing.T) {
 	b := newBench(t)
 	answer, err := http.Get("http://" + b.address(witnessPort))
 	must(t, err)
@@ -25,42 +27,72 @@ func TestAWitnessRecordsCallsAndAnswersAsConfigured(t *testing.T) {
 	if status := b.call(t.Context(), otherWitnessPort, "letter"); status != 200 || time.Since(began) < delay {
 		t.Fatalf("got %d after %s", status, time.Since(began))
 	}
-	calls := b.status(1).Calls
-	if len(calls) != 1 {
-		t.Fatalf("want the second call alone, got %+v", calls)
-	}
-	if c := calls[0]; c.Seq != 2 || c.Witness != "mail" || c.Method != "POST" || c.Path != "/pay" || c.Query.Get("case") != "2" ||
-		c.Headers.Get("Idempotency-Key") != "k" || string(c.Body) != "letter" || c.Truncated || c.Caller != loopback {
-		t.Fatalf("got %+v", c)
-	}
-	if _, err := b.Status(t.Context(), 3); err == nil {
-		t.Fatal("the rig answered for calls that it never had")
+	b.call(t.Context(), otherWitnessPort, "another letter to the same path")
+	want := rig.Tally{Calls: 2, Duplicates: 1, Callers: map[string]int{loopback: 2}}
+	if got := b.status().Witnesses["mail"]; !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v", got)
 	}
 }
 
-func TestLargeCallsAreBoundedAndNoneIsLost(t *testing.T) {
+func (b *bench) payments() rig.Tally { return b.status().Witnesses["payments"] }
+
+func TestCountsStayExactAfterManyLargeCalls(t *testing.T) {
 	b := newBench(t)
-	const count = maxPage/maxBody + 5
-	for range count {
-		b.call(t.Context(), witnessPort, strings.Repeat("x", maxBody+1))
+	const count = 40
+	for n := range count {
+		b.call(t.Context(), witnessPort, strings.Repeat("x", 1<<20)+strconv.Itoa(n%(count-1)))
 	}
-	calls := b.status(0).Calls
-	if last := calls[len(calls)-1]; len(calls) != count || last.Seq != count || !last.Truncated || len(last.Body) != maxBody {
-		t.Fatalf("got %d calls, the last with %d bytes", len(calls), len(last.Body))
+	if got := b.payments(); got.Calls != count || got.Duplicates != 1 || got.Unidentified != nil {
+		t.Fatalf("got %+v", got)
 	}
+}
+
+func TestAPassCountsFromZeroOnce(t *testing.T) {
+	b := newBench(t)
+	for _, pass := range []string{"baseline", "fault"} {
+		must(t, b.Recount(t.Context(), pass))
+		b.call(t.Context(), witnessPort, "pay")
+		must(t, b.Recount(t.Context(), "baseline"))
+		b.pin() // as the successor of a crashed worker does
+		if got := b.payments(); got.Calls != 1 || got.Duplicates != 0 {
+			t.Fatalf("%s: got %+v", pass, got)
+		}
+	}
+}
+
+// halfCall sends a call whose body, "half paid", stops after its first word.
+func (b *bench) halfCall(port int) net.Conn {
+	conn, err := net.Dial("tcp", b.address(port))
+	must(b.T, err)
+	b.Cleanup(func() { _ = conn.Close() })
+	_, err = io.WriteString(conn, "POST /pay HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf")
+	must(b.T, err)
+	return conn
+}
+
+func TestACallCountsWhileItIsStillArriving(t *testing.T) {
+	b := newBench(t)
+	b.call(t.Context(), witnessPort, "half paid")
+	conn := b.halfCall(witnessPort)
+	eventually(t, "the call to be seen arriving", func() bool { return b.payments().Arriving == 1 })
+	if got := b.payments(); got.Calls != 2 || got.Duplicates != 0 {
+		t.Fatalf("got %+v", got)
+	}
+	_, err := io.WriteString(conn, " paid")
+	must(t, err)
+	eventually(t, "the duplicate", func() bool { got := b.payments(); return got.Duplicates == 1 && got.Arriving == 0 })
+
+	b.call(t.Context(), otherWitnessPort, "")
+	b.halfCall(otherWitnessPort)
+	eventually(t, "a duplicate that needs no body", func() bool { return b.status().Witnesses["mail"].Duplicates == 1 })
 }
 
 func TestACallThatIsCutShortStillCounts(t *testing.T) {
 	b := newBench(t)
-	conn, err := net.Dial("tcp", b.address(witnessPort))
-	must(t, err)
-	_, err = io.WriteString(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf")
-	must(t, err)
-	eventually(t, "the call to arrive", func() bool { return b.status(0).Arriving == 1 })
-	must(t, conn.Close())
-	eventually(t, "the call to be recorded", func() bool { return b.status(0).Total == 1 })
-	if status := b.status(0); status.Arriving != 0 || !status.Calls[0].Truncated {
-		t.Fatalf("got %+v", status)
+	must(t, b.halfCall(witnessPort).Close())
+	eventually(t, "the call to end", func() bool { return b.payments().Unidentified != nil })
+	if got := b.payments(); got.Calls != 1 || got.Arriving != 0 || *got.Unidentified != (rig.Unidentified{Call: 1, Reason: "its body was cut short"}) {
+		t.Fatalf("got %+v, %+v", got, got.Unidentified)
 	}
 }
 
@@ -68,8 +100,8 @@ func TestACallCountsWhenItsAnswerIsLost(t *testing.T) {
 	b := newBench(t)
 	_, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "f", Link: "target", Toxic: toxic("limit_data", nil)})
 	must(t, err)
-	if status := b.call(t.Context(), witnessLink, "pay"); status != 0 || b.status(0).Total != 1 {
-		t.Fatalf("want one call and no answer, got %d calls and status %d", b.status(0).Total, status)
+	if status := b.call(t.Context(), witnessLink, "pay"); status != 0 || b.payments().Calls != 1 {
+		t.Fatalf("want one call and no answer, got %d calls and status %d", b.payments().Calls, status)
 	}
 }
 
@@ -88,8 +120,8 @@ func TestAGateHoldsTheNthCallFromItsArming(t *testing.T) {
 	if err != nil || gate != (rig.Gate{Reached: true, Holding: true, Caller: loopback}) {
 		t.Fatalf("got %+v, %v", gate, err)
 	}
-	if b.call(ctx, witnessLink, "third") != 201 || !b.status(0).Holding || b.status(0).Total != 5 {
-		t.Fatalf("want the gate to hold one call, and count it, got %+v", b.status(0))
+	if b.call(ctx, witnessLink, "third") != 201 || !b.status().Holding || b.payments().Calls != 4 {
+		t.Fatalf("want the gate to hold one call, and count it, got %+v", b.status())
 	}
 	select {
 	case <-answered:
@@ -114,7 +146,7 @@ func TestAGateKnowsThatItsCallerLeft(t *testing.T) {
 	_, err := b.Await(t.Context(), "g")
 	hangUp()
 	must(t, err)
-	eventually(t, "the hang-up", func() bool { return !b.status(0).Holding })
+	eventually(t, "the hang-up", func() bool { return !b.status().Holding })
 	if gate, err := b.Release(t.Context(), "g"); err != nil || !gate.Reached || gate.Held {
 		t.Fatalf("got %+v, %v", gate, err)
 	}

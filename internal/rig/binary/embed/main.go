@@ -34,12 +34,14 @@ func run(arches []string) error {
 		return err
 	}
 	for _, arch := range arches {
-		program, err := binary.Binary(context.Background(), arch)
-		if err != nil {
-			return err
-		}
-		if err := disk.Write(filepath.Join(dir, arch), program); err != nil {
-			return err
+		for _, p := range []binary.Program{binary.Helper, binary.Server} {
+			program, err := binary.Binary(context.Background(), p, arch)
+			if err != nil {
+				return err
+			}
+			if err := disk.Write(filepath.Join(dir, p.File(arch)), program); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
