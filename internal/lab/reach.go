@@ -22,6 +22,15 @@ func (r reach) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return r.rig.Dial(ctx, address)
 }
 
+func (r reach) Exchange(ctx context.Context, request rig.Request) (rig.Answer, error) {
+	return r.rig.Exchange(ctx, request)
+}
+
+func (r reach) Ping(ctx context.Context) error {
+	_, err := r.rig.Status(ctx)
+	return err
+}
+
 func (r reach) Pods(workload scenarios.Workload) []probe.Pod {
 	var pods []probe.Pod
 	for _, pod := range r.namespace.Pods(workload) {

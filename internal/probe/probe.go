@@ -11,6 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -21,6 +22,10 @@ const MaxAnswer = 1 << 20
 type Namespace interface {
 	// Dial connects to a Service by its name, or to a pod by its address.
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	// Exchange has a request sent and timed inside the cluster. An error is never the application's.
+	Exchange(ctx context.Context, request rig.Request) (rig.Answer, error)
+	// Ping goes the way that Exec goes, to something that always answers.
+	Ping(ctx context.Context) error
 	// Pods lists a workload's running pods, oldest first.
 	Pods(workload scenarios.Workload) []Pod
 	Exec(ctx context.Context, pod, container string, command []string) (stdout []byte, exitCode int, err error)
@@ -34,6 +39,11 @@ type Failure string
 
 func (f Failure) Error() string { return string(f) }
 
+const (
+	errNoAnswer   Failure = "it got no answer in time"
+	errConnection Failure = "its connection failed"
+)
+
 // A Rejection is an answer that the probe's ok condition does not accept.
 type Rejection struct{ Want, Got string }
 
@@ -46,8 +56,8 @@ type Prober struct {
 
 	namespace Namespace
 	// Go sends a request again when a kept-alive connection turns out to be dead. That suits an
-	// observation, but an action must never be sent twice.
-	observing, acting *http.Transport
+	// observation, but an action must never be sent twice, and goes by deliver.
+	observing *http.Transport
 }
 
 // New makes a Prober.
@@ -56,7 +66,6 @@ func New(namespace Namespace) *Prober {
 	return &Prober{
 		namespace: namespace,
 		observing: &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 4},
-		acting:    &http.Transport{DialContext: dial, DisableKeepAlives: true},
 	}
 }
 
@@ -75,7 +84,7 @@ func (p *Prober) Observe(ctx context.Context, probe scenarios.Probe, scope *Scop
 
 // Act sends a probe that changes something, once. Later probes depend on all that it saves.
 func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (field.Set, error) {
-	answer, err := p.ask(ctx, p.acting, probe, scope)
+	answer, _, err := p.deliver(ctx, probe, scope, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +107,7 @@ func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe sce
 	case probe.Exec != nil:
 		answer, err = p.exec(ctx, *probe.Exec, scope)
 	default:
-		answer, err = p.prometheus(ctx, *probe.Prometheus, scope)
+		answer, err = p.prometheus(ctx, transport, *probe.Prometheus, scope)
 	}
 	if err != nil {
 		return nil, describe(ctx, err)
@@ -113,9 +122,9 @@ func describe(ctx context.Context, err error) error {
 	} else if errors.Is(err, ErrNotSaved) {
 		return err
 	} else if ctx.Err() != nil {
-		return Failure("it got no answer in time")
+		return errNoAnswer
 	}
-	return Failure("its connection failed")
+	return errConnection
 }
 
 func accept(condition string, answer field.Set) error {

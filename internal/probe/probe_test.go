@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/sender"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -31,6 +33,12 @@ func (n *namespace) Dial(ctx context.Context, address string) (net.Conn, error) 
 	}
 	return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
 }
+
+func (n *namespace) Exchange(ctx context.Context, request rig.Request) (rig.Answer, error) {
+	return sender.New(n.Dial).Exchange(ctx, request)
+}
+
+func (n *namespace) Ping(context.Context) error { return nil }
 
 func (n *namespace) Pods(scenarios.Workload) []Pod { return n.pods }
 

@@ -22,9 +22,9 @@ type sample struct {
 	Pod    string       `json:"pod"`
 }
 
-func (p *Prober) prometheus(ctx context.Context, probe scenarios.PrometheusProbe, scope *Scope) (field.Set, error) {
+func (p *Prober) prometheus(ctx context.Context, transport http.RoundTripper, probe scenarios.PrometheusProbe, scope *Scope) (field.Set, error) {
 	page := scenarios.HTTPProbe{Method: http.MethodGet, URL: probe.URL, Each: probe.Each, Headers: map[string]string{"Accept": "text/plain"}}
-	responses, err := p.send(ctx, p.observing, page, scope)
+	responses, err := p.send(ctx, transport, page, scope)
 	if err != nil {
 		return nil, err
 	}

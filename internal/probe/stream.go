@@ -2,6 +2,8 @@ package probe
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -9,28 +11,42 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
+// maxStall is how long the harness may hold a stream up. After that, the pause could have hidden an outage,
+// or the rate was too low for the figures to mean what the contract says.
+const maxStall = 2 * time.Second
+
 // Stream sends a repeated probe, and reports its fields after every answer. Requests leave on schedule
 // whether or not earlier ones are back: waiting would hide exactly the stalls that a fault causes.
+// It counts only what the application did. At the first failure of the harness's own, it stops with an error.
 func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope, report func(field.Set, Count)) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	var mu sync.Mutex
 	var requests sync.WaitGroup
 	var t tally
 	told := map[string]bool{}
 	report(evaluate(probe.Fields, t.answer()), t.count())
+	s := &stream{prober: p, probe: probe, scope: scope, id: rand.Text()}
 	start := time.Now()
 	for i := 0; i < probe.Repeat.Count && ctx.Err() == nil; i++ {
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Until(start.Add(time.Duration(i) * probe.Repeat.Every.Std()))):
 			requests.Go(func() {
-				sent := time.Now()
-				_, err := p.ask(ctx, p.acting, probe, scope)
-				took := time.Since(sent)
+				took, err := s.send(ctx, i)
+				if _, ours := verdict.AsFinding(err); ours || errors.Is(err, ErrTooLong) {
+					stop(err)
+				}
 				mu.Lock()
 				defer mu.Unlock()
+				if ctx.Err() != nil {
+					return
+				}
 				t.add(took, err != nil)
 				if err != nil && p.Log != nil && !told[err.Error()] {
 					told[err.Error()] = true
@@ -42,7 +58,32 @@ func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope
 	}
 	requests.Wait()
 	scope.save(evaluate(probe.Save, t.answer()))
-	return ctx.Err()
+	return context.Cause(ctx)
+}
+
+// A stream is one run of a repeated probe.
+type stream struct {
+	prober *Prober
+	probe  scenarios.Probe
+	scope  *Scope
+	// The rig keeps the schedule of HTTP requests, under id. That of commands is kept here.
+	id       string
+	commands rig.Schedule
+}
+
+func (s *stream) send(ctx context.Context, index int) (took time.Duration, err error) {
+	turn := rig.Turn{Stream: s.id, Index: index, Every: s.probe.Repeat.Every.Std()}
+	var behind time.Duration
+	if s.probe.Exec != nil {
+		if behind, err = s.commands.Wait(ctx, turn); err != nil {
+			return 0, err
+		}
+	}
+	_, timing, err := s.prober.deliver(ctx, s.probe, s.scope, &turn)
+	if stall := max(behind, timing.Stall); stall > max(maxStall, turn.Every) {
+		return 0, verdict.Found(verdict.ObservationGap, "the harness or the cluster held the stream up for %s, by request %d", stall.Round(100*time.Millisecond), index+1)
+	}
+	return timing.Took, err
 }
 
 // A Count says how many of a stream's requests have ended, each way.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,13 +28,32 @@ func (c *Client) Dial(ctx context.Context, address string) (net.Conn, error) {
 		_ = near.Close()
 		return nil, errors.Join(err, ctx.Err())
 	}
+	t := &tunnel{Conn: near}
 	go func() {
 		defer cancel()
-		_, _ = io.Copy(far, answer) // either side may hang up
+		if _, err := io.Copy(far, answer); err != nil {
+			t.broken.Store(true)
+		}
 		_ = far.Close()
 		_ = answer.Close()
 	}()
-	return near, nil
+	return t, nil
+}
+
+var errBroken = errors.New("the tunnel to the rig broke")
+
+// A tunnel tells its own failure from the end of an answer, which would otherwise pass for a whole one.
+type tunnel struct {
+	net.Conn
+	broken atomic.Bool
+}
+
+func (t *tunnel) Read(p []byte) (int, error) {
+	n, err := t.Conn.Read(p)
+	if errors.Is(err, io.EOF) && t.broken.Load() {
+		err = errBroken
+	}
+	return n, err
 }
 
 // requestBody stops a pending read when the transport has done with it. Closing the pipe instead would

@@ -9,6 +9,7 @@ const (
 	PathRecount  = "/v1/recount"
 	PathGate     = "/v1/gate"
 	PathFault    = "/v1/fault"
+	PathExchange = "/v1/exchange"
 	PathTunnel   = "/v1/tunnel"
 
 	TokenHeader    = "Shakedown-Token"

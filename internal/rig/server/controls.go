@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/sender"
 )
 
 func (s *server) controls() http.Handler {
@@ -15,6 +16,7 @@ func (s *server) controls() http.Handler {
 	mux.Handle("POST "+rig.PathRecount, control(s.calls.recount))
 	mux.Handle("POST "+rig.PathGate, control(s.calls.steerGate))
 	mux.Handle("POST "+rig.PathFault, control(s.steerLink))
+	mux.Handle("POST "+rig.PathExchange, control(sender.New(s.network.Tunnel).Exchange))
 	mux.HandleFunc("POST "+rig.PathTunnel, s.tunnel)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/internal/verdict"
@@ -97,6 +98,28 @@ func TestATunnelOutlivesItsDialAndDeliversTheEndOfAnAnswer(t *testing.T) {
 	must(t, listener.Close())
 	if _, err := b.Dial(t.Context(), listener.Addr().String()); !errors.Is(err, rig.ErrUnreachable) {
 		t.Fatalf("want ErrUnreachable, got %v", err)
+	}
+}
+
+func TestABrokenTunnelIsNotTheEndOfAnAnswer(t *testing.T) {
+	b := newBench(t)
+	conn, err := b.Dial(t.Context(), b.echo)
+	must(t, err)
+	b.echoes(conn, "the first half")
+	must(t, (*b.wire.Load()).Close())
+	if _, err := io.ReadAll(conn); err == nil {
+		t.Fatal("the answer seemed whole")
+	}
+}
+
+func TestTheRigMakesAnExchange(t *testing.T) {
+	b := newBench(t)
+	answer, err := b.Exchange(t.Context(), rig.Request{
+		Method: "POST", URL: "http://" + b.address(witnessPort), Body: []byte("pay"), Timeout: time.Minute, Limit: 5,
+		Turn: &rig.Turn{Stream: "s", Every: time.Second},
+	})
+	if err != nil || answer.Status != 201 || answer.Header.Get("X-Paid") != "yes" || string(answer.Body) != `{"ok"` || b.payments().Calls != 1 {
+		t.Fatalf("got %+v, %v", answer, err)
 	}
 }
 

@@ -117,9 +117,10 @@ func serveHTTP(ctx context.Context, handler http.Handler) func(net.Listener) err
 		ReadHeaderTimeout: time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		Protocols:         new(http.Protocols),
-		// A stalled tunnel must not use up the window that it shares with the controls.
+		// A stalled tunnel must not use up the window that it shares with the controls. There is a place for
+		// every request of the longest stream, since they may all hang.
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:          4096,
+			MaxConcurrentStreams:          1 << 17,
 			MaxReceiveBufferPerConnection: 4<<20 - 1,
 			MaxReceiveBufferPerStream:     64 << 10,
 		},

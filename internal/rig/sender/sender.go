@@ -1,0 +1,112 @@
+// Package sender sends and times the harness's HTTP requests from inside the cluster.
+package sender
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/rig"
+)
+
+const pulse = 20 * time.Millisecond
+
+// A Sender gives each request a connection of its own. Go sends a request again when a kept-alive
+// connection turns out to be dead, and an action must never be sent twice.
+type Sender struct {
+	transport *http.Transport
+	// schedules holds a *rig.Schedule for each stream.
+	schedules sync.Map
+}
+
+// New makes a Sender.
+func New(dial func(ctx context.Context, address string) (net.Conn, error)) *Sender {
+	return &Sender{transport: &http.Transport{
+		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 1 << 20,
+	}}
+}
+
+// Exchange sends a request at its turn. What the application did is in the answer: an error is ours.
+func (s *Sender) Exchange(ctx context.Context, request rig.Request) (rig.Answer, error) {
+	var behind time.Duration
+	var err error
+	if turn := request.Turn; turn != nil {
+		schedule, _ := s.schedules.LoadOrStore(turn.Stream, new(rig.Schedule))
+		if behind, err = schedule.(*rig.Schedule).Wait(ctx, *turn); err != nil {
+			return rig.Answer{}, err
+		}
+	}
+	var answer rig.Answer
+	var dns lookup
+	timing := rig.Stopwatch{Check: dns.wait, Pulse: pulse}.Time(ctx, request.Timeout, func(ctx context.Context) {
+		answer, err = s.send(dns.trace(ctx), request)
+	})
+	if isOurs(err) {
+		return rig.Answer{}, err
+	}
+	timing.Stall = max(timing.Stall, behind)
+	answer.Timing = timing
+	return answer, ctx.Err()
+}
+
+func (s *Sender) send(ctx context.Context, request rig.Request) (rig.Answer, error) {
+	out, err := http.NewRequestWithContext(ctx, request.Method, request.URL, bytes.NewReader(request.Body))
+	if err != nil {
+		return rig.Answer{}, err
+	}
+	out.Host = request.Host
+	if request.Header != nil {
+		out.Header = request.Header
+	}
+	response, err := s.transport.RoundTrip(out)
+	if err != nil {
+		return rig.Answer{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, request.Limit))
+	if err != nil {
+		return rig.Answer{}, err
+	}
+	return rig.Answer{Status: response.StatusCode, Header: response.Header, Body: body}, nil
+}
+
+// isOurs finds a cluster DNS that does not answer, and a rig that has run out of sockets. A name that is
+// not found is the application's: a headless Service has none while no pod is ready.
+func isOurs(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return !dns.IsNotFound
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.EADDRNOTAVAIL || errno == syscall.ENOBUFS
+}
+
+// A lookup follows a request's question to the cluster's DNS, whose delays are not the application's.
+type lookup struct{ pending atomic.Pointer[chan struct{}] }
+
+func (l *lookup) trace(ctx context.Context) context.Context {
+	answered := make(chan struct{})
+	done := sync.OnceFunc(func() { close(answered) })
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		DNSStart: func(httptrace.DNSStartInfo) { l.pending.Store(&answered) },
+		DNSDone:  func(httptrace.DNSDoneInfo) { done() },
+	})
+}
+
+func (l *lookup) wait(ctx context.Context) {
+	if answered := l.pending.Load(); answered != nil {
+		select {
+		case <-*answered:
+		case <-ctx.Done():
+		}
+	}
+}
