@@ -23,6 +23,7 @@ In an application's pod:
   install                    copy this program into the rig's volume
   identify                   print the container's identity
   cgroup                     print the container's memory figures
+  peers                      print whom the pod has spoken to, and when
   kill|pause|ballast ORDER   inject, read or restore a fault`)
 
 func main() {
@@ -49,6 +50,9 @@ func run(args []string, stdout io.Writer) error {
 	case is("cgroup", 0):
 		figures, err := here.Cgroup()
 		return errors.Join(err, rig.WriteReply(stdout, figures, err))
+	case is("peers", 0):
+		peers, err := inside.Peers()
+		return errors.Join(err, rig.WriteReply(stdout, peers, err))
 	case is(string(rig.Kill), 1), is(string(rig.Pause), 1), is(string(rig.Ballast), 1):
 		order, err := parse[rig.Order]("the order", args[1])
 		if err != nil {

@@ -18,6 +18,11 @@ import (
 // inContainer is the common part of the kinds that the rig applies inside the victim's container.
 type inContainer struct{ effect rig.Effect }
 
+// HasRig reports whether the rig's program can be run in a container.
+func HasRig(c corev1.Container) bool {
+	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == rig.BinDir })
+}
+
 func (k inContainer) plan(ctx context.Context, env Env, p *Plan, victim string) error {
 	pod, err := choose(env, p, victim)
 	if err != nil {
@@ -29,7 +34,7 @@ func (k inContainer) plan(ctx context.Context, env Env, p *Plan, victim string) 
 	}
 	status, _ := pod.Container(container.Name)
 	switch {
-	case !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == rig.BinDir }):
+	case !HasRig(*container):
 		return notFound(p.Spec.Target, "container %s does not have the rig's volume", container.Name)
 	case status.State.Running == nil:
 		return notFound(p.Spec.Target, "container %s is not running", container.Name)

@@ -35,6 +35,8 @@ type leased interface {
 
 // Needs is what the rest of the harness must know about a kind.
 type Needs struct {
+	// HasVictim: the fault hits one pod of its target.
+	HasVictim bool
 	// NeedsVolume: the target's pods must have the rig's volumes.
 	NeedsVolume bool
 	// NeedsTraffic: the fault cannot be confirmed until the application uses it.
@@ -49,12 +51,12 @@ var kinds = map[scenarios.FaultKind]struct {
 	kind
 	Needs
 }{
-	scenarios.PodDelete:     {podDelete{}, Needs{CutsCaller: true}},
-	scenarios.ContainerKill: {containerKill{inContainer{rig.Kill}}, Needs{NeedsVolume: true, CutsCaller: true}},
-	scenarios.ProcessPause:  {processPause{held{inContainer{rig.Pause}}}, Needs{NeedsVolume: true}},
+	scenarios.PodDelete:     {podDelete{}, Needs{HasVictim: true, CutsCaller: true}},
+	scenarios.ContainerKill: {containerKill{inContainer{rig.Kill}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
+	scenarios.ProcessPause:  {processPause{held{inContainer{rig.Pause}}}, Needs{HasVictim: true, NeedsVolume: true}},
 	scenarios.Scale:         {scale{}, Needs{CutsCaller: true}},
 	scenarios.Network:       {network{}, Needs{NeedsTraffic: true, CutsCaller: true}},
-	scenarios.Memory:        {memory{held{inContainer{rig.Ballast}}}, Needs{NeedsVolume: true, CutsCaller: true}},
+	scenarios.Memory:        {memory{held{inContainer{rig.Ballast}}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
 	scenarios.ConfigSkew:    {configSkew{}, Needs{}},
 	scenarios.Custom:        {custom{}, Needs{CutsCaller: true}},
 }

@@ -23,7 +23,10 @@ type Plan struct {
 	// Images is keyed by a reference exactly as written, or else by its Repository.
 	Images map[string]cluster.Image
 	// Rigged lists the workloads in whose containers the rig's program must run.
-	Rigged   []scenarios.Workload
+	Rigged []scenarios.Workload
+	// Victims lists the workloads of which a fault picks one pod. Where one has several replicas, the rig's
+	// program must be there to say which of them took part in the work.
+	Victims  []scenarios.Workload
 	RigImage cluster.Image
 	// Egress holds the addresses of the project's outside hosts.
 	Egress []Endpoint
@@ -160,7 +163,11 @@ func (in instrumenter) pods(o Object) error {
 		c.Image, c.ImagePullPolicy = image.Reference, corev1.PullNever
 		in.renamer.container(c)
 	}
+	replicas, _, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "replicas")
 	if slices.Contains(in.Rigged, o.workload()) {
+		pod.ShareProcessNamespace = new(true)
+		addRig(pod, in.RigImage)
+	} else if slices.Contains(in.Victims, o.workload()) && replicas > 1 {
 		addRig(pod, in.RigImage)
 	}
 	for _, d := range in.detours {
@@ -192,9 +199,8 @@ func pinEgress(pod *corev1.PodSpec, egress []Endpoint) {
 	}
 }
 
-// addRig puts the rig's program into every container, where it can see the pod's processes.
+// addRig puts the rig's program into every container.
 func addRig(pod *corev1.PodSpec, image cluster.Image) {
-	pod.ShareProcessNamespace = new(true)
 	bin := corev1.VolumeMount{Name: RigName + "-bin", MountPath: rigBinDir}
 	state := corev1.VolumeMount{Name: RigName + "-state", MountPath: rigStateDir}
 	for _, name := range []string{bin.Name, state.Name} {

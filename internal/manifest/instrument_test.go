@@ -69,6 +69,17 @@ func TestInstrumentPods(t *testing.T) {
 	equal(t, "what the others pay", []int{0, 1}, []int{len(spared.Volumes), len(spared.InitContainers)})
 }
 
+func TestAVictimsReplicasGetTheRigAndKeepTheirOwnProcesses(t *testing.T) {
+	plan := testPlan()
+	plan.Victims = []scenarios.Workload{worker}
+	for replicas, want := range map[string]int{"1": 0, "2": 1} {
+		written := object("apps/v1", "Deployment", "worker", "spec: {replicas: "+replicas+", template: {spec: {"+plain+"}}}")
+		pod := must(must(Instrument(parse(t, written), plan))(t)[0].Template())(t).Spec
+		equal(t, "installers with "+replicas+" replicas", want, len(pod.InitContainers))
+		equal(t, "shared processes", nil, pod.ShareProcessNamespace)
+	}
+}
+
 func TestInstrumentLabelsClaimTemplates(t *testing.T) {
 	written := object("apps/v1", "StatefulSet", "db", "spec: {template: {spec: {"+plain+"}}, volumeClaimTemplates: [{metadata: {name: data, labels: {a: b}}}]}")
 	set := must(decode[appsv1.StatefulSet](must(Instrument(parse(t, written), testPlan()))(t)[0]))(t)

@@ -144,7 +144,7 @@ func (r *Run) deployment(loaded *project.Loaded, e qualification.Experiment) (d 
 		log = string(evidence.Deploy)
 	}
 	d.Log = r.log(log, r.machine.Secrets())
-	d.Plan = manifest.Plan{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), RigImage: b.Rig.Image}
+	d.Plan = manifest.Plan{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), Victims: victims(loaded), RigImage: b.Rig.Image}
 	for key, image := range b.Images {
 		d.Plan.Images[key] = image.Image
 	}

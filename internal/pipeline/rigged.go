@@ -18,3 +18,13 @@ func rigged(loaded *project.Loaded) []scenarios.Workload {
 	}
 	return workloads
 }
+
+// victims lists the workloads of which some scenario's fault picks one pod.
+func victims(loaded *project.Loaded) (workloads []scenarios.Workload) {
+	for _, s := range loaded.Scenarios {
+		if s.Fault != nil && fault.Traits(s.Fault.Kind).HasVictim {
+			workloads = append(workloads, s.Fault.Target)
+		}
+	}
+	return workloads
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/netip"
 	"time"
 )
 
@@ -95,6 +96,12 @@ func (o Order) Send(ctx context.Context, conn net.Conn) (ContainerFault, error) 
 
 // IdentifyCommand prints a Reply with the container's Target.
 func IdentifyCommand() []string { return []string{Installed, "identify"} }
+
+// Peers says, for each address, how long ago a pod last had TCP traffic with it.
+type Peers map[netip.Addr]time.Duration
+
+// PeersCommand prints a Reply with the pod's Peers.
+func PeersCommand() []string { return []string{Installed, "peers"} }
 
 // CgroupCommand prints what ParseCgroup reads.
 func CgroupCommand() []string { return []string{Installed, "cgroup"} }

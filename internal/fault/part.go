@@ -1,0 +1,57 @@
+package fault
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// A Part is what a pod was seen to do since the operation started. A higher one is better evidence that it
+// holds some of the work.
+type Part int
+
+const (
+	// Silent means that it had no TCP traffic with the application, the rig or an outside host.
+	Silent Part = iota
+	// Reached means that only the rig connected to it, for a probe or for a link's client.
+	Reached
+	// Unmeasured means that its traffic could not be read.
+	Unmeasured
+	// Talked means that it had traffic with another pod, a Service or an outside host.
+	Talked
+	// CalledWitness means that a witness has had a call from it.
+	CalledWitness
+)
+
+// A Replica is one running pod of a fault's target.
+type Replica struct {
+	Name string
+	Part Part
+	// Partners counts the pods, Services and outside hosts that it has talked to. Where all replicas poll one
+	// queue, the one with a job has more. It is 0 where replicas talk to each other, since they share the work.
+	Partners int
+}
+
+// PickVictim returns the named replica, or else the oldest of those that did the most. They come oldest first.
+// It also finds fault_missed_operation if that replica is known to hold none of the work. Talking is enough to
+// count, since a standby or a member of a quorum holds work and calls no witness.
+func PickVictim(target scenarios.Workload, replicas []Replica, named string) (string, error) {
+	busiest := slices.MaxFunc(replicas, func(a, b Replica) int {
+		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Partners, b.Partners))
+	})
+	victim := busiest
+	if i := slices.IndexFunc(replicas, func(r Replica) bool { return r.Name == named }); i >= 0 {
+		victim = replicas[i]
+	}
+	switch {
+	case busiest.Part == Silent:
+		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
+			"none of the %d pods of %s has had any traffic since the operation started; wait for the work to reach one before the inject", len(replicas), target)
+	case victim.Part == Silent, victim.Part == Reached && busiest.Part == CalledWitness:
+		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
+			"pod %s has taken no part in the operation, and pod %s has; name the holder in `pod`, or leave `pod` out", victim.Name, busiest.Name)
+	}
+	return victim.Name, nil
+}
