@@ -167,6 +167,18 @@ func (k configSkew) confirm(_ context.Context, env Env, p Plan) (evidence.Proof,
 	return evidence.Proof{}, notYet("no live pod of %s has another configuration than the extra one", p.Spec.Target)
 }
 
+// renew looks for the pod before it reads the note, since a restoration changes them in the other order.
+func (k configSkew) renew(ctx context.Context, env Env, p Plan) error {
+	if extra, seen := env.Namespace.Pod(k.name(p)); !env.Namespace.Live() || seen && !extra.Terminating() {
+		return nil
+	}
+	n, err := readNote(ctx, env, p)
+	if err == nil && n.mark == applied {
+		return errLapsed
+	}
+	return err
+}
+
 func (k configSkew) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	n, err := claimNote(ctx, env, p, cancelled)
 	if err == nil && n.mark == applied {

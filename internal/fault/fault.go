@@ -28,8 +28,9 @@ type kind interface {
 	restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error)
 }
 
-// A leased kind undoes itself unless it is renewed.
-type leased interface {
+// A lasting kind could end before it is restored.
+type lasting interface {
+	// renew extends the lease, if the kind has one, and finds a fault that is no longer in force.
 	renew(ctx context.Context, env Env, p Plan) error
 }
 
@@ -43,8 +44,6 @@ type Needs struct {
 	NeedsTraffic bool
 	// CutsCaller: the fault itself may hang up the call that a gate holds.
 	CutsCaller bool
-	// Leased: the fault must be renewed.
-	Leased bool
 }
 
 var kinds = map[scenarios.FaultKind]struct {
@@ -62,11 +61,7 @@ var kinds = map[scenarios.FaultKind]struct {
 }
 
 // Traits looks a kind up.
-func Traits(name scenarios.FaultKind) Needs {
-	row := kinds[name]
-	_, row.Leased = row.kind.(leased)
-	return row.Needs
-}
+func Traits(name scenarios.FaultKind) Needs { return kinds[name].Needs }
 
 // Env is an experiment's way into its namespace.
 type Env struct {
@@ -140,9 +135,9 @@ func Confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	return persist(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) { return k.confirm(ctx, env, p) })
 }
 
-// Renew extends the lease of a fault that has one.
+// Renew extends the lease of a fault that has one, and finds fault_lapsed if a lasting fault has ended early.
 func Renew(ctx context.Context, env Env, p Plan) error {
-	if k, ok := kinds[p.Spec.Kind].kind.(leased); ok {
+	if k, ok := kinds[p.Spec.Kind].kind.(lasting); ok {
 		return classify(k.renew(ctx, env, p), verdict.FaultLapsed)
 	}
 	return nil

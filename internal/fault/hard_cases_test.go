@@ -26,6 +26,7 @@ var hardCases = map[string]func(*bench){
 	"rig and leases":  func(b *bench) { controlsAreOutOfReach(b); gateNamesTheCaller(b); leasesLapse(b) },
 	"wrong targets":   wrongTargets,
 	"failed rollback": failedRollback,
+	"ended early":     endedEarly,
 	"stateful set":    statefulSet,
 }
 
@@ -151,6 +152,20 @@ func wrongTargets(b *bench) {
 	}
 	stale(b.restartContainer, scenarios.ContainerKill, scenarios.ProcessPause, scenarios.Memory)
 	stale(b.recreateWorkload, scenarios.PodDelete, scenarios.Scale, scenarios.ConfigSkew, scenarios.ContainerKill)
+}
+
+// A fault with no lease can still be undone by someone else while it should be in force.
+func endedEarly(b *bench) {
+	p := b.inject(specimens[scenarios.Scale].spec)
+	must(b.T, b.patchWorkload(`{"spec":{"replicas":1}}`))
+	wantCode(b.T, "renew once scaled back", Renew(b.ctx, b.Env, p), verdict.FaultLapsed)
+	b.prove("restore", Restore, p, "")
+
+	p = b.inject(specimens[scenarios.ConfigSkew].spec)
+	b.replacePods()
+	wantCode(b.T, "renew without the extra pod", Renew(b.ctx, b.Env, p), verdict.FaultLapsed)
+	b.prove("restore", Restore, p, "")
+	wantCode(b.T, "renew after the restoration", Renew(b.ctx, b.Env, p), "")
 }
 
 func failedRollback(b *bench) {

@@ -96,6 +96,14 @@ func (k scale) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, er
 	}, nil
 }
 
+func (scale) renew(ctx context.Context, env Env, p Plan) error {
+	w, err := pinnedWorkload(ctx, env, p)
+	if err == nil && p.markOn(w) == applied && w.replicas == p.Replicas {
+		return errLapsed
+	}
+	return err
+}
+
 func (k scale) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	w, err := pinnedWorkload(ctx, env, p)
 	if err != nil {

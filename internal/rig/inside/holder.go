@@ -101,6 +101,9 @@ func (h *holder) obey(order rig.Order) (rig.ContainerFault, error) {
 			return h.inject(r)
 		case rig.Renew:
 			h.renew()
+			if r.State == rig.Applied && woken(r.Paused) {
+				return h.end(r, rig.Lapsed)
+			}
 		case rig.Restore:
 			return h.end(r, rig.Restored)
 		case rig.Read:

@@ -205,6 +205,17 @@ func TestPauseWakesOnlyWhatItStopped(t *testing.T) {
 	b.wantStopped(asleep, true)
 }
 
+func TestAPauseThatSomeoneElseEndsHasLapsed(t *testing.T) {
+	b := newBench(t)
+	child := b.spawn()
+	b.exec(rig.Pause, rig.Inject, rig.Unknown)
+	b.tell(rig.Inject, rig.Applied)
+	must(t, child.Process.Kill())
+	b.tell(rig.Renew, rig.Applied)
+	must(t, b.main.Process.Signal(syscall.SIGCONT))
+	b.tell(rig.Renew, rig.Lapsed)
+}
+
 func TestAPauseLastsWhileItIsRenewedAndNoLonger(t *testing.T) {
 	b := newBench(t)
 	b.order.Lease = 3 * time.Second

@@ -110,11 +110,7 @@ func (c Container) pause(r *record) error {
 		if err := signal(running, syscall.SIGSTOP); err != nil {
 			return err
 		}
-		err = await("the processes to stop", func() bool {
-			alive, stopped := countStopped(running)
-			return alive == stopped
-		})
-		if err != nil {
+		if err := await("the processes to stop", func() bool { return allStopped(running) }); err != nil {
 			return err
 		}
 	}
@@ -133,12 +129,30 @@ func countStopped(processes []process) (alive, stopped int) {
 	return alive, stopped
 }
 
-// await polls, because only a parent is told what becomes of a process.
+func allStopped(processes []process) bool {
+	alive, stopped := countStopped(processes)
+	return alive == stopped
+}
+
+// woken reports whether someone else has continued a paused process. One that is killed also runs, but only
+// for the moment that it takes to exit.
+func woken(paused []process) bool {
+	return !within(2*time.Second, func() bool { return allStopped(paused) })
+}
+
 func await(what string, done func() bool) error {
-	for deadline := time.Now().Add(10 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return rig.Problemf(rig.Stuck, "gave up waiting for %s", what)
-		}
+	if !within(10*time.Second, done) {
+		return rig.Problemf(rig.Stuck, "gave up waiting for %s", what)
 	}
 	return nil
+}
+
+// within polls, because only a parent is told what becomes of a process.
+func within(limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
 }
