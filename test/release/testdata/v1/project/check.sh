@@ -1,0 +1,2 @@
+echo "checking the till"
+test -z "$FLAKE"
