@@ -27,7 +27,7 @@ type Probe struct {
 	Exec       *ExecProbe       `json:"exec,omitempty"`
 	Prometheus *PrometheusProbe `json:"prometheus,omitempty"`
 	// OK is CEL over the answer. For a probe that acts, the default is a status below 400, or exit code 0.
-	// An observe probe takes any answer by default.
+	// Without it, an observe probe's error answer gives only the fields that read its status or exit code.
 	OK string `json:"ok,omitempty" format:"cel"`
 	// Timeout defaults to 3 seconds for an observe probe, and 30 seconds for the others.
 	Timeout Duration `json:"timeout,omitempty"`

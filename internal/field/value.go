@@ -76,6 +76,16 @@ func (v Value) Items() ([]Value, bool) {
 	return values, ok
 }
 
+// Entries returns a copy of the entries if the value is a map.
+func (v Value) Entries() (map[string]Value, bool) {
+	object, ok := v.native.(map[string]any)
+	entries := make(map[string]Value, len(object))
+	for key, entry := range object {
+		entries[key] = Value{entry}
+	}
+	return entries, ok
+}
+
 // Equal compares deeply. The order of a list matters.
 func (v Value) Equal(other Value) bool { return equal(v.native, other.native) }
 

@@ -29,16 +29,16 @@ func (p *Prober) http(ctx context.Context, transport http.RoundTripper, probe sc
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]field.Set, len(responses))
+	pods := make([]field.Value, len(responses))
 	for i, r := range responses {
-		answers[i] = Content(r.body).With("", field.Set{"status": field.Int(r.status), "headers": Firsts(r.header, strings.ToLower)})
+		answer := Content(r.body).With("", field.Set{"status": field.Int(r.status), "headers": Firsts(r.header, strings.ToLower)})
 		if probe.Each.Name == "" {
-			return answers[0], nil
+			return answer, nil
 		}
-		answers[i]["pod"] = field.String(r.pod)
+		answer["pod"] = field.String(r.pod)
+		pods[i] = field.MapOf(answer)
 	}
-	pods, err := field.Of(answers)
-	return field.Set{"pods": pods}, err
+	return field.Set{"pods": field.ListOf(pods)}, nil
 }
 
 // Firsts offers headers or a query as a map from each name to its first value.
@@ -81,13 +81,21 @@ func (p *Prober) send(ctx context.Context, transport http.RoundTripper, probe sc
 	return responses, group.Wait()
 }
 
-// sameHost keeps an application from sending the harness elsewhere.
+const maxRedirects = 10
+
+// sameHost keeps an application from sending the harness elsewhere, or round in circles.
 func sameHost(next *http.Request, via []*http.Request) error {
-	if next.URL.Host != via[0].URL.Host || len(via) >= 10 {
+	switch {
+	case !strings.EqualFold(address(next.URL), address(via[0].URL)):
 		return http.ErrUseLastResponse
+	case len(via) > maxRedirects:
+		return Rejection{Want: fmt.Sprintf("at most %d redirects", maxRedirects), Got: "a redirect loop"}
 	}
 	return nil
 }
+
+// address spells out the usual port, which a redirect may add or drop.
+func address(u *url.URL) string { return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")) }
 
 func newRequest(ctx context.Context, probe scenarios.HTTPProbe, scope *Scope) (*http.Request, error) {
 	fill := scope.filler()

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -44,7 +43,7 @@ const (
 	errConnection Failure = "its connection failed"
 )
 
-// A Rejection is an answer that the probe's ok condition does not accept.
+// A Rejection is an answer that does not count as a success.
 type Rejection struct{ Want, Got string }
 
 func (r Rejection) Error() string { return fmt.Sprintf("want %s, got %s", r.Want, r.Got) }
@@ -72,14 +71,23 @@ func New(namespace Namespace) *Prober {
 // Close drops idle connections.
 func (p *Prober) Close() { p.observing.CloseIdleConnections() }
 
-// Observe sends a probe that only reads. A field whose expression has no value is left out.
+// Observe sends a probe that only reads. A field whose expression has no value is left out. Some fields may
+// come together with an error, which then says why others are missing.
 func (p *Prober) Observe(ctx context.Context, probe scenarios.Probe, scope *Scope) (field.Set, error) {
 	answer, err := p.ask(ctx, p.observing, probe, scope)
 	if err != nil {
 		return nil, err
 	}
+	if probe.OK == "" && isError(answer) {
+		scope.save(evaluate(readingStatus(probe.Save, answer), answer))
+		fields, err := fieldsOf(readingStatus(probe.Fields, answer), answer)
+		if err == nil && len(fields) < len(probe.Fields) {
+			err = Rejection{Want: "a successful answer", Got: outcome(answer)}
+		}
+		return fields, err
+	}
 	scope.save(evaluate(probe.Save, answer))
-	return evaluate(probe.Fields, answer), nil
+	return fieldsOf(probe.Fields, answer)
 }
 
 // Act sends a probe that changes something, once. Later probes depend on all that it saves.
@@ -95,7 +103,12 @@ func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (
 		}
 	}
 	scope.save(saved)
-	return evaluate(probe.Fields, answer), nil
+	// The action has been taken, so a field that cannot be worked out is only unknown.
+	fields, err := fieldsOf(probe.Fields, answer)
+	if err != nil && p.Log != nil {
+		fmt.Fprintf(p.Log, "a probe that acts: %v\n", err)
+	}
+	return fields, nil
 }
 
 func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe scenarios.Probe, scope *Scope) (answer field.Set, err error) {
@@ -119,46 +132,14 @@ func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe sce
 func describe(ctx context.Context, err error) error {
 	if failure, ok := errors.AsType[Failure](err); ok {
 		return failure
+	} else if rejection, ok := errors.AsType[Rejection](err); ok {
+		return rejection
 	} else if errors.Is(err, ErrNotSaved) {
 		return err
 	} else if ctx.Err() != nil {
 		return errNoAnswer
 	}
 	return errConnection
-}
-
-func accept(condition string, answer field.Set) error {
-	if condition == "" {
-		return nil
-	}
-	if ok, err := expr.Eval(condition, answer); err == nil && ok.Equal(field.Bool(true)) {
-		return nil
-	}
-	for _, name := range []string{"status", "exit_code"} {
-		if value, ok := answer[name]; ok {
-			return Rejection{Want: condition, Got: name + " " + value.String()}
-		}
-	}
-	return Rejection{Want: condition, Got: "another answer"}
-}
-
-func evaluate(sources map[string]string, answer field.Set) field.Set {
-	values := field.Set{}
-	for name, source := range sources {
-		if value, err := expr.Eval(source, answer); err == nil {
-			values[name] = value
-		}
-	}
-	return values
-}
-
-// Content offers bytes as text, and as body where they are JSON.
-func Content(data []byte) field.Set {
-	offered := field.Set{"text": field.String(string(data))}
-	if body, err := field.Parse(data); err == nil {
-		offered["body"] = body
-	}
-	return offered
 }
 
 func (p *Prober) exec(ctx context.Context, probe scenarios.ExecProbe, scope *Scope) (field.Set, error) {

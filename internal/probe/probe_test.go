@@ -139,8 +139,8 @@ func TestEachAsksEveryPodOrGivesNothing(t *testing.T) {
 }
 
 func TestPrometheusOffersSumsAndSamples(t *testing.T) {
-	p := api(t, says("# TYPE jobs_total counter\njobs_total{state=\"ok\"} 4\njobs_total{state=\"bad\"} 1\nidle NaN\n"))
-	probe := written(t, `"prometheus": {"url": "http://api/metrics"}, "fields": {"all": "metrics.jobs_total", "idle": "metrics.idle",
+	p := api(t, says("# TYPE jobs_total counter\njobs_total{state=\"ok\"} 4\njobs_total{state=\"bad\"} 1\n"))
+	probe := written(t, `"prometheus": {"url": "http://api/metrics"}, "fields": {"all": "metrics.jobs_total", "absent": "metrics.absent",
 		"bad": "sum(samples.filter(s, s.labels.state == 'bad').map(s, s.value))"}`)
 	wantFields(t, `{"all": 5, "bad": 1}`)(p.Observe(t.Context(), probe, empty()))
 }
@@ -148,7 +148,7 @@ func TestPrometheusOffersSumsAndSamples(t *testing.T) {
 func TestExecKeepsAValueOneWord(t *testing.T) {
 	p, n := serve(t, nil)
 	n.pods = []Pod{{Name: "oldest"}, {Name: "newer"}}
-	probe := written(t, `"exec": {"target": "deployment/db", "command": ["count", "${q}"]}, "fields": {"code": "exit_code", "depth": "body.depth"}`)
+	probe := written(t, `"exec": {"target": "deployment/db", "command": ["count", "${q}"]}, "ok": "exit_code == 3", "fields": {"code": "exit_code", "depth": "body.depth"}`)
 	wantFields(t, `{"code": 3, "depth": 2}`)(p.Observe(t.Context(), probe, NewScope(field.Set{"q": field.String("a; b")}, Memory{})))
 	if got := strings.Join(n.ran, "|"); got != "oldest|count|a; b" {
 		t.Errorf("ran %s", got)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
 
@@ -15,11 +14,19 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
+// A sample may be NaN or infinite. It is kept, since a sum without it would look healthy.
 type sample struct {
-	Name   string       `json:"name"`
-	Labels model.Metric `json:"labels"`
-	Value  float64      `json:"value"`
-	Pod    string       `json:"pod"`
+	name, pod string
+	labels    model.Metric
+	value     float64
+}
+
+func (s sample) offer() field.Value {
+	labels := map[string]field.Value{}
+	for name, value := range s.labels {
+		labels[string(name)] = field.String(string(value))
+	}
+	return field.MapOf(field.Set{"name": field.String(s.name), "labels": field.MapOf(labels), "value": field.Float(s.value), "pod": field.String(s.pod)})
 }
 
 func (p *Prober) prometheus(ctx context.Context, transport http.RoundTripper, probe scenarios.PrometheusProbe, scope *Scope) (field.Set, error) {
@@ -28,20 +35,20 @@ func (p *Prober) prometheus(ctx context.Context, transport http.RoundTripper, pr
 	if err != nil {
 		return nil, err
 	}
-	samples, sums := []sample{}, map[string]float64{}
+	var samples []field.Value
+	sums := map[string]field.Value{}
 	for _, r := range responses {
 		found, err := parseMetrics(r)
 		if err != nil {
 			return nil, err
 		}
-		samples = append(samples, found...)
+		for _, s := range found {
+			samples = append(samples, s.offer())
+			sum, _ := sums[s.name].Number()
+			sums[s.name] = field.Float(sum + s.value)
+		}
 	}
-	for _, s := range samples {
-		sums[s.Name] += s.Value
-	}
-	all, _ := field.Of(samples)
-	metrics, err := field.Of(sums)
-	return field.Set{"samples": all, "metrics": metrics}, err
+	return field.Set{"samples": field.ListOf(samples), "metrics": field.MapOf(sums)}, nil
 }
 
 func parseMetrics(r response) ([]sample, error) {
@@ -57,12 +64,9 @@ func parseMetrics(r response) ([]sample, error) {
 			return nil, Failure("its answer has a metric of an unknown type")
 		}
 		for _, s := range vector {
-			// JSON has no NaN, and an empty summary's quantiles are no measurement anyway.
-			if value := float64(s.Value); !math.IsNaN(value) && !math.IsInf(value, 0) {
-				name := string(s.Metric[model.MetricNameLabel])
-				delete(s.Metric, model.MetricNameLabel)
-				samples = append(samples, sample{Name: name, Labels: s.Metric, Value: value, Pod: r.pod})
-			}
+			name := string(s.Metric[model.MetricNameLabel])
+			delete(s.Metric, model.MetricNameLabel)
+			samples = append(samples, sample{name: name, pod: r.pod, labels: s.Metric, value: float64(s.Value)})
 		}
 	}
 	return samples, nil
