@@ -97,6 +97,9 @@ func (c checker) over(at path, source, subject string, offers []string) {
 
 func (c checker) condition(at path, source string, s scope) {
 	c.reads(at, c.compile(at, source, expr.CompileCondition), s)
+	if e, err := expr.CompileCondition(source); err == nil {
+		c.comparisons(at, e)
+	}
 }
 
 func (c checker) reads(at path, reads []string, s scope) {
@@ -141,23 +144,11 @@ func (c checker) unobserved(at path, name string, known []string) {
 	c.Report(at, "nothing observes the field %q; %s", name, remedy)
 }
 
-func (c checker) expectations(at path, expectations map[string]field.Expectation, fields map[string]bool) {
-	for name, e := range expectations {
-		c.observed(at.To(name), name, fields)
-		isRange := e.Min != nil || e.Max != nil
-		switch {
-		case e.Equals == nil && isRange == (e.SubsetOf != nil):
-			c.Report(at.To(name), "this is not an expectation; write a value, {min:, max:} or {subset_of: [...]}")
-		case e.Min != nil && e.Exceeded(*e.Min):
-			c.Report(at.To(name), "min is above max, so nothing could pass; swap them")
-		}
-	}
-}
-
 func (c checker) operation(at path, o Operation) {
 	if len(o.Start) == 0 {
 		c.Report(at.To("start"), "nothing starts the operation; add a probe")
 	}
+	c.shapes = o.shapes()
 	saved, fields := map[string]bool{}, c.harnessFields()
 	for _, list := range []struct {
 		key    string

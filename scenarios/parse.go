@@ -24,7 +24,7 @@ func ParseProject(file string, text []byte) (Project, error) {
 	if doc == nil {
 		return p, problems.Err()
 	}
-	checker{doc, &p}.checkProject()
+	checker{Document: doc, project: &p}.checkProject()
 	return p, doc.Problems().Err()
 }
 
@@ -35,7 +35,7 @@ func ParseScenario(file string, text []byte, project Project) (Scenario, error) 
 	if doc == nil {
 		return s, problems.Err()
 	}
-	checker{doc, &project}.checkScenario(&s)
+	checker{Document: doc, project: &project, shapes: s.shapes(&project)}.checkScenario(&s)
 	return s, doc.Problems().Err()
 }
 
@@ -65,6 +65,8 @@ func at(keys ...string) path { return keys }
 type checker struct {
 	*document.Document
 	project *Project
+	// shapes describes the fields of the operation or scenario that is being checked.
+	shapes shapes
 }
 
 var (

@@ -36,6 +36,8 @@ type Expr struct {
 	// Most expressions need only one of their programs, so each is made at its first use.
 	overAnswers, overFields, unchanged func() (cel.Program, error)
 	version1                           bool
+	kind                               field.Kind
+	comparisons                        []Comparison
 	syntax
 }
 
@@ -62,6 +64,7 @@ func Compile(source string) (*Expr, error) {
 	if tree, issues = env.Check(tree); issues.Err() != nil {
 		return nil, firstOf(issues)
 	}
+	e.kind, e.comparisons = kindOf(tree.OutputType().TypeName()), comparisons(tree.NativeRep().Expr())
 	e.mayBeBool = tree.OutputType().IsAssignableType(cel.BoolType)
 	e.overAnswers = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, false) })
 	e.overFields = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, true) })
@@ -105,6 +108,12 @@ func (e *Expr) Reads() []string { return e.reads }
 
 // Strings lists the string literals in the expression.
 func (e *Expr) Strings() []string { return e.strings }
+
+// Kind is that of the expression's value, or empty where it depends on a variable's.
+func (e *Expr) Kind() field.Kind { return e.kind }
+
+// Comparisons lists the comparisons that the expression makes.
+func (e *Expr) Comparisons() []Comparison { return e.comparisons }
 
 // Guarded lists the paths that are named inside has().
 func (e *Expr) Guarded() []string { return e.guarded }
