@@ -173,7 +173,10 @@ func (l *Lab) counters(ctx context.Context, definition scenarios.Operation, scop
 			if _, reads := p.Fields[name]; !reads {
 				continue
 			}
-			fields, err := l.prober.Observe(ctx, p, scope)
+			// The probe's other fields may have no value yet, which is no fault of this counter.
+			alone := p
+			alone.Fields = map[string]string{name: p.Fields[name]}
+			fields, err := l.prober.Observe(ctx, alone, scope)
 			if err != nil && !errors.Is(err, probe.ErrNotSaved) {
 				return nil, verdict.Found(verdict.FieldUnknown, "observe probe %d could not read %s before the start: %v", i+1, name, err)
 			}
