@@ -10,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/verdict"
 )
 
 // Content offers bytes as text, and as body where they are JSON.
@@ -72,7 +73,8 @@ func accept(condition string, answer field.Set) error {
 	}
 	ok, err := expr.Eval(condition, answer)
 	if misuse, isMisuse := errors.AsType[expr.Misuse](err); isMisuse {
-		return Failure("its ok cannot be decided: " + misuse.Error())
+		// This is no rejection, and no error of a stream: the application may have answered well.
+		return verdict.Found(verdict.FieldUnknown, "a probe's ok cannot be decided: %v", misuse)
 	} else if !ok.Equal(field.Bool(true)) {
 		return Rejection{Want: condition, Got: outcome(answer)}
 	}

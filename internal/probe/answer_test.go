@@ -82,4 +82,11 @@ func TestAComparisonOfANumberWithAStringSaysSo(t *testing.T) {
 	const request, reason = `"http": {"url": "http://api/"}, `, "a number is compared with a string"
 	wantSome(t, `{"code": 500}`, reason)(p.Observe(t.Context(), written(t, request+`"fields": {"fine": "body.code != 500", "code": "int(body.code)"}`), empty()))
 	wantSome(t, `{}`, reason)(p.Act(t.Context(), written(t, request+`"ok": "body.code != 500"`), empty()))
+	stream := written(t, request+`"ok": "body.code != 500", "repeat": {"count": 2, "every": "1ms"}`)
+	err := p.Stream(t.Context(), stream, empty(), func(_ field.Set, count Count) {
+		if count.Failed > 0 {
+			t.Error("the application was blamed for the contract's mistake")
+		}
+	})
+	wantSome(t, `{}`, reason)(nil, err)
 }
