@@ -50,15 +50,15 @@ named under "agent" in the settings.`,
 }
 
 func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
-	if strings.TrimSpace(o.command) == "" {
+	if err := o.prepareAttempts(cmd); err != nil {
+		return err
+	} else if strings.TrimSpace(o.command) == "" {
 		return errors.New("--agent needs the agent's command; docs/agents.md has examples")
 	} else if err := o.request.Check(); err != nil {
 		return err
 	}
 	o.request.Agent = fixloop.Digest(o.command)
 	if o.request.First, err = resolve(cmd, args, o.request.First); err != nil {
-		return err
-	} else if err := o.prepareAttempts(); err != nil {
 		return err
 	}
 	return traced(cmd, "shakedown improve", func() error {

@@ -17,20 +17,6 @@ import (
 	"github.com/shakedown/shakedown/starter"
 )
 
-// prepareAttempts also removes an earlier loop's evidence, which could pass for this one's.
-func (o *output) prepareAttempts() error {
-	if err := o.prepare(); err != nil || o.dir == "" {
-		return err
-	}
-	earlier, _ := filepath.Glob(filepath.Join(o.dir, "attempt-*", "*", pipeline.EvidenceFile))
-	for _, file := range earlier {
-		if err := (&output{dir: filepath.Dir(file)}).prepare(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // deliverLoop writes each attempt's evidence, prints the result, and gives its exit code.
 func (o *output) deliverLoop(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, result fixloop.Result) error {
 	dir := cmp.Or(o.dir, machine.Home.Path("loops", result.Loop))

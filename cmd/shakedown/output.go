@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/shakedown/shakedown/internal/pipeline"
 	"github.com/shakedown/shakedown/internal/progress"
 	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/report"
 	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/starter"
 )
@@ -29,23 +26,6 @@ type output struct {
 func (o *output) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.dir, "out", "", "the `directory` for the evidence and the reports (default: the run's own, under SHAKEDOWN_HOME)")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the result as JSON")
-}
-
-// prepare fails before a long run rather than after it. It removes an earlier run's files, which a
-// release gate could otherwise take for this run's.
-func (o *output) prepare() error {
-	if o.dir == "" {
-		return nil
-	}
-	if err := os.MkdirAll(o.dir, 0o755); err != nil {
-		return fmt.Errorf("--out: %w", err)
-	}
-	for _, name := range []string{pipeline.EvidenceFile, "report.html", "summary.md", "junit.xml"} {
-		if err := os.Remove(filepath.Join(o.dir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return fmt.Errorf("--out: %w", err)
-		}
-	}
-	return nil
 }
 
 // deliver writes a finished run's files, prints its result, and gives its exit code.
@@ -76,28 +56,6 @@ func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *start
 		return err
 	}
 	return exitFor(summary.Verdict)
-}
-
-// writeReports renders from verified evidence alone.
-func writeReports(dir string, signed pipeline.Signed) (evidence.Run, error) {
-	run, err := signed.Open()
-	if err != nil {
-		return run, err
-	}
-	files, err := report.Files(run)
-	if err != nil {
-		return run, err
-	}
-	files = append(files, report.File{Name: pipeline.EvidenceFile, Content: signed.Envelope}, report.File{Name: "signer.pub", Content: signed.PublicKey})
-	return run, writeFiles(dir, files)
-}
-
-func writeFiles(dir string, files []report.File) error {
-	errs := []error{os.MkdirAll(dir, 0o755)}
-	for _, file := range files {
-		errs = append(errs, os.WriteFile(filepath.Join(dir, file.Name), file.Content, 0o644))
-	}
-	return errors.Join(errs...)
 }
 
 func (o *output) print(cmd *cobra.Command, s qualification.Summary) error {

@@ -41,7 +41,11 @@ holds, by default the newest. It needs no Temporal.`,
 			if runbooks {
 				return writeAndList(cmd, dir, report.Runbooks(run))
 			}
-			if _, err := writeReports(dir, signed); err != nil {
+			files, err := resultFiles(run, signed)
+			if err != nil {
+				return err
+			}
+			if err := replaceFiles(cmd, dir, files); err != nil {
 				return err
 			}
 			summary := qualification.Summarize(run)
@@ -55,7 +59,7 @@ holds, by default the newest. It needs no Temporal.`,
 }
 
 func writeAndList(cmd *cobra.Command, dir string, files []report.File) error {
-	if err := writeFiles(dir, files); err != nil {
+	if err := replaceFiles(cmd, dir, files); err != nil {
 		return err
 	}
 	for _, file := range files {

@@ -150,11 +150,7 @@ func (r *review) sign(serial int) error {
 		return fmt.Errorf("the new lock would not count: %w; sign with an ed25519, ECDSA or RSA key", err)
 	}
 	r.key.Public = lock.Signer // a stale .pub file must not get the wrong key trusted
-	file := filepath.Join(r.loaded.Root, contract.LockFile)
-	if err := disk.Write(file, text); err != nil {
-		return err
-	}
-	return os.Chmod(file, 0o644)
+	return disk.Publish(filepath.Join(r.loaded.Root, contract.LockFile), text)
 }
 
 // enrol makes the review count on this installation, where the operator's settings allow that.

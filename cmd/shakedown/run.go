@@ -78,14 +78,14 @@ func checkProvider(name string) error {
 }
 
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.prepare(cmd); err != nil {
+		return err
+	}
 	if cmd.Flags().Changed("quiet-period") {
 		o.request.QuietPeriod = &o.quietPeriod
 	}
 	request, err := resolve(cmd, args, o.request)
 	if err != nil {
-		return err
-	}
-	if err := o.prepare(); err != nil {
 		return err
 	}
 	return traced(cmd, "shakedown "+cmd.Name(), func() error {

@@ -29,7 +29,7 @@ prints the result and exits with the run's code; one in progress exits 0.`,
 			if len(args) == 0 && (wait || o.dir != "") {
 				return errors.New("--wait and --out need a RUN; `shakedown status` lists them")
 			}
-			if err := o.prepare(); err != nil {
+			if err := o.prepare(cmd); err != nil {
 				return err
 			}
 			return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {

@@ -1,7 +1,8 @@
-// Package disk stores private files so that a crash leaves the old content or the new, never a mixture.
+// Package disk stores files so that a crash leaves the old content or the new, never a mixture.
 package disk
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,15 @@ import (
 )
 
 // Write replaces a file, with mode 0600, and returns once it would survive a power cut.
-func Write(path string, data []byte) error { return write(path, data, os.Rename) }
+func Write(path string, data []byte) error { return write(path, data, private, (*os.Root).Rename) }
+
+// Publish is Write for a file that others may read, such as a report or a file in the user's repository.
+func Publish(path string, data []byte) error { return write(path, data, public, (*os.Root).Rename) }
+
+// PublishIn is Publish for a name that must not lead out of root.
+func PublishIn(root *os.Root, name string, data []byte) error {
+	return writeIn(root, name, data, public, (*os.Root).Rename)
+}
 
 // Once returns a file's content, making it first if need be. Of several racing processes, one wins.
 func Once(path string, create func() ([]byte, error)) ([]byte, error) {
@@ -22,30 +31,54 @@ func Once(path string, create func() ([]byte, error)) ([]byte, error) {
 	if data, err = create(); err != nil {
 		return nil, err
 	}
-	if err := write(path, data, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := write(path, data, private, (*os.Root).Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return os.ReadFile(path)
 }
 
-func write(path string, data []byte, publish func(from, to string) error) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+// modes are those of a new file and of its new directories, before the umask.
+type modes struct{ file, dir fs.FileMode }
+
+var private, public = modes{0o600, 0o700}, modes{0o644, 0o755}
+
+// A naming gives a finished temporary file its real name.
+type naming func(root *os.Root, from, to string) error
+
+func write(path string, data []byte, mode modes, finish naming) error {
+	if err := os.MkdirAll(filepath.Dir(path), mode.dir); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, ".writing-*")
+	root, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temp.Name()) }()
+	defer func() { _ = root.Close() }()
+	if err := writeIn(root, filepath.Base(path), data, mode, finish); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func writeIn(root *os.Root, name string, data []byte, mode modes, finish naming) error {
+	dir := filepath.Dir(name)
+	if err := root.MkdirAll(dir, mode.dir); err != nil {
+		return err
+	}
+	tempName := filepath.Join(dir, ".writing-"+rand.Text())
+	temp, err := root.OpenFile(tempName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode.file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Remove(tempName) }()
 	_, err = temp.Write(data)
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := publish(temp.Name(), path); err != nil {
+	if err := finish(root, tempName, name); err != nil {
 		return err
 	}
-	parent, err := os.Open(dir)
+	parent, err := root.Open(dir)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -58,5 +60,54 @@ func TestOnceGivesAllRacersTheSameContent(t *testing.T) {
 	}
 	if racing.Wait(); len(slices.Compact(slices.Clone(got))) != 1 {
 		t.Errorf("want one winner, got %v", got)
+	}
+}
+
+func TestAReaderKeepsTheWholeOldFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "report.html")
+	if err := Publish(path, []byte("old")); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := os.Open(path)
+	if err := errors.Join(err, Publish(path, []byte("newer"))); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = reader.Close() }()
+	old, _ := io.ReadAll(reader)
+	if now, _ := os.ReadFile(path); string(old) != "old" || string(now) != "newer" {
+		t.Errorf("the reader got %q, and the file holds %q", old, now)
+	}
+}
+
+func TestAFailedWriteLeavesTheOldFileAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "evidence")
+	var usual syscall.Rlimit
+	if err := errors.Join(Publish(path, []byte("old")), syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual)); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: usual.Max}); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual) }()
+	err := Publish(path, make([]byte, 2<<20))
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	if got, _ := os.ReadFile(path); !errors.Is(err, syscall.EFBIG) || string(got) != "old" || len(entries) != 1 {
+		t.Errorf("got %v, %d bytes and %v", err, len(got), entries)
+	}
+}
+
+func TestPublishInStaysInItsRoot(t *testing.T) {
+	inside, outside := t.TempDir(), t.TempDir()
+	root, err := os.OpenRoot(inside)
+	if err := errors.Join(err, os.Symlink(outside, filepath.Join(inside, "link"))); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = root.Close() }()
+	if err := PublishIn(root, "new/file", nil); err != nil {
+		t.Error(err)
+	}
+	err = PublishIn(root, "link/file", nil)
+	if entries, _ := os.ReadDir(outside); err == nil || len(entries) > 0 {
+		t.Errorf("got %v and %v", err, entries)
 	}
 }

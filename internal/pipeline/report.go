@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -127,4 +128,10 @@ func (m *Machine) Outcome(id string) evidence.Run {
 		}
 	}
 	return evidence.Run{ID: id}
+}
+
+// IsRunDir reports whether a directory is some run's Dir, in any installation.
+func IsRunDir(dir string) bool {
+	claim, _, _ := disk.Load[Claim](filepath.Join(dir, "claim.json"))
+	return claim.Run != ""
 }

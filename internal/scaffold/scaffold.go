@@ -16,6 +16,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/tree"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -84,15 +85,10 @@ func Init(ctx context.Context, root string, sources []scenarios.Source) (Result,
 }
 
 func create(dir *os.Root, f file) error {
-	if err := dir.MkdirAll(path.Dir(f.name), 0o755); err != nil {
-		return err
+	if _, err := dir.Lstat(f.name); err == nil {
+		return fs.ErrExist
 	}
-	out, err := dir.OpenFile(f.name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(f.text)
-	return errors.Join(err, out.Close())
+	return disk.PublishIn(dir, f.name, f.text)
 }
 
 func fixedFiles() ([]file, error) {

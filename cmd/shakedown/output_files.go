@@ -1,0 +1,145 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shakedown/shakedown/internal/disk"
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/home"
+	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/report"
+)
+
+const signerFile = "signer.pub"
+
+// prepare clears an earlier run's files from --out, where a release gate could take them for this run's.
+// It must come before anything that can refuse the run.
+func (o *output) prepare(cmd *cobra.Command, subdirectories ...string) error {
+	if o.dir == "" {
+		return nil
+	}
+	var names []string
+	for _, dir := range append(subdirectories, ".") {
+		for _, name := range []string{pipeline.EvidenceFile, signerFile, "report.html", "summary.md", "junit.xml"} {
+			names = append(names, filepath.Join(dir, name))
+		}
+	}
+	err := os.MkdirAll(o.dir, 0o755)
+	if err == nil {
+		err = moveAway(cmd, o.dir, names)
+	}
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return nil
+}
+
+// prepareAttempts also clears the attempts of an earlier fix loop.
+func (o *output) prepareAttempts(cmd *cobra.Command) error {
+	earlier, _ := fs.Glob(os.DirFS(o.dir), "attempt-*/*/"+pipeline.EvidenceFile)
+	for i, file := range earlier {
+		earlier[i] = filepath.Dir(file)
+	}
+	return o.prepare(cmd, earlier...)
+}
+
+// moveAway takes files out of a directory. They may be the user's only copies, so it keeps them in the home.
+func moveAway(cmd *cobra.Command, dir string, names []string) error {
+	var found []report.File
+	digest := sha256.New()
+	for _, name := range names {
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if name == pipeline.EvidenceFile && pipeline.IsRunDir(dir) {
+			return fmt.Errorf("%s is a run's own directory, which must keep its evidence; name another", dir)
+		}
+		found = append(found, report.File{Name: name, Content: content})
+		fmt.Fprintf(digest, "%s %d %s", name, len(content), content)
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	label := fmt.Sprintf("%.6x", digest.Sum(nil))
+	h, err := home.Find()
+	for _, file := range found {
+		if err == nil {
+			err = disk.Write(h.Path("replaced", label, file.Name), file.Content)
+		}
+	}
+	if err != nil {
+		// A gate must not find the files even now, and a new name needs no space.
+		errs := []error{fmt.Errorf("keep the earlier files: %w; they stay in %s, with .%s added to their names", err, dir, label)}
+		for _, file := range found {
+			errs = append(errs, os.Rename(filepath.Join(dir, file.Name), filepath.Join(dir, file.Name+"."+label)))
+		}
+		return errors.Join(errs...)
+	}
+	for _, file := range found {
+		if err := os.Remove(filepath.Join(dir, file.Name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Moved the earlier files in %s to %s\n", dir, h.Path("replaced", label))
+	return nil
+}
+
+// writeReports renders from verified evidence alone.
+func writeReports(dir string, signed pipeline.Signed) (evidence.Run, error) {
+	run, err := signed.Open()
+	if err != nil {
+		return run, err
+	}
+	files, err := resultFiles(run, signed)
+	if err != nil {
+		return run, err
+	}
+	return run, writeFiles(dir, files)
+}
+
+// resultFiles puts the evidence last, so that whoever finds it finds the rest too.
+func resultFiles(run evidence.Run, signed pipeline.Signed) ([]report.File, error) {
+	files, err := report.Files(run)
+	return append(files, report.File{Name: signerFile, Content: signed.PublicKey}, report.File{Name: pipeline.EvidenceFile, Content: signed.Envelope}), err
+}
+
+// replaceFiles is writeFiles for a directory that was not prepared, and may hold another run's files or edited ones.
+func replaceFiles(cmd *cobra.Command, dir string, files []report.File) error {
+	var names []string
+	for _, file := range changed(dir, files) {
+		names = append(names, file.Name)
+	}
+	if err := moveAway(cmd, dir, names); err != nil {
+		return err
+	}
+	return writeFiles(dir, files)
+}
+
+func writeFiles(dir string, files []report.File) error {
+	for _, file := range changed(dir, files) {
+		if err := disk.Publish(filepath.Join(dir, file.Name), file.Content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changed leaves out what the directory already holds, such as the evidence in a run's own.
+func changed(dir string, files []report.File) []report.File {
+	return slices.DeleteFunc(slices.Clone(files), func(file report.File) bool {
+		old, err := os.ReadFile(filepath.Join(dir, file.Name))
+		return err == nil && bytes.Equal(old, file.Content)
+	})
+}
