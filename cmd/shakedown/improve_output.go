@@ -62,7 +62,7 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 		standing = "does not qualify"
 		fmt.Fprintln(out, result.Stop.NextStep())
 	}
-	fmt.Fprintf(out, "%s: %.7s %s\n", progress.PaletteFor(out).State(result.Verdict.String()), result.Commit, standing)
+	progress.Conclude(out, result.Verdict, "%.7s %s", result.Commit, standing)
 	switch {
 	case result.Branch == "":
 	case result.Delivered:

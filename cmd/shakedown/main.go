@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/cluster/native"
+	"github.com/shakedown/shakedown/internal/progress"
 	"github.com/shakedown/shakedown/internal/sandbox"
 )
 
@@ -22,6 +23,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	stdout, stderr = progress.Guard(stdout), progress.Guard(stderr)
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -81,7 +81,7 @@ func (o *output) print(cmd *cobra.Command, s qualification.Summary) error {
 	if !s.Qualifies {
 		standing = "does not qualify: " + strings.Join(s.Reasons, "; ")
 	}
-	fmt.Fprintf(out, "%s: %s at %.7s %s\n", progress.PaletteFor(out).State(s.Verdict.String()), s.Project, s.Commit, standing)
+	progress.Conclude(out, s.Verdict, "%s at %.7s %s", s.Project, s.Commit, standing)
 	if s.Out != "" {
 		fmt.Fprintf(out, "report: %s\n", filepath.Join(s.Out, "report.html"))
 	}

@@ -3,10 +3,10 @@ package github
 import (
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/judge"
+	"github.com/shakedown/shakedown/internal/redact"
 	"github.com/shakedown/shakedown/internal/report"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
@@ -46,7 +46,7 @@ func Final(run evidence.Run, about judge.Demands, link string) Status {
 
 // describe fits text to GitHub, which refuses a long description and one with four-byte characters.
 func describe(text string) string {
-	line := []rune(strings.Join(strings.Fields(text), " "))
+	line := []rune(redact.Line(text))
 	for i, r := range line {
 		if r > 0xffff {
 			line[i] = '\ufffd'

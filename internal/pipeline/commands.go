@@ -116,6 +116,7 @@ func (r *Run) runAll(ctx context.Context, s suite) (check qualification.Check, e
 	if command.Checkout, err = r.scratch(ctx, s.stage); err != nil {
 		return check, err
 	}
+	command.Secrets = s.secrets
 	log := r.log(string(s.stage), s.secrets)
 	defer log.flush()
 	command.Dir, command.Output, command.Env = r.Request.Dir, log, slices.Concat(command.Env, telemetry.Env(ctx))

@@ -143,7 +143,7 @@ func (r *Run) deployment(loaded *project.Loaded, e qualification.Experiment) (d 
 	if e == r.staging() {
 		log = string(evidence.Deploy)
 	}
-	d.Log = r.log(log, r.machine.Secrets())
+	d.Log = r.messages(log)
 	d.Plan = manifest.Plan{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), Victims: victims(loaded), RigImage: b.Rig.Image}
 	for key, image := range b.Images {
 		d.Plan.Images[key] = image.Image

@@ -33,7 +33,7 @@ func (m *Machine) Secrets() redact.Secrets {
 
 // Log adds lines to one of the run's logs.
 func (r *Run) Log(name, text string) {
-	fmt.Fprintln(r.log(name, r.machine.Secrets()), strings.TrimSuffix(text, "\n"))
+	fmt.Fprint(r.messages(name), text)
 }
 
 // A Log is the text of one stage or experiment.
@@ -51,7 +51,7 @@ func (r *Run) Logs() ([]Log, error) {
 		if err != nil {
 			return nil, err
 		}
-		logs = append(logs, Log{Name: strings.TrimSuffix(entry.Name(), ".log"), Text: string(text)})
+		logs = append(logs, Log{Name: strings.TrimSuffix(entry.Name(), ".log"), Text: redact.Printable(string(text))})
 	}
 	return logs, nil
 }
@@ -60,39 +60,55 @@ func (r *Run) log(name string, secrets redact.Secrets) *logWriter {
 	return &logWriter{path: r.path("logs", name+".log"), secrets: secrets}
 }
 
-// A logWriter scrubs whole lines, so that a secret split across two writes is still found.
-type logWriter struct {
+func (r *Run) messages(name string) messageLog {
+	return messageLog{path: r.path("logs", name+".log"), secrets: r.machine.Secrets()}
+}
+
+// A messageLog takes each write for a whole message.
+type messageLog struct {
 	path    string
 	secrets redact.Secrets
-
-	mu      sync.Mutex
-	partial []byte
 }
 
 // Write never fails: a log that cannot be written must not change a verdict.
-func (w *logWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.partial = append(w.partial, p...)
-	end := bytes.LastIndexByte(w.partial, '\n') + 1
-	if end == 0 {
-		return len(p), nil
-	}
-	lines := w.secrets.Scrub(redact.Printable(string(w.partial[:end])))
-	w.partial = w.partial[end:]
-	_ = os.MkdirAll(filepath.Dir(w.path), 0o700)
-	if file, err := os.OpenFile(w.path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600); err == nil {
+func (l messageLog) Write(p []byte) (int, error) {
+	lines := redact.Printable(l.secrets.Scrub(strings.TrimSuffix(string(p), "\n") + "\n"))
+	_ = os.MkdirAll(filepath.Dir(l.path), 0o700)
+	if file, err := os.OpenFile(l.path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600); err == nil {
 		_, _ = file.WriteString(lines)
 		_ = file.Close()
 	}
 	return len(p), nil
 }
 
+// A logWriter takes a command's output, which arrives in pieces. It holds back what may be the beginning
+// of a secret, so it must be flushed.
+type logWriter struct {
+	path    string
+	secrets redact.Secrets
+
+	mu   sync.Mutex
+	held []byte
+}
+
+func (w *logWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.held = append(w.held, p...); bytes.ContainsRune(p, '\n') {
+		w.release(w.secrets.Settled(string(w.held)))
+	}
+	return len(p), nil
+}
+
 func (w *logWriter) flush() {
 	w.mu.Lock()
-	unfinished := len(w.partial) > 0
-	w.mu.Unlock()
-	if unfinished {
-		fmt.Fprintln(w)
+	defer w.mu.Unlock()
+	w.release(len(w.held))
+}
+
+func (w *logWriter) release(n int) {
+	if n > 0 {
+		_, _ = messageLog{w.path, w.secrets}.Write(w.held[:n])
+		w.held = w.held[n:]
 	}
 }

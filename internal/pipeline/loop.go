@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/filelock"
@@ -57,7 +56,7 @@ func (l *Loop) store() git.Store { return git.Store{Dir: l.Path("store.git")} }
 
 // Log adds lines to the harness's own log for the loop.
 func (l *Loop) Log(text string) {
-	fmt.Fprintln(&logWriter{path: l.Path(HarnessLog + ".log"), secrets: l.machine.Secrets()}, strings.TrimSuffix(text, "\n"))
+	fmt.Fprint(messageLog{path: l.Path(HarnessLog + ".log"), secrets: l.machine.Secrets()}, text)
 }
 
 // onceIn keeps the outcome of a piece of work, so that neither a crash nor a retry does it again.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -34,6 +33,7 @@ type row struct {
 
 // New makes a display.
 func New(out io.Writer) *Display {
+	out = unguarded(out)
 	d := &Display{out: out, palette: PaletteFor(out)}
 	if file, ok := terminal(out); ok {
 		d.size = func() (int, int) {
@@ -85,7 +85,7 @@ func (d *Display) Drop(event qualification.Event) {
 // Say writes a line above the live view.
 func (d *Display) Say(format string, args ...any) {
 	d.Clear()
-	fmt.Fprintf(d.out, format+"\n", args...)
+	fmt.Fprintln(d.out, redact.Printable(fmt.Sprintf(format, args...)))
 }
 
 // Clear erases the live view.
@@ -97,7 +97,7 @@ func (d *Display) Clear() {
 }
 
 func (d *Display) line(r row, now time.Time) string {
-	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(r.State))
+	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(OneLine(r.State)))
 	if d.size != nil {
 		text = Mark(r.State) + " " + text
 	}
@@ -111,8 +111,8 @@ func (d *Display) line(r row, now time.Time) string {
 }
 
 func name(e qualification.Event) string {
-	return strings.TrimSpace(string(e.Stage) + " " + e.Experiment)
+	return OneLine(string(e.Stage) + " " + e.Experiment)
 }
 
 // OneLine keeps a user's text from steering the terminal, or passing for a line of ours.
-func OneLine(text string) string { return strings.Join(strings.Fields(redact.Printable(text)), " ") }
+func OneLine(text string) string { return redact.Line(text) }

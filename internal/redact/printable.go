@@ -1,16 +1,38 @@
 package redact
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
-// Printable drops the characters that would steer a terminal.
+const colourPattern = `\x1b\[[0-9;]{0,40}[mK]`
+
+var (
+	colour     = regexp.MustCompile(colourPattern)
+	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// Tag characters are invisible to a person, and yet spell words to a coding agent.
+	tags     = &unicode.RangeTable{R32: []unicode.Range32{{Lo: 0xe0000, Hi: 0xe007f, Stride: 1}}}
+	steering = []*unicode.RangeTable{unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, tags}
+)
+
+// Printable makes text fit to show. It drops colours, and spells out the characters that would steer a
+// terminal or reorder their neighbours. It spells them as JSON does, so JSON keeps its meaning.
 func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
+	var out strings.Builder
+	for _, r := range lineBreaks.Replace(colour.ReplaceAllString(text, "")) {
+		if r == '\n' || r == '\t' || !unicode.In(r, steering...) {
+			out.WriteRune(r)
+			continue
 		}
-		return r
-	}, text)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
+
+// Line is Printable for text that must not start a line, and so pass for one of ours.
+func Line(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }

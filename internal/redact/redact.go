@@ -44,7 +44,7 @@ func (p Policy) Fields(raw field.Set) field.Set {
 func (p Policy) Matches(reduced, raw string) bool { return reduced == raw || reduced == p.hash(raw) }
 
 func (p Policy) reduce(s string, plain bool) string {
-	if (slices.Contains(p.Named, s) || plain && token.MatchString(s)) && !p.Secrets.In(s) {
+	if slices.Contains(p.Named, s) && !p.Secrets.wholeIn(s) || plain && token.MatchString(s) && !p.Secrets.In(s) {
 		return s
 	}
 	return p.hash(s)

@@ -4,42 +4,79 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"iter"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// A shorter value, such as the user name "app", would blot out ordinary words and protect nothing.
-const shortestSecret = 6
+const (
+	// A shorter value, such as the user name "app", would blot out ordinary words and protect nothing.
+	shortestSecret = 6
+	// Fewer letters of a secret's beginning end too many innocent lines, and give away nothing.
+	shortestBeginning = 4
+)
 
-// Secrets are known values that may appear nowhere, plain or encoded.
-type Secrets struct{ forms []string }
+// Secrets are known values that may appear nowhere: plain, escaped or encoded, whole or line by line.
+type Secrets struct {
+	// forms are the values and their encodings. A logger may put its own words between a value's lines,
+	// so each of those counts too.
+	forms, lines []string
+	outlines     []secretOutline
+}
+
+type secretOutline struct {
+	letters string
+	// beginning is how many letters at the end of a line suggest that the rest will follow.
+	beginning int
+}
+
+// A value that is itself JSON may hold another, such as a private key, with escaped line breaks.
+var lineBreak = regexp.MustCompile(`[\r\n]|\\n`)
 
 // With adds values.
 func (s Secrets) With(values ...string) Secrets {
-	forms := slices.Clone(s.forms)
+	var forms, lines []string
 	for _, value := range values {
-		if len(value) >= shortestSecret {
-			forms = append(forms, value, url.QueryEscape(value), url.PathEscape(value), hex.EncodeToString([]byte(value)))
-			forms = append(forms, base64Forms(value)...)
+		forms = slices.Concat(forms, formsOf(value), formsOf(strings.TrimSpace(value)))
+		for _, line := range lineBreak.Split(value, -1) {
+			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+				lines = append(lines, line)
+			}
 		}
 	}
-	// Longest first, so that a secret which contains another is replaced whole.
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return Secrets{forms: slices.Compact(forms)}
-}
-
-// In reports whether the text holds a secret.
-func (s Secrets) In(text string) bool {
-	return slices.ContainsFunc(s.forms, func(form string) bool { return strings.Contains(text, form) })
-}
-
-// Scrub replaces every secret in the text.
-func (s Secrets) Scrub(text string) string {
-	for _, form := range s.forms {
-		text = strings.ReplaceAll(text, form, "[secret]")
+	outlines := slices.Clone(s.outlines)
+	for _, text := range slices.Concat(forms, lines) {
+		if letters := outlineOf(text).letters; len(letters) >= shortestSecret {
+			first, _, _ := strings.Cut(text, "\n")
+			outlines = append(outlines, secretOutline{letters, min(max(len(outlineOf(first).letters), 1), shortestBeginning)})
+		}
 	}
-	return text
+	slices.SortFunc(outlines, func(a, b secretOutline) int {
+		return cmp.Or(strings.Compare(a.letters, b.letters), a.beginning-b.beginning)
+	})
+	return Secrets{forms: union(s.forms, forms), lines: union(s.lines, lines), outlines: slices.Compact(outlines)}
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func formsOf(value string) []string {
+	if len(value) < shortestSecret {
+		return nil
+	}
+	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), fmt.Sprint([]byte(value))}
+	digits := hex.EncodeToString([]byte(value))
+	asJSON, _ := json.Marshal(value)
+	for _, quoted := range []string{string(asJSON), strconv.Quote(value), strconv.QuoteToASCII(value)} {
+		forms = append(forms, quoted[1:len(quoted)-1])
+	}
+	return slices.Concat(forms, []string{digits, strings.ToUpper(digits)}, base64Forms(value))
 }
 
 // base64Forms covers a value anywhere inside longer encoded text, as in Basic authentication: at each of
@@ -53,4 +90,80 @@ func base64Forms(value string) []string {
 		}
 	}
 	return forms
+}
+
+// In reports whether the text holds a secret, or a line of one.
+func (s Secrets) In(text string) bool { return len(s.find(text)) > 0 }
+
+// wholeIn does not count a line. A secret may be a file of settings, whose lines are ordinary words.
+func (s Secrets) wholeIn(text string) bool {
+	return slices.ContainsFunc(s.forms, func(form string) bool { return strings.Contains(text, form) })
+}
+
+// Scrub replaces every secret in the text.
+func (s Secrets) Scrub(text string) string {
+	var out strings.Builder
+	done := 0
+	for _, found := range s.find(text) {
+		if found.from >= done {
+			out.WriteString(text[done:found.from] + "[secret]")
+		}
+		done = max(done, found.to)
+	}
+	return out.String() + text[done:]
+}
+
+// Settled is how much of a stream's text can be scrubbed now: its whole lines, short of the one where a
+// secret may have begun that later text would finish.
+func (s Secrets) Settled(text string) int {
+	lineOf := func(offset int) int { return strings.LastIndexByte(text[:offset], '\n') + 1 }
+	end := lineOf(len(text))
+	text = text[:end]
+	seen := outlineOf(text)
+	for _, secret := range s.outlines {
+		for i := max(len(seen.letters)-len(secret.letters)+1, 0); i <= len(seen.letters)-secret.beginning; i++ {
+			if strings.HasPrefix(secret.letters, seen.letters[i:]) {
+				end = min(end, lineOf(seen.offsets[i]))
+				break
+			}
+		}
+	}
+	for _, found := range slices.Backward(s.find(text)) {
+		if found.from < end && end < found.to {
+			end = lineOf(found.from)
+		}
+	}
+	return end
+}
+
+// A span is a part of a text, in bytes.
+type span struct{ from, to int }
+
+// find lists where the secrets are, by their beginnings. They may overlap.
+func (s Secrets) find(text string) []span {
+	var spans []span
+	for _, exact := range [][]string{s.forms, s.lines} {
+		for _, form := range exact {
+			spans = slices.AppendSeq(spans, occurrences(text, form))
+		}
+	}
+	seen := outlineOf(text)
+	for _, secret := range s.outlines {
+		for found := range occurrences(seen.letters, secret.letters) {
+			spans = append(spans, span{seen.offsets[found.from], seen.offsets[found.to-1] + 1})
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
+	return spans
+}
+
+func occurrences(text, part string) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for done := 0; ; done += len(part) {
+			i := strings.Index(text[done:], part)
+			if done += i; i < 0 || !yield(span{done, done + len(part)}) {
+				return
+			}
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
@@ -90,10 +91,13 @@ func TestHostileNamesStayText(t *testing.T) {
 	for _, text := range []string{
 		`"><script>alert(1)</script>`, `</title></svg></code><img src=x>`, `]]><testcase name="x"/>`,
 		"a\n\n# Passed\n- item", "a | b \\| c \\\\| d", "` [a](b) `` *c* ```", "**a** _b_ ~~c~~ ![d](e) &lt;",
-		"@team #12 www.example.com https://example.com a@example.com :tada:", "1. first", "a\x00\x1b[2J\u202e\xff\r b",
+		"@team #12 www.example.com https://example.com a@example.com :tada:", "1. first", "a\x00\x1b[2J\u202e\xff\r b", "\x07\u009b2J\u2067\u200f",
 	} {
 		for name, got := range byKind(t, saying(text)) {
 			want := tame[name]
+			if strings.ContainsAny(got, "\x00\x07\x1b\r\u009b\u202e\u2067\u200f") || !utf8.ValidString(got) {
+				t.Errorf("%q: %s holds a control or right-to-left character", text, name)
+			}
 			switch path.Ext(name) {
 			case ".md":
 				got, want = markdown(t, got), markdown(t, want)
@@ -105,8 +109,8 @@ func TestHostileNamesStayText(t *testing.T) {
 					t.Errorf("%q: %s: %v", text, name, err)
 				}
 			case "":
-				if strings.Count(got, "\n") != strings.Count(want, "\n") || strings.ContainsAny(got, "\x00\x1b\r\u202e") {
-					t.Errorf("%q: the brief has new lines or control characters:\n%s", text, got)
+				if strings.Count(got, "\n") != strings.Count(want, "\n") {
+					t.Errorf("%q: the brief has new lines:\n%s", text, got)
 				}
 				continue
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/redact"
 )
 
 //go:embed page
@@ -80,7 +81,7 @@ func HTML(run evidence.Run) ([]byte, error) {
 	if err := pageTemplate.Execute(&out, p); err != nil {
 		return nil, fmt.Errorf("render report.html: %w", err)
 	}
-	return out.Bytes(), nil
+	return []byte(redact.Printable(out.String())), nil
 }
 
 func pipeline(run evidence.Run) []bar {

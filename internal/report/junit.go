@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/redact"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
 
@@ -80,7 +81,7 @@ func JUnit(run evidence.Run) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("render junit.xml: %w", err)
 	}
-	return fmt.Appendf(nil, "%s%s\n", xml.Header, body), nil
+	return fmt.Appendf(nil, "%s%s\n", xml.Header, redact.Printable(string(body))), nil
 }
 
 func (s *junitSuite) add(class, name string, result status, took time.Duration, why junitNote) {

@@ -3,20 +3,17 @@ package report
 import (
 	"bytes"
 	"fmt"
-	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/shakedown/shakedown/internal/redact"
 )
 
 const hashNote = "A value written as # and 12 hex digits is a keyed hash of a string from the application: equal hashes mean equal strings."
 
 // line keeps text from starting a line of its own, moving a terminal's cursor or turning its neighbours around.
-func line(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "\ufffd"), func(r rune) bool {
-		return unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Bidi_Control)
-	}), " ")
-}
+func line(text string) string { return redact.Line(text) }
 
 // clip is a line of at most limit characters.
 func clip(text string, limit int) string {

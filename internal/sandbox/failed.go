@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shakedown/shakedown/internal/redact"
 )
 
 const (
@@ -26,7 +28,6 @@ var (
 	// failureHints spare nearly every line the patterns.
 	failureHints = []string{"FAIL", `"fail"`, "ERROR", "not ok", "●", "✕"}
 	notFailure   = regexp.MustCompile(`(?i)^\s*(?:not ok .*# *(?:todo|skip)|● Console\s*$)`)
-	colour       = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	// identifier stops at the first character that a URL, an address or a parameter would need.
 	identifier = regexp.MustCompile(`^\w(?:[\w./ -]|::)*`)
 )
@@ -41,8 +42,9 @@ func FailedTests(output string) []string {
 
 // A testScanner reads a stream of any length in constant memory.
 type testScanner struct {
-	line  []byte
-	names []string
+	secrets redact.Secrets
+	line    []byte
+	names   []string
 }
 
 func (s *testScanner) Write(p []byte) (int, error) {
@@ -58,7 +60,7 @@ func (s *testScanner) Write(p []byte) (int, error) {
 // finish ends the current line, and returns the names so far.
 func (s *testScanner) finish() []string {
 	if len(s.names) < maxFailedTests {
-		if name := failedTest(string(s.line)); name != "" && !slices.Contains(s.names, name) {
+		if name := s.failedTest(string(s.line)); name != "" && !slices.Contains(s.names, name) {
 			s.names = append(s.names, name)
 		}
 	}
@@ -66,11 +68,11 @@ func (s *testScanner) finish() []string {
 	return s.names
 }
 
-func failedTest(line string) string {
+func (s *testScanner) failedTest(line string) string {
 	if !slices.ContainsFunc(failureHints, func(hint string) bool { return strings.Contains(line, hint) }) {
 		return ""
 	}
-	if line = colour.ReplaceAllString(line, ""); notFailure.MatchString(line) {
+	if line = redact.Printable(s.secrets.Scrub(line)); notFailure.MatchString(line) {
 		return ""
 	}
 	for _, pattern := range failureLines {

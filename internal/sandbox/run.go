@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/redact"
 )
 
 const defaultTimeout = 30 * time.Minute
@@ -42,6 +44,8 @@ type Command struct {
 	Timeout time.Duration
 	// Output receives the head of stdout and stderr as it comes, and their tail at the end.
 	Output io.Writer
+	// Secrets are scrubbed from a failed test's name before it is cut down, which could leave half of one.
+	Secrets redact.Secrets
 }
 
 // A Result is how a command ended. Nothing that it started is still running.
@@ -86,7 +90,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 
 	limited, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
 	defer cancel()
-	output, tests := newBounded(c.Output), &testScanner{}
+	output, tests := newBounded(c.Output), &testScanner{secrets: c.Secrets}
 	code, err := launch(limited, argv, job, newGateway(s.config.Denied), io.MultiWriter(output, tests))
 	output.flush()
 	switch {

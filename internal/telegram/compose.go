@@ -7,9 +7,9 @@ import (
 	"html"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/redact"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
 
@@ -174,9 +174,7 @@ func code(s string, limit int) string { return "<code>" + text(s, limit) + "</co
 
 // text makes one bounded line. It cuts before it escapes, so that no entity is cut in two.
 func text(s string, limit int) string {
-	line := []rune(strings.Join(strings.FieldsFunc(s, func(r rune) bool {
-		return unicode.In(r, unicode.White_Space, unicode.Cc, unicode.Bidi_Control)
-	}), " "))
+	line := []rune(redact.Line(s))
 	if len(line) > limit {
 		line = append(line[:limit-1], '…')
 	}

@@ -75,7 +75,7 @@ func TestEachMomentSaysItsNews(t *testing.T) {
 
 func TestSubjectStaysText(t *testing.T) {
 	got := deliver(t, telegram.Update{Project: "p", Commit: "abc", Subject: "</code><b>x & y\n✅ Qualifies\u202e\xff"})
-	if want := "⏳ Running · p\nabc </code><b>x & y ✅ Qualifies \ufffd"; got.Text != want {
+	if want := "⏳ Running · p\nabc </code><b>x & y ✅ Qualifies\\u202e\ufffd"; got.Text != want {
 		t.Errorf("got %q, want %q", got.Text, want)
 	}
 }
