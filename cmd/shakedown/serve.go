@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/internal/github"
 	"github.com/shakedown/shakedown/internal/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
@@ -63,7 +62,7 @@ func (o serveOptions) serve(ctx context.Context, machine *pipeline.Machine, s *s
 	}
 	serving, stop := untilSignal(ctx)
 	defer stop()
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	server := github.NewServer(handler)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	slog.Info("taking webhooks", "url", "http://"+listener.Addr().String())

@@ -3,13 +3,11 @@ package github
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"mime"
 	"net/http"
@@ -20,15 +18,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
-const (
-	// maxBody is GitHub's own cap on a payload.
-	maxBody = 25 << 20
-	// GitHub gives up on a delivery after 10 seconds.
-	acceptTimeout = 8 * time.Second
-	readTimeout   = 10 * time.Second
-)
+// GitHub gives up on a delivery after 10 seconds.
+const acceptTimeout = 8 * time.Second
 
 var (
 	repositoryForm = regexp.MustCompile(`^[\w-]+/\.*[\w-][\w.-]*$`)
@@ -62,6 +57,8 @@ type webhook struct {
 	secret       []byte
 	repositories map[string][]Repository
 	accept       func(context.Context, Push) error
+	// unverified is the memory for bodies whose signature is not yet known to be good.
+	unverified *semaphore.Weighted
 }
 
 // NewWebhook makes the handler for GitHub's deliveries. It calls accept before it answers, since GitHub
@@ -74,7 +71,7 @@ func NewWebhook(secret string, repositories []Repository, accept func(context.Co
 	if len(repositories) == 0 {
 		return nil, errors.New("no repository is listed; list those whose pushes may start a run")
 	}
-	h := &webhook{secret: []byte(secret), repositories: map[string][]Repository{}, accept: accept}
+	h := &webhook{secret: []byte(secret), repositories: map[string][]Repository{}, accept: accept, unverified: semaphore.NewWeighted(maxUnverified)}
 	for _, repository := range repositories {
 		if err := repository.check(); err != nil {
 			return nil, err
@@ -120,6 +117,8 @@ func (r Repository) follows(branch string) bool {
 // ServeHTTP answers with a sentence, which GitHub shows in the webhook's list of deliveries.
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, sentence := h.handle(w, r)
+	// The server would otherwise wait for the rest of a body that was refused. This is time enough to read the answer.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(status)
 	_, _ = fmt.Fprintln(w, sentence)
@@ -132,19 +131,19 @@ func (h *webhook) handle(w http.ResponseWriter, r *http.Request) (status int, se
 	}
 	digits, signed := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
 	signature, err := hex.DecodeString(digits)
-	if !signed || err != nil {
+	if !signed || err != nil || len(signature) != sha256.Size {
 		return http.StatusUnauthorized, "the delivery is not signed; give the webhook a secret"
 	}
-	body, err := read(w, r)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	body, err := h.verifiedBody(http.MaxBytesReader(w, r.Body, maxBody), signature)
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
 		return http.StatusRequestEntityTooLarge, "the body is larger than any that GitHub sends"
-	} else if err != nil {
-		return http.StatusBadRequest, "the body did not arrive whole"
-	}
-	mac := hmac.New(sha256.New, h.secret)
-	mac.Write(body)
-	if !hmac.Equal(signature, mac.Sum(nil)) {
+	case errors.Is(err, errBusy):
+		return http.StatusServiceUnavailable, "too many large bodies are arriving at once; redeliver"
+	case errors.Is(err, errSignature):
 		return http.StatusUnauthorized, "the signature does not match; check the webhook's secret"
+	case err != nil:
+		return http.StatusBadRequest, "the body did not arrive whole"
 	}
 	switch r.Header.Get("X-GitHub-Event") {
 	case "ping":
@@ -153,12 +152,6 @@ func (h *webhook) handle(w http.ResponseWriter, r *http.Request) (status int, se
 		return h.push(r, body)
 	}
 	return http.StatusOK, "ignored: not a push"
-}
-
-func read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	// A writer that has no deadlines leaves the server's own in force.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout))
-	return io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 }
 
 func (h *webhook) push(r *http.Request, body []byte) (status int, sentence string) {
