@@ -1,7 +1,6 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,9 +12,12 @@ import (
 	"time"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
 
 	"github.com/shakedown/shakedown/internal/contract"
 	"github.com/shakedown/shakedown/internal/disk"
+	"github.com/shakedown/shakedown/internal/document"
 	"github.com/shakedown/shakedown/internal/filelock"
 	"github.com/shakedown/shakedown/internal/telegram"
 	"github.com/shakedown/shakedown/scenarios"
@@ -168,19 +170,34 @@ func (h Home) Settings() (Settings, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, err
 	}
+	text, problems := document.Text(h.SettingsPath(), text)
+	if problems = append(problems, document.CheckAliases(h.SettingsPath(), text)...); problems != nil {
+		return Settings{}, errors.New(problems.Error())
+	}
 	var s Settings
-	err = yaml.UnmarshalWithOptions(bytes.TrimPrefix(text, []byte("\ufeff")), &s, yaml.Strict())
+	err = yaml.UnmarshalWithOptions(text, &s, yaml.Strict())
 	switch {
 	case s.Version > settingsVersion:
 		return s, fmt.Errorf("%s has version %d, and this program reads up to %d; upgrade shakedown", h.SettingsPath(), s.Version, settingsVersion)
 	case err != nil:
 		// Without the source excerpt, which could show a token pasted in by mistake.
 		return s, fmt.Errorf("%s: %s; docs/settings.md lists the keys", h.SettingsPath(), yaml.FormatError(err, false, false))
+	case documents(text) > 1:
+		return s, fmt.Errorf("%s holds a second YAML document, which would be ignored; remove the --- line", h.SettingsPath())
 	case !slices.Contains([]string{"", "baseline", "restricted", "privileged"}, s.PodSecurity):
 		return s, fmt.Errorf("%s: pod_security is %q; write baseline, restricted or privileged", h.SettingsPath(), s.PodSecurity)
 	}
 	s.Version = settingsVersion
 	return s, nil
+}
+
+// documents counts those that hold anything.
+func documents(text []byte) int {
+	file, err := parser.ParseBytes(text, 0)
+	if err != nil {
+		return 0
+	}
+	return len(slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType }))
 }
 
 // Trust adds a reviewer to the operator's file, and keeps its comments.

@@ -32,7 +32,10 @@ func TestTrustKeepsTheRest(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for text, want := range map[string]string{
-		"reviewer: []":                  `unknown field "reviewer"`,
+		"reviewer: []": `unknown field "reviewer"`,
+		"version: 1\n---\npod_security: restricted": "a second YAML document",
+		"egress: &a [*a]":               "aliases repeat too much",
+		"\xff\xfev\x00":                 "save it as UTF-8",
 		"version: 2":                    "upgrade shakedown",
 		"pod_security: off":             "write baseline",
 		"telegram: {token: 123:secret}": "settings.yaml",

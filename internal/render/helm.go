@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/shakedown/shakedown/internal/document"
 	"github.com/shakedown/shakedown/internal/manifest"
@@ -24,11 +23,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-const (
-	helmTimeout = time.Minute
-	// kubeVersion is fixed, so that a chart renders the same on every machine and for every provider.
-	kubeVersion = "1.34.0"
-)
+// kubeVersion is fixed, so that a chart renders the same on every machine and for every provider.
+const kubeVersion = "1.34.0"
 
 func helm(ctx context.Context, files *tree.Tree, chart scenarios.Helm, namespace string) ([]manifest.Object, error) {
 	scratch, err := os.MkdirTemp("", "shakedown-helm-")
@@ -55,6 +51,9 @@ func helm(ctx context.Context, files *tree.Tree, chart scenarios.Helm, namespace
 	out, err := runHelm(ctx, scratch, args)
 	if err != nil {
 		return nil, err
+	}
+	if problems := document.CheckAliases(chart.Chart, out); problems != nil {
+		return nil, document.Fail(chart.Chart, 0, "in what the chart renders, %s", problems[0].Message)
 	}
 	objects, problems := parseChart(chart.Chart, out)
 	return orderHooks(objects), problems.Err()
@@ -85,6 +84,9 @@ func copyOut(files *tree.Tree, name, to string, symlinks int) error {
 		if err != nil {
 			return err
 		}
+		if problems := document.CheckAliases(entry.Name, content); problems != nil {
+			return problems
+		}
 		if err := errors.Join(os.MkdirAll(filepath.Dir(target), 0o700), os.WriteFile(target, content, 0o600)); err != nil {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
@@ -97,9 +99,11 @@ func runHelm(ctx context.Context, dir string, args []string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	limited, cancel := context.WithTimeout(ctx, helmTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	cmd := exec.CommandContext(limited, program, args...)
+	// A template can loop or repeat without end, and a packed subchart's aliases have not been checked.
+	withLimit := fmt.Sprintf(`ulimit -d %d 2>/dev/null; exec "$@"`, memoryLimit>>10)
+	cmd := exec.CommandContext(limited, "/bin/sh", append([]string{"-c", withLimit, "sh", program}, args...)...)
 	// With a home of its own, helm finds no plugin, repository or kubeconfig.
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
 	var stderr bytes.Buffer
@@ -118,8 +122,8 @@ func runHelm(ctx context.Context, dir string, args []string) ([]byte, error) {
 	switch err := errors.Join(readErr, cmd.Wait()); {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
-	case limited.Err() != nil:
-		return nil, fmt.Errorf("the chart is over the limit of %s or %d MiB of output; make it render less", helmTimeout, MaxSize>>20)
+	case limited.Err() != nil, err != nil && overLimit.Match(stderr.Bytes()):
+		return nil, fmt.Errorf("the chart is over the limit of %s, %d MiB of memory or %d MiB of output; make it render less", timeLimit, memoryLimit>>20, MaxSize>>20)
 	case err != nil:
 		cause := cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error())
 		return nil, fmt.Errorf("helm failed: %.1000s; make `helm template` work with the chart and its dependencies committed", cause)

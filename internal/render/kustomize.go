@@ -9,47 +9,42 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/shakedown/shakedown/internal/document"
-	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/tree"
 )
-
-// The library keeps its schema in a global.
-var kustomizing sync.Mutex
 
 // IsKustomization reports whether kustomize would take the file for one.
 func IsKustomization(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
-func kustomize(files *tree.Tree, dir string) (objects []manifest.Object, err error) {
+// build runs the library, with no limit on its time or memory.
+func build(files *tree.Tree, dir string) (objects []builtObject, err error) {
 	defer survive(&err)
-	if IsKustomization(dir) {
-		dir = path.Dir(dir)
-	}
 	full, err := files.Resolve(dir)
 	if err != nil {
 		return nil, err
 	}
-	kustomizing.Lock()
-	defer kustomizing.Unlock()
-	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), files: files}
+	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), files: files, reads: map[string]int{}}
 	// The default options allow no plugin, no function and no helm.
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, full)
 	if disk.refused != nil {
 		return nil, disk.refused
 	}
-	if err != nil {
+	if _, copies := errors.AsType[*jsonpatch.AccumulatedCopySizeError](err); copies {
+		return nil, errCopies
+	} else if err != nil {
 		cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), files.Root+"/", "")), " ")
 		return nil, fmt.Errorf("kustomize failed: %.1000s; make `kustomize build %s` work with no plugins", cause, dir)
 	}
+	size := 0
 	for _, resource := range built.Resources() {
 		file := dir
 		if origin, err := resource.GetOrigin(); err == nil && origin != nil {
@@ -62,11 +57,10 @@ func kustomize(files *tree.Tree, dir string) (objects []manifest.Object, err err
 		if err != nil {
 			return nil, fmt.Errorf("read what kustomize made: %w", err)
 		}
-		found, problems := section{text: text}.objects(file)
-		if problems != nil {
-			return nil, problems
+		if size += len(text); size > MaxSize {
+			return nil, fmt.Errorf("the kustomization is over the limit of %d MiB of output; make it render less, or split it", MaxSize>>20)
 		}
-		objects = append(objects, found...)
+		objects = append(objects, builtObject{file, text})
 	}
 	return objects, nil
 }
@@ -76,6 +70,7 @@ func kustomize(files *tree.Tree, dir string) (objects []manifest.Object, err err
 type guardedDisk struct {
 	filesys.FileSystem
 	files *tree.Tree
+	reads map[string]int
 	// refused is kept here, because the library tries other readings of a name and drops their errors.
 	refused error
 }
@@ -90,7 +85,13 @@ func (d *guardedDisk) CleanedAbs(full string) (filesys.ConfirmedDir, string, err
 func (d *guardedDisk) ReadFile(full string) ([]byte, error) {
 	name := d.files.Name(full)
 	content, err := d.files.Read(name, MaxSize)
-	if err == nil && IsKustomization(name) {
+	if err != nil {
+		return nil, d.refuse(err)
+	}
+	if d.reads[name]++; d.reads[name] > maxReads {
+		return nil, d.refuse(document.Fail(name, 0, "the kustomization uses this file more than %d times; make its bases repeat less", maxReads))
+	}
+	if err = document.CheckAliases(name, content).Err(); err == nil && IsKustomization(name) {
 		content, err = d.kustomization(name, content)
 	}
 	return content, d.refuse(err)
@@ -150,7 +151,7 @@ func (d *guardedDisk) screenConfig(dir, config string) error {
 	if err != nil {
 		return err
 	}
-	text, problems := document.Text(name, content)
+	text, problems := yamlText(name, content)
 	if problems != nil {
 		return problems
 	}

@@ -49,13 +49,22 @@ func manifests(files *tree.Tree, name string) ([]manifest.Object, error) {
 
 // Parse reads a file of manifests, which may hold several documents, empty ones and Lists.
 func Parse(file string, raw []byte) ([]manifest.Object, document.Problems) {
-	text, problems := document.Text(file, raw)
+	text, problems := yamlText(file, raw)
 	var objects []manifest.Object
 	for _, doc := range split(text) {
 		found, wrong := doc.objects(file)
 		objects, problems = append(objects, found...), append(problems, wrong...)
 	}
 	return objects, problems
+}
+
+// yamlText returns a file's text only if it is safe to parse.
+func yamlText(file string, raw []byte) ([]byte, document.Problems) {
+	text, problems := document.Text(file, raw)
+	if problems = append(problems, document.CheckAliases(file, text)...); problems != nil {
+		return nil, problems
+	}
+	return text, nil
 }
 
 // A section is one YAML document, and the line where it begins.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/shakedown/shakedown/internal/document"
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -23,6 +24,9 @@ import (
 //
 // It merges with Kubernetes' own code, which needs no schema loaded and no lock held.
 func Patch(objects []manifest.Object, patch scenarios.Patch) ([]manifest.Object, error) {
+	if problems := document.CheckAliases("", []byte(patch.Patch)); problems != nil {
+		return nil, errors.New("the patch's " + problems[0].Message)
+	}
 	applied := false
 	for _, doc := range split([]byte(patch.Patch)) {
 		value, err := doc.value()
@@ -71,7 +75,9 @@ func patchWith(objects []manifest.Object, value any, target *scenarios.PatchTarg
 		default:
 			o.Unstructured, err = jsonPatch(o, value)
 		}
-		if err != nil {
+		if _, copies := errors.AsType[*jsonpatch.AccumulatedCopySizeError](err); copies {
+			return nil, errCopies
+		} else if err != nil {
 			return nil, fmt.Errorf("the patch does not fit %s (%w); check it against the object", original, err)
 		}
 		patched = append(patched, o)
@@ -134,6 +140,9 @@ func rewrite(o manifest.Object, patch any, apply func(original, patch []byte) ([
 	text, err := apply(original, change)
 	if err != nil {
 		return nil, err
+	}
+	if len(text) > max(maxObject, len(original)) {
+		return nil, fmt.Errorf("it grows past the %d MiB that Kubernetes takes", maxObject>>20)
 	}
 	result = &unstructured.Unstructured{}
 	return result, result.UnmarshalJSON(text)

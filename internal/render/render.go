@@ -15,9 +15,6 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// MaxSize bounds a manifest, and all that one chart renders.
-const MaxSize = 16 << 20
-
 // ErrUnavailable is wrapped by an error that is the machine's, and not the input's.
 var ErrUnavailable = errors.New("cannot render on this machine")
 
@@ -30,7 +27,7 @@ func Source(ctx context.Context, files *tree.Tree, source scenarios.Source, name
 	case source.Helm != nil:
 		objects, err = helm(ctx, files, *source.Helm, namespace)
 	case source.Kustomize != "":
-		objects, err = kustomize(files, source.Kustomize)
+		objects, err = kustomize(ctx, files, source.Kustomize)
 	default:
 		objects, err = manifests(files, source.Manifests)
 	}

@@ -1,0 +1,115 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/document"
+	"github.com/shakedown/shakedown/internal/manifest"
+	"github.com/shakedown/shakedown/internal/tree"
+)
+
+// A few replacements or patches can double an object again and again, and the library cannot be stopped.
+// So it runs in a process of its own: this program, started again under this name.
+const kustomizeRole = "shakedown-kustomize"
+
+// kustomized is the answer of that process.
+type kustomized struct {
+	Objects  []builtObject
+	Problems document.Problems
+	Error    string
+}
+
+type builtObject struct {
+	File string
+	JSON json.RawMessage
+}
+
+func kustomize(ctx context.Context, files *tree.Tree, dir string) ([]manifest.Object, error) {
+	if IsKustomization(dir) {
+		dir = path.Dir(dir)
+	}
+	if _, err := files.Resolve(dir); err != nil {
+		return nil, err
+	}
+	answer, err := runKustomize(ctx, files.Root, dir)
+	switch {
+	case err != nil:
+		return nil, err
+	case answer.Problems != nil:
+		return nil, answer.Problems
+	case answer.Error != "":
+		return nil, errors.New(answer.Error)
+	}
+	var objects []manifest.Object
+	for _, built := range answer.Objects {
+		found, problems := section{text: built.JSON}.objects(built.File)
+		if problems != nil {
+			return nil, problems
+		}
+		objects = append(objects, found...)
+	}
+	return objects, nil
+}
+
+func runKustomize(ctx context.Context, root, dir string) (answer kustomized, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return answer, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, self, root, dir)
+	cmd.Args[0], cmd.Stderr = kustomizeRole, &stderr
+	out, err := cmd.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &answer)
+	}
+	switch {
+	case err == nil:
+		return answer, nil
+	case overLimit.Match(stderr.Bytes()):
+		return answer, fmt.Errorf("the kustomization is over the limit of %s or %d MiB of memory; make its replacements, patches and bases repeat less", timeLimit, memoryLimit>>20)
+	}
+	return answer, fmt.Errorf("%w: run kustomize: %w: %.1000s", ErrUnavailable, errors.Join(ctx.Err(), err), &stderr)
+}
+
+func beKustomize(root, dir string) (exitCode int) {
+	go enforceLimits()
+	// A library that prints must not break the answer.
+	stdout := os.Stdout
+	os.Stdout = os.Stderr
+	files, err := tree.Open(context.Background(), root)
+	if err == nil {
+		var answer kustomized
+		if answer.Objects, err = build(files, dir); err != nil && !errors.As(err, &answer.Problems) {
+			answer.Error = err.Error()
+		}
+		err = json.NewEncoder(stdout).Encode(answer)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+// enforceLimits watches from the inside, because macOS does not enforce a limit on memory.
+func enforceLimits() {
+	debug.SetMemoryLimit(memoryLimit * 3 / 4) // garbage must not count
+	used, started := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}, time.Now()
+	for range time.Tick(5 * time.Millisecond) {
+		if metrics.Read(used); used[0].Value.Uint64() > memoryLimit || time.Since(started) > timeLimit {
+			fmt.Fprintln(os.Stderr, "fatal error: out of memory or time")
+			os.Exit(1)
+		}
+	}
+}
