@@ -3,7 +3,6 @@ package github
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -131,7 +130,7 @@ func (h *webhook) handle(w http.ResponseWriter, r *http.Request) (status int, se
 	}
 	digits, signed := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
 	signature, err := hex.DecodeString(digits)
-	if !signed || err != nil || len(signature) != sha256.Size {
+	if !signed || err != nil {
 		return http.StatusUnauthorized, "the delivery is not signed; give the webhook a secret"
 	}
 	body, err := h.verifiedBody(http.MaxBytesReader(w, r.Body, maxBody), signature)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -25,14 +26,14 @@ func IsKustomization(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
-// build runs the library, with no limit on its time or memory.
-func build(files *tree.Tree, dir string) (objects []builtObject, err error) {
+// build runs the library, with no limit on its time or memory. It adds the bytes that it reads to input.
+func build(files *tree.Tree, dir string, input *atomic.Int64) (objects []builtObject, err error) {
 	defer survive(&err)
 	full, err := files.Resolve(dir)
 	if err != nil {
 		return nil, err
 	}
-	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), files: files, reads: map[string]int{}}
+	disk := &guardedDisk{FileSystem: filesys.MakeFsOnDisk(), files: files, reads: map[string]int{}, input: input}
 	// The default options allow no plugin, no function and no helm.
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, full)
 	if disk.refused != nil {
@@ -71,6 +72,7 @@ type guardedDisk struct {
 	filesys.FileSystem
 	files *tree.Tree
 	reads map[string]int
+	input *atomic.Int64
 	// refused is kept here, because the library tries other readings of a name and drops their errors.
 	refused error
 }
@@ -88,6 +90,7 @@ func (d *guardedDisk) ReadFile(full string) ([]byte, error) {
 	if err != nil {
 		return nil, d.refuse(err)
 	}
+	d.input.Add(int64(len(content)))
 	if d.reads[name]++; d.reads[name] > maxReads {
 		return nil, d.refuse(document.Fail(name, 0, "the kustomization uses this file more than %d times; make its bases repeat less", maxReads))
 	}

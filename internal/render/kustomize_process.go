@@ -11,6 +11,7 @@ import (
 	"path"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/document"
@@ -77,20 +78,21 @@ func runKustomize(ctx context.Context, root, dir string) (answer kustomized, err
 	case err == nil:
 		return answer, nil
 	case overLimit.Match(stderr.Bytes()):
-		return answer, fmt.Errorf("the kustomization is over the limit of %s or %d MiB of memory; make its replacements, patches and bases repeat less", timeLimit, memoryLimit>>20)
+		return answer, fmt.Errorf("the kustomization takes over %s, or too much memory for its size; make its replacements, patches and bases repeat less", timeLimit)
 	}
 	return answer, fmt.Errorf("%w: run kustomize: %w: %.1000s", ErrUnavailable, errors.Join(ctx.Err(), err), &stderr)
 }
 
 func beKustomize(root, dir string) (exitCode int) {
-	go enforceLimits()
+	var input atomic.Int64
+	go enforceLimits(&input)
 	// A library that prints must not break the answer.
 	stdout := os.Stdout
 	os.Stdout = os.Stderr
 	files, err := tree.Open(context.Background(), root)
 	if err == nil {
 		var answer kustomized
-		if answer.Objects, err = build(files, dir); err != nil && !errors.As(err, &answer.Problems) {
+		if answer.Objects, err = build(files, dir, &input); err != nil && !errors.As(err, &answer.Problems) {
 			answer.Error = err.Error()
 		}
 		err = json.NewEncoder(stdout).Encode(answer)
@@ -102,12 +104,14 @@ func beKustomize(root, dir string) (exitCode int) {
 	return 0
 }
 
-// enforceLimits watches from the inside, because macOS does not enforce a limit on memory.
-func enforceLimits() {
-	debug.SetMemoryLimit(memoryLimit * 3 / 4) // garbage must not count
-	used, started := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}, time.Now()
+// enforceLimits watches from the inside, because macOS does not enforce a limit on memory. The limit grows
+// with the input, so that a small file is refused quickly.
+func enforceLimits(input *atomic.Int64) {
+	debug.SetGCPercent(100) // memory is measured at each collection, whatever GOGC says
+	live, started := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Now()
 	for range time.Tick(5 * time.Millisecond) {
-		if metrics.Read(used); used[0].Value.Uint64() > memoryLimit || time.Since(started) > timeLimit {
+		allowed := min(kustomizeMemory+kustomizeMemoryPerByte*input.Load(), memoryLimit)
+		if metrics.Read(live); live[0].Value.Uint64() > uint64(allowed) || time.Since(started) > timeLimit {
 			fmt.Fprintln(os.Stderr, "fatal error: out of memory or time")
 			os.Exit(1)
 		}

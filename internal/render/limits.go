@@ -16,6 +16,8 @@ const (
 	// timeLimit and memoryLimit are for one run of Helm or kustomize.
 	timeLimit   = time.Minute
 	memoryLimit = 1 << 30
+	// Below memoryLimit, kustomize may hold this much, and more for each byte that it has read.
+	kustomizeMemory, kustomizeMemoryPerByte = 100 << 20, 100
 	// maxCopied bounds the copy operations of one JSON patch, each of which can double its object.
 	maxCopied = 256 << 10
 	// maxObject is the largest request that Kubernetes takes.

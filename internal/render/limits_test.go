@@ -68,7 +68,7 @@ func TestKustomizationsThatGrowWithoutEndAreRefused(t *testing.T) {
 		{"patches:\n- patch: " + strconv.Quote(plainObject+aliasBomb), "k/kustomization.yaml:3: aliases repeat too much"},
 		{"patches: [{target: {kind: ConfigMap}, patch: " + strconv.Quote(copyBomb) + "}]", "copy less"},
 		{"bases: [../l30]", "more than 500 times"},
-		{"replacements:\n" + strings.Repeat(doubling, 40), "1024 MiB of memory"},
+		{"replacements:\n" + strings.Repeat(doubling, 40), "too much memory for its size"},
 	} {
 		set["k/kustomization.yaml"] = "resources: [a.yaml]\n" + c.text
 		_, err := renderFrom(t, scenarios.Source{Kustomize: "k"}, set)
