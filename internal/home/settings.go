@@ -134,7 +134,7 @@ func (s Secret) Read() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		value, place = strings.TrimRight(string(data), "\r\n"), "the file "+s.File
+		value, place = strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), "the file "+s.File
 	}
 	if !s.IsSet() {
 		return "", errors.New("it is not in the settings; write {env: NAME} or {file: PATH}")
@@ -170,9 +170,8 @@ func (h Home) Settings() (Settings, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, err
 	}
-	text, problems := document.Text(h.SettingsPath(), text)
-	if problems = append(problems, document.CheckAliases(h.SettingsPath(), text)...); problems != nil {
-		return Settings{}, errors.New(problems.Error())
+	if text, err = oneDocument(h.SettingsPath(), text); err != nil {
+		return Settings{}, err
 	}
 	var s Settings
 	err = yaml.UnmarshalWithOptions(text, &s, yaml.Strict())
@@ -182,8 +181,6 @@ func (h Home) Settings() (Settings, error) {
 	case err != nil:
 		// Without the source excerpt, which could show a token pasted in by mistake.
 		return s, fmt.Errorf("%s: %s; docs/settings.md lists the keys", h.SettingsPath(), yaml.FormatError(err, false, false))
-	case documents(text) > 1:
-		return s, fmt.Errorf("%s holds a second YAML document, which would be ignored; remove the --- line", h.SettingsPath())
 	case !slices.Contains([]string{"", "baseline", "restricted", "privileged"}, s.PodSecurity):
 		return s, fmt.Errorf("%s: pod_security is %q; write baseline, restricted or privileged", h.SettingsPath(), s.PodSecurity)
 	}
@@ -191,13 +188,24 @@ func (h Home) Settings() (Settings, error) {
 	return s, nil
 }
 
-// documents counts those that hold anything.
-func documents(text []byte) int {
-	file, err := parser.ParseBytes(text, 0)
-	if err != nil {
-		return 0
+// oneDocument returns the text of a file that the YAML library would read whole. Its error is not
+// document.Problems, which stands for a mistake in the candidate's files.
+func oneDocument(path string, raw []byte) ([]byte, error) {
+	text, problems := document.Text(path, raw)
+	if problems = append(problems, document.CheckAliases(path, text)...); problems != nil {
+		return nil, errors.New(problems.Error())
 	}
-	return len(slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType }))
+	file, err := parser.ParseBytes(text, 0)
+	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
+		return nil, errors.New(document.Syntax(path, text, located.GetToken().Position.Line, located.GetMessage()).Error())
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	filled := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
+	if len(filled) > 1 {
+		return nil, fmt.Errorf("%s:%d: a second YAML document begins here, and would be ignored; remove the --- line", path, filled[1].Body.GetToken().Position.Line)
+	}
+	return text, nil
 }
 
 // Trust adds a reviewer to the operator's file, and keeps its comments.

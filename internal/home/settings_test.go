@@ -36,6 +36,7 @@ func TestBadSettings(t *testing.T) {
 		"version: 1\n---\npod_security: restricted": "a second YAML document",
 		"egress: &a [*a]":               "aliases repeat too much",
 		"\xff\xfev\x00":                 "save it as UTF-8",
+		"sandbox:\n\tisolation: none":   "settings.yaml:2: not valid YAML or JSON: the line is indented with a tab",
 		"version: 2":                    "upgrade shakedown",
 		"pod_security: off":             "write baseline",
 		"telegram: {token: 123:secret}": "settings.yaml",
@@ -43,6 +44,13 @@ func TestBadSettings(t *testing.T) {
 		if _, err := withSettings(t, text).Settings(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "123:secret") {
 			t.Errorf("%s: want %q, got %v", text, want, err)
 		}
+	}
+}
+
+func TestASecretFileAsNotepadSavesIt(t *testing.T) {
+	file := withSettings(t, "\ufeffhunter22\r\n").SettingsPath()
+	if got, err := (Secret{File: file}).Read(); got != "hunter22" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -50,6 +50,9 @@ func helm(ctx context.Context, files *tree.Tree, chart scenarios.Helm, namespace
 	}
 	out, err := runHelm(ctx, scratch, args)
 	if err != nil {
+		for _, values := range append([]string{path.Join(chart.Chart, "values.yaml")}, chart.Values...) {
+			err = explain(files, values, err)
+		}
 		return nil, err
 	}
 	if problems := document.CheckAliases(chart.Chart, out); problems != nil {

@@ -51,13 +51,14 @@ func TestHelm(t *testing.T) {
 
 func TestBadCharts(t *testing.T) {
 	for want, set := range map[string]files{
-		"leaves the repository through a symlink":      {"../outside": "x", "chart/data": "-> ../../outside"},
-		"a loop of symlinks":                           {"chart/again": "-> ."},
-		"last.yaml:6: aliases repeat too much":         {"last.yaml": aliasBomb},
-		"chart/values.yaml:6: aliases repeat too much": {"chart/values.yaml": aliasBomb},
-		"in what the chart renders, aliases":           {"chart/templates/a.yaml": "a: &a {{ repeat 9000 \"x\" }}\nb: [{{ repeat 900 \"*a,\" }}]"},
-		"1024 MiB of memory":                           {"chart/templates/a.yaml": `{{ repeat 2000000000 "x" | len }}`},
-		"set the colour":                               {"chart/templates/a.yaml": `{{ required "set the colour" .Values.colour }}`},
+		"leaves the repository through a symlink":                              {"../outside": "x", "chart/data": "-> ../../outside"},
+		"a loop of symlinks":                                                   {"chart/again": "-> ."},
+		"last.yaml:6: aliases repeat too much":                                 {"last.yaml": aliasBomb},
+		"chart/values.yaml:6: aliases repeat too much":                         {"chart/values.yaml": aliasBomb},
+		"in what the chart renders, aliases":                                   {"chart/templates/a.yaml": "a: &a {{ repeat 9000 \"x\" }}\nb: [{{ repeat 900 \"*a,\" }}]"},
+		"1024 MiB of memory":                                                   {"chart/templates/a.yaml": `{{ repeat 2000000000 "x" | len }}`},
+		"last.yaml:2: not valid YAML or JSON: the line is indented with a tab": {"last.yaml": "a:\n\tb: c"},
+		"set the colour":                                                       {"chart/templates/a.yaml": `{{ required "set the colour" .Values.colour }}`},
 	} {
 		_, err := renderFrom(t, chartSource, chart, set)
 		wantError(t, err, want)

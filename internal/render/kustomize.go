@@ -43,7 +43,7 @@ func build(files *tree.Tree, dir string, input *atomic.Int64) (objects []builtOb
 		return nil, errCopies
 	} else if err != nil {
 		cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), files.Root+"/", "")), " ")
-		return nil, fmt.Errorf("kustomize failed: %.1000s; make `kustomize build %s` work with no plugins", cause, dir)
+		return nil, explain(files, disk.last, fmt.Errorf("kustomize failed: %.1000s; make `kustomize build %s` work with no plugins", cause, dir))
 	}
 	size := 0
 	for _, resource := range built.Resources() {
@@ -73,6 +73,8 @@ type guardedDisk struct {
 	files *tree.Tree
 	reads map[string]int
 	input *atomic.Int64
+	// last is the file that was read last.
+	last string
 	// refused is kept here, because the library tries other readings of a name and drops their errors.
 	refused error
 }
@@ -84,15 +86,25 @@ func (d *guardedDisk) CleanedAbs(full string) (filesys.ConfirmedDir, string, err
 	return d.FileSystem.CleanedAbs(full)
 }
 
+var (
+	yamlName = regexp.MustCompile(`(?i)\.ya?ml$`)
+	// hiddenSeparator matches --- after a lone carriage return, or in UTF-16. The library sees neither.
+	hiddenSeparator = regexp.MustCompile(`\r---|[\r\n]\x00-\x00-\x00-`)
+)
+
 func (d *guardedDisk) ReadFile(full string) ([]byte, error) {
 	name := d.files.Name(full)
 	content, err := d.files.Read(name, MaxSize)
 	if err != nil {
 		return nil, d.refuse(err)
 	}
+	d.last = name
 	d.input.Add(int64(len(content)))
 	if d.reads[name]++; d.reads[name] > maxReads {
 		return nil, d.refuse(document.Fail(name, 0, "the kustomization uses this file more than %d times; make its bases repeat less", maxReads))
+	}
+	if yamlName.MatchString(name) && hiddenSeparator.Match(content) {
+		return nil, d.refuse(document.Fail(name, 0, "kustomize would read only its first document; save it as UTF-8, with LF or CRLF line endings"))
 	}
 	if err = document.CheckAliases(name, content).Err(); err == nil && IsKustomization(name) {
 		content, err = d.kustomization(name, content)
@@ -115,7 +127,7 @@ func (d *guardedDisk) kustomization(name string, raw []byte) ([]byte, error) {
 	}
 	var k types.Kustomization
 	if err := k.Unmarshal(text); err != nil {
-		return nil, document.Fail(name, 0, "%v; mend it, so that kustomize could read it", err)
+		return nil, explain(d.files, name, document.Fail(name, 0, "%v; mend it, so that kustomize could read it", err))
 	}
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
 		return nil, document.Fail(name, 0, "a kustomization may not run helm; list the chart as a helm source of its own")

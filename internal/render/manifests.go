@@ -112,20 +112,43 @@ func (s section) value() (value any, err error) {
 func (s section) objects(file string) ([]manifest.Object, document.Problems) {
 	value, err := s.value()
 	if err != nil {
-		line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-		if located := errorLine.FindStringSubmatch(cause); located != nil {
-			line, _ = strconv.Atoi(located[1])
-			cause = located[2]
-		}
-		problems := document.Syntax(file, s.text, line, cause)
-		problems[0].Line += s.line - 1
-		return nil, problems
+		return nil, s.problem(file, err)
 	}
 	objects, err := flatten(value, file)
 	if err != nil {
 		return nil, document.Fail(file, s.line, "%v", err)
 	}
 	return objects, nil
+}
+
+func (s section) problem(file string, err error) document.Problems {
+	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	if located := errorLine.FindStringSubmatch(cause); located != nil {
+		line, _ = strconv.Atoi(located[1])
+		cause = located[2]
+	}
+	problems := document.Syntax(file, s.text, line, cause)
+	problems[0].Line += s.line - 1
+	return problems
+}
+
+// explain looks for the cause of a failure of Helm or kustomize in one file's syntax, since their own
+// messages give neither the user's name for the file nor a remedy. It returns the failure if it finds none.
+func explain(files *tree.Tree, name string, failure error) error {
+	raw, err := files.Read(name, MaxSize)
+	if err != nil || !strings.Contains(failure.Error(), "yaml: ") {
+		return failure
+	}
+	text, problems := yamlText(name, raw)
+	if problems != nil {
+		return problems
+	}
+	for _, doc := range split(text) {
+		if _, err := yaml.YAMLToJSON(doc.text); err != nil {
+			return doc.problem(name, err)
+		}
+	}
+	return failure
 }
 
 func flatten(value any, file string) ([]manifest.Object, error) {

@@ -91,6 +91,19 @@ configMapGenerator: [{name: settings, literals: ["API=http://api"], options: {di
 	}
 }
 
+func TestKustomizeNamesAMisprintAndDropsNoDocument(t *testing.T) {
+	two := configMap("a") + "\n---\n" + configMap("b")
+	for want, set := range map[string]files{
+		"k/a.yaml: kustomize would read only its first document": {"k/a.yaml": strings.ReplaceAll(two, "\n", "\r")},
+		"save it as UTF-8": {"k/a.yaml": "\xff\xfe" + strings.Join(strings.Split(two, ""), "\x00") + "\x00"},
+		"k/a.yaml:2: not valid YAML or JSON: the line is indented with a tab":      {"k/a.yaml": "metadata:\n\tname: a"},
+		"k/kustomization.yaml:1: not valid YAML or JSON: this is a Markdown fence": {"k/kustomization.yaml": "```yaml\nresources: []"},
+	} {
+		_, err := renderFrom(t, scenarios.Source{Kustomize: "k"}, files{"k/kustomization.yaml": "resources: [a.yaml]"}, set)
+		wantError(t, err, want)
+	}
+}
+
 func TestKustomizeStaysInTheRepository(t *testing.T) {
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
