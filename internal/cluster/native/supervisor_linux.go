@@ -12,6 +12,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
 	"github.com/shakedown/shakedown/internal/cluster/node"
+	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/programs"
 )
 
@@ -49,10 +50,7 @@ func (p *Provider) launch(ctx context.Context, e enclosure.Enclosure) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(e.Dir, 0o700); err != nil {
-		return err
-	}
-	if err := os.WriteFile(filepath.Join(e.Dir, stateFile), text, 0o600); err != nil {
+	if err := disk.Write(filepath.Join(e.Dir, stateFile), text); err != nil {
 		return err
 	}
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
