@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/shakedown/shakedown/internal/disk"
 )
 
 // A Store is a bare repository of our own. It takes commits from clones that an untrusted program has had.
@@ -41,8 +43,7 @@ func (s Store) Fill(ctx context.Context, from, commit string) (subject string, e
 
 // forbidFilters outranks a commit's .gitattributes, which could name any filter that the user has configured.
 func forbidFilters(gitDir string) error {
-	info := filepath.Join(gitDir, "info")
-	return errors.Join(os.MkdirAll(info, 0o755), os.WriteFile(filepath.Join(info, "attributes"), []byte("* -filter\n"), 0o644))
+	return disk.Publish(filepath.Join(gitDir, "info", "attributes"), []byte("* -filter\n"))
 }
 
 // Clone replaces a directory with a commit and its recent history. It has no remote to push to.
