@@ -12,6 +12,10 @@ var ErrForeign = errors.New("the cluster belongs to someone else")
 // ErrNotFound means that there is no running cluster of that name.
 var ErrNotFound = errors.New("no such cluster")
 
+// HealthPortLabel is on a node whose scheduler, controllers, proxy and DNS are processes of their own.
+// It names the node's port that answers for them.
+const HealthPortLabel = "shakedown.dev/health-port"
+
 // A Provider makes throwaway clusters for one installation, and touches no others. Every method is
 // idempotent, finishes what a crashed call left half done, and checks its own result.
 type Provider interface {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/health"
 )
@@ -20,6 +21,7 @@ func (c *Client) newMonitor() *health.Monitor {
 	return health.NewMonitor(
 		health.Part{Name: "the API server", Ask: c.askAPIServer, Every: 500 * time.Millisecond, Patience: 2 * time.Second},
 		health.Part{Name: "the kubelet or its container runtime", Ask: node.askKubelet, Every: time.Second, Patience: 4 * time.Second},
+		health.Part{Name: "the scheduler, the controllers, kube-proxy or DNS", Ask: node.askDaemons, Every: time.Second, Patience: 4 * time.Second},
 	)
 }
 
@@ -68,6 +70,15 @@ func (h *nodeHealth) askKubelet(ctx context.Context) error {
 		return err
 	}
 	return h.get(ctx, node.Name, "runningpods/")
+}
+
+// askDaemons has nothing to ask of k3s, whose scheduler, controllers and proxy share the API server's process.
+func (h *nodeHealth) askDaemons(ctx context.Context) error {
+	node, err := h.node(ctx)
+	if err != nil || node.Labels[cluster.HealthPortLabel] == "" {
+		return err
+	}
+	return h.get(ctx, node.Name+":"+node.Labels[cluster.HealthPortLabel], "healthz")
 }
 
 func (h *nodeHealth) get(ctx context.Context, address, path string) error {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 )
@@ -108,12 +109,15 @@ func (n *node) writeCredentials(context.Context) error {
 	if err != nil {
 		return err
 	}
-	rest, err := clientcmd.RESTConfigFromKubeConfig(files["supervisor.kubeconfig"])
+	supervisor, err := clientcmd.RESTConfigFromKubeConfig(files["supervisor.kubeconfig"])
 	if err != nil {
 		return err
 	}
-	rest.QPS = -1
-	n.client, err = kubernetes.NewForConfig(rest)
+	supervisor.QPS = -1
+	if n.http, err = rest.HTTPClientFor(supervisor); err != nil {
+		return err
+	}
+	n.client, err = kubernetes.NewForConfigAndClient(supervisor, n.http)
 	return err
 }
 

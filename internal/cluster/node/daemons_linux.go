@@ -1,6 +1,10 @@
 package node
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/cluster"
+)
 
 // A daemon is a program that runs for as long as the node, in runDir.
 type daemon struct {
@@ -11,6 +15,9 @@ type daemon struct {
 
 // Dynamic resource allocation is for devices, and costs every component watches and start-up time.
 const noDevices = "--feature-gates=DynamicResourceAllocation=false"
+
+// servingHealth has a controller answer /healthz on loopback. It would otherwise spend time on a certificate of its own.
+var servingHealth = []string{"--bind-address=127.0.0.1", "--tls-cert-file=server.pem", "--tls-private-key-file=server.pem", "--authentication-skip-lookup"}
 
 // lazyCollector trades memory for the processor, which is what a small machine runs out of.
 var lazyCollector = []string{"GOGC=300"}
@@ -48,8 +55,8 @@ var apiServer = daemon{program: "kube-apiserver", env: lazyCollector, args: []st
 	noDevices,
 }}
 
-var controllerManager = daemon{program: "kube-controller-manager", env: lazyCollector, args: []string{
-	"--kubeconfig=kube-controller-manager.kubeconfig", "--leader-elect=false", "--secure-port=0",
+var controllerManager = daemon{program: "kube-controller-manager", env: lazyCollector, args: append([]string{
+	"--kubeconfig=kube-controller-manager.kubeconfig", "--leader-elect=false",
 	"--root-ca-file=ca.pem", "--service-account-private-key-file=accounts.pem",
 	"--flex-volume-plugin-dir=" + runDir + "/flex",
 	"--kube-api-qps=1000", "--kube-api-burst=2000",
@@ -64,16 +71,17 @@ var controllerManager = daemon{program: "kube-controller-manager", env: lazyColl
 	}, ","),
 	// Debian's etcd is too old for streamed lists, so each would fail before an ordinary one was tried.
 	noDevices + ",WatchListClient=false",
-}}
+}, servingHealth...)}
 
-var scheduler = daemon{program: "kube-scheduler", env: lazyCollector, args: []string{
-	"--config=scheduler.yaml", "--secure-port=0", noDevices,
+var scheduler = daemon{program: "kube-scheduler", env: lazyCollector, args: append([]string{
+	"--config=scheduler.yaml", noDevices,
 	// A pod whose wake-up was missed would otherwise wait five minutes, longer than a deployment may take.
 	"--pod-max-in-unschedulable-pods-duration=1s",
-}}
+}, servingHealth...)}
 
 var kubelet = daemon{program: "kubelet", env: lazyCollector, args: []string{
 	"--config=kubelet.yaml", "--kubeconfig=kubelet.kubeconfig", "--node-ip=" + address,
+	"--node-labels=" + cluster.HealthPortLabel + "=" + healthPort,
 	// Nothing reads the statistics of hundreds of cgroups.
 	"--housekeeping-interval=1m",
 	noDevices,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +52,8 @@ type node struct {
 	Config
 	group  *errgroup.Group
 	client kubernetes.Interface
+	// http trusts the cluster's authority.
+	http *http.Client
 }
 
 // Run starts the cluster, calls ready once pods can use it, and returns when any part of it stops.
@@ -59,7 +62,7 @@ func Run(ctx context.Context, config Config, ready func() error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	n := &node{Config: config, group: group}
 	group.Go(func() error {
-		for _, step := range []func(context.Context) error{n.prepareMachine, n.writeConfig, n.writeCredentials, n.connect, n.boot} {
+		for _, step := range []func(context.Context) error{n.prepareMachine, n.writeConfig, n.writeCredentials, n.connect, n.serveHealth, n.boot} {
 			if err := step(ctx); err != nil {
 				return err
 			}
@@ -102,6 +105,7 @@ func (n *node) boot(ctx context.Context) error {
 		await(ctx, "the default ServiceAccount", n.accountReady),
 		await(ctx, "DNS", dnsReady),
 		await(ctx, "kube-proxy", listening("tcp", apiService+":443")),
+		await(ctx, "the daemons to be healthy", n.daemonsAnswer),
 	)
 }
 
