@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,21 +32,35 @@ func blame(laggards []laggard, events []corev1.Event, claims []corev1.Persistent
 	if slices.ContainsFunc(laggards, laggard.doomed) {
 		laggards = slices.DeleteFunc(laggards, func(l laggard) bool { return !l.doomed() })
 	}
-	ours := func(l laggard) bool { return l.ourFault() || l.stalled(events) }
 	// What waits for a pod that we failed to run is not the candidate's fault either.
-	excused := slices.ContainsFunc(laggards, ours)
+	var excuse verdict.Code
+	for _, l := range laggards {
+		excuse = cmp.Or(excuse, l.excuse(events, claims))
+	}
 	var findings verdict.Findings
 	for _, l := range laggards {
-		finding := verdict.Finding{Code: verdict.DeployFailed, Check: l.name, Detail: state + ": " + someOf(l.reasons(events, claims), 6)}
-		if ours(l) || excused && !l.doomed() {
-			finding.Code = verdict.HarnessError
+		finding := verdict.Finding{Code: l.excuse(events, claims), Check: l.name, Detail: state + ": " + someOf(l.reasons(events, claims), 6)}
+		if !l.doomed() {
+			finding.Code = cmp.Or(finding.Code, excuse)
 		}
+		finding.Code = cmp.Or(finding.Code, verdict.DeployFailed)
 		if l.file != "" {
 			finding.Detail = l.file + ": " + finding.Detail
 		}
 		findings = append(findings, finding)
 	}
 	return findings
+}
+
+// excuse is the code for an object that the candidate is not to blame for, and otherwise empty.
+func (l laggard) excuse(events []corev1.Event, claims []corev1.PersistentVolumeClaim) verdict.Code {
+	switch {
+	case l.lacksVolume(events, claims):
+		return verdict.ClusterUnhealthy
+	case l.ourFault() || l.stalled(events):
+		return verdict.HarnessError
+	}
+	return ""
 }
 
 // ourFault reports whether the harness or its machine is known to keep the object from being ready.
@@ -70,8 +85,7 @@ func (l laggard) stalled(events []corev1.Event) bool {
 		return false
 	}
 	return !slices.ContainsFunc(l.members, func(pod Pod) bool {
-		started := slices.ContainsFunc(pod.statuses(), func(c corev1.ContainerStatus) bool { return c.ContainerID != "" })
-		return !pod.Ready() && (started || pod.condition(corev1.PodScheduled).Status == corev1.ConditionFalse)
+		return !pod.Ready() && (pod.started() || pod.condition(corev1.PodScheduled).Status == corev1.ConditionFalse)
 	})
 }
 
@@ -103,12 +117,8 @@ func (l laggard) reasons(events []corev1.Event, claims []corev1.PersistentVolume
 			continue
 		}
 		add(whyUnready(pod))
-		for _, claim := range claims {
-			if claim.Status.Phase != corev1.ClaimBound && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-				return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-			}) {
-				add("claim " + claim.Name + " is not bound")
-			}
+		for _, claim := range unboundClaims(pod, claims) {
+			add("claim " + claim.Name + " is not bound")
 		}
 	}
 	for _, reason := range l.warnings(events) {

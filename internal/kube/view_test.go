@@ -171,7 +171,7 @@ func TestBlame(t *testing.T) {
 		return laggard{name: worker.String(), members: []Pod{{pod}}}
 	}
 	creating, crashing, noRig := waits("", "ContainerCreating"), waits("c1", "CrashLoopBackOff"), laggard{name: rigWorkload}
-	noVolume := []corev1.Event{{Reason: "FailedMount", InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "worker-0"}}}
+	noVolume := []corev1.Event{{Reason: "FailedMount", Message: `secret "db" not found`, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "worker-0"}}}
 	for _, tt := range []struct {
 		name     string
 		laggards []laggard
