@@ -62,7 +62,7 @@ func (a *Activities) ConfirmFault(ctx context.Context, in Step) (experiment.Prog
 
 // RestoreFault undoes the fault, and measures that it is gone.
 func (a *Activities) RestoreFault(ctx context.Context, in Step) (experiment.Progress, error) {
-	return a.inSession(ctx, in, (*experiment.Session).Restore)
+	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (experiment.Progress, error) { return r.RestoreFault(ctx, in.Experiment) })
 }
 
 // Converge watches until the system is at rest.

@@ -90,10 +90,14 @@ func restoreAll(cmd *cobra.Command, run *pipeline.Run) error {
 	}
 	var errs []error
 	for _, p := range pending {
-		if err := run.Restore(cmd.Context(), p.Experiment); err != nil {
+		unchecked, err := run.Recover(cmd.Context(), p)
+		if err != nil {
 			errs = append(errs, fmt.Errorf("restore %s: %w", p.Name(), err))
-		} else {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: restored, from %s\n", p.Name(), p.State)
+			continue
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: restored, from %s\n", p.Name(), p.State)
+		if unchecked {
+			fmt.Fprintln(cmd.OutOrStdout(), "  its restore probes succeeded; `restored` was not checked, since the run's checkout cannot be read")
 		}
 	}
 	if len(errs) > 0 {

@@ -31,7 +31,7 @@ func (s *Session) Restore(ctx context.Context) (Progress, error) {
 		}
 		// A full disk is no reason to leave a fault in place.
 		if j.Reached(journal.MutationAttempted) {
-			err = unproved(s.undo(ctx, j.Plan))
+			err = s.unproved(s.undo(ctx, j.Plan))
 		}
 		if err := errors.Join(err, fenceErr); err != nil {
 			return err
@@ -44,13 +44,19 @@ func (s *Session) Restore(ctx context.Context) (Progress, error) {
 	})
 }
 
-// unproved makes a failed rollback of whatever stopped the proof, so that the environment is kept. Only
-// a target that is no longer ours leaves nothing to undo or to inspect.
-func unproved(err error) error {
-	if f, known := verdict.AsFinding(err); known && f.Code != verdict.RollbackFailed && f.Code != verdict.TargetChanged {
-		return verdict.Found(verdict.RollbackFailed, "the restoration was not proved: %s", f.Error())
+// unproved makes a failed rollback of whatever stopped the proof, so that the environment is kept. That
+// goes for a changed target too, whose replacement may have the fault still.
+func (s *Session) unproved(err error) error {
+	f, known := verdict.AsFinding(err)
+	if !known || f.Code == verdict.RollbackFailed {
+		return err
 	}
-	return err
+	if f.Code == verdict.TargetChanged {
+		if err := s.find(f); err != nil {
+			return err
+		}
+	}
+	return verdict.Found(verdict.RollbackFailed, "the restoration was not proved: %s", f.Error())
 }
 
 func (s *Session) undo(ctx context.Context, plan Plan) error {

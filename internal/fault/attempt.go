@@ -14,7 +14,11 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-const retryInterval = 100 * time.Millisecond
+const (
+	retryInterval = 100 * time.Millisecond
+	// hopelessOutage is how old an outage must be before a rollback stops waiting for its end.
+	hopelessOutage = 3 * time.Minute
+)
 
 // waiting is what an attempt saw in place of what it wanted.
 type waiting struct {
@@ -42,9 +46,39 @@ var (
 	neverApplied = evidence.Proof{Summary: "the fault was never applied, and now cannot be"}
 )
 
-// persist repeats an attempt until it has an answer. When time runs out, the answer is the failure code
-// with what was last seen.
+// persist repeats an attempt until it has an answer. A failure stands only if the cluster answered throughout.
 func persist(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
+	began := time.Now()
+	proof, err := repeat(ctx, env, p, failure, try)
+	if finding, _ := verdict.AsFinding(err); finding.Code == failure || finding.Code == verdict.NotConverged {
+		err = excuse(err, began, func(origin time.Time) []evidence.Outage {
+			return env.Namespace.Outages(context.WithoutCancel(ctx), origin)
+		})
+	}
+	return proof, err
+}
+
+// excuse replaces a finding that an outage may have caused. A failed rollback becomes a plain error, so
+// that it is tried again.
+func excuse(err error, began time.Time, outagesSince func(time.Time) []evidence.Outage) error {
+	finding, _ := verdict.AsFinding(err)
+	outages := outagesSince(began)
+	switch {
+	case len(outages) == 0:
+		return err
+	case finding.Code != verdict.RollbackFailed:
+		return errors.Join(outages[0].Excuse(finding), err)
+	}
+	for _, outage := range outagesSince(time.Now().Add(-hopelessOutage)) {
+		if outage.Ongoing && outage.From == 0 {
+			return errors.Join(verdict.Found(verdict.RollbackFailed, "%s: %s", outage, finding.Sentence()), err)
+		}
+	}
+	return fmt.Errorf("%s during the rollback: %s", outages[0], err.Error())
+}
+
+// repeat gives the failure code, with what was last seen, when time runs out.
+func repeat(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
 	last := waiting{saw: "the cluster gave no answer"}
 	for {
 		var proof evidence.Proof

@@ -83,7 +83,7 @@ type Plan struct {
 	Spec      scenarios.Fault `json:"spec"`
 	Namespace kube.Ref        `json:"namespace"`
 
-	// Rig is the instance that holds the link.
+	// Rig is the instance that holds the link, and carries a custom fault's probes.
 	Rig string `json:"rig,omitempty"`
 	// WorkloadUID and Replicas describe the target as it was.
 	WorkloadUID string `json:"workload_uid,omitempty"`
@@ -102,7 +102,7 @@ func (p Plan) tag() string {
 // Prepare chooses the target, and changes nothing. The ID must be unique in the namespace. The victim is a
 // pod of the target, or empty for the oldest.
 func Prepare(ctx context.Context, env Env, spec scenarios.Fault, id, victim string) (Plan, error) {
-	p := Plan{Version: planVersion, ID: id, Spec: spec, Namespace: env.Namespace.Ref()}
+	p := Plan{Version: planVersion, ID: id, Spec: spec, Namespace: env.Namespace.Ref(), Rig: env.Rig.Instance()}
 	k, err := p.verify(ctx, env)
 	if err == nil {
 		err = k.plan(ctx, env, &p, victim)

@@ -16,7 +16,6 @@ import (
 type network struct{}
 
 func (k network) plan(ctx context.Context, env Env, p *Plan, _ string) error {
-	p.Rig = env.Rig.Instance()
 	return k.revalidate(ctx, env, *p)
 }
 

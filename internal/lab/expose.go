@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"strconv"
@@ -29,10 +28,14 @@ func (l *Lab) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
 	if err := l.connect(ctx); err != nil {
 		return access, err
 	}
+	var err error
+	if l.tunnel, err = openTunnel(ctx, l.life, l.dialRig, l.read().Token, l.read().Instance); err != nil {
+		return access, err
+	}
 	for _, service := range manifest.Objects(l.config.Deployment.Objects).Services() {
 		variable := "SHAKEDOWN_URL_" + strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_"))
 		for i, port := range service.Ports {
-			local, err := l.forward(ctx, net.JoinHostPort(service.Name, strconv.Itoa(int(port.Port))))
+			local, err := l.tunnel.forward(ctx, net.JoinHostPort(service.Name, strconv.Itoa(int(port.Port))))
 			if err != nil {
 				return access, err
 			}
@@ -43,7 +46,6 @@ func (l *Lab) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
 			}
 		}
 	}
-	var err error
 	if access.Kubeconfig, err = l.namespace.Kubeconfig(ctx, l.deployment(), lasts); err != nil {
 		return access, err
 	}
@@ -62,40 +64,4 @@ func apiPort(kubeconfig []byte) (int, error) {
 		return 0, err
 	}
 	return strconv.Atoi(server.Port())
-}
-
-func (l *Lab) forward(ctx context.Context, address string) (port int, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	go func() {
-		for {
-			local, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go l.relay(ctx, local, address)
-		}
-	}()
-	return listener.Addr().(*net.TCPAddr).Port, nil
-}
-
-func (l *Lab) relay(ctx context.Context, local net.Conn, address string) {
-	defer func() { _ = local.Close() }()
-	remote, err := l.rig.Dial(ctx, address)
-	if err != nil {
-		return
-	}
-	defer func() { _ = remote.Close() }()
-	go func() {
-		_, _ = io.Copy(remote, local)
-		if half, ok := remote.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		} else {
-			_ = remote.Close()
-		}
-	}()
-	_, _ = io.Copy(local, remote)
 }

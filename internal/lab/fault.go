@@ -2,9 +2,7 @@ package lab
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
@@ -128,8 +126,8 @@ func (l *Lab) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof
 }
 
 func (l *Lab) open(ctx context.Context, plan experiment.Plan) (p fault.Plan, err error) {
-	if err := json.Unmarshal(plan, &p); err != nil {
-		return p, fmt.Errorf("read the fault's plan: %w", err)
+	if p, err = readPlan(plan); err != nil {
+		return p, err
 	}
 	return p, l.connect(ctx)
 }

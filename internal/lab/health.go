@@ -7,8 +7,13 @@ import (
 	"github.com/shakedown/shakedown/internal/evidence"
 )
 
-// Outages lists the times since origin in which a part of the cluster did not answer, relative to origin.
+// Outages lists the times since origin in which a part of the cluster, or the tunnel that Expose opened, did
+// not answer. They are relative to origin.
 // It asks once more, so the answer covers the present. That takes a few seconds if a part is silent.
 func (l *Lab) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
-	return l.config.Client.Outages(ctx, origin)
+	outages := l.config.Client.Outages(ctx, origin)
+	if l.tunnel != nil {
+		outages = append(outages, l.tunnel.outages(ctx, origin)...)
+	}
+	return outages
 }

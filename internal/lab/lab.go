@@ -28,6 +28,8 @@ type Config struct {
 	Namespace   string
 	Owner       kube.Owner
 	PodSecurity string
+	// Token opens the rig's controls, unless the state has one already.
+	Token string
 	// Deployment lacks only the rig's token.
 	Deployment kube.Deployment
 	// Scenario is empty for the e2e stage's namespace.
@@ -56,6 +58,8 @@ type Lab struct {
 	namespace  *kube.Namespace
 	rig        *rig.Client
 	prober     *probe.Prober
+	// tunnel is nil until Expose.
+	tunnel *tunnel
 
 	mu      sync.Mutex
 	state   state
@@ -94,7 +98,7 @@ func Open(config Config) (*Lab, error) {
 		return nil, err
 	}
 	if !found {
-		s = state{Token: rig.NewToken(), OOMKills: map[string]map[string]int{}, Operations: map[string]*operation{}, Actions: map[string]bool{}}
+		s = state{Token: config.Token, OOMKills: map[string]map[string]int{}, Operations: map[string]*operation{}, Actions: map[string]bool{}}
 		s.Ref = kube.Ref{ClusterUID: config.ClusterUID, Name: config.Namespace, Owner: config.Owner}
 	}
 	for _, o := range s.Operations {

@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/disk"
@@ -148,7 +151,34 @@ func (r *Run) isolates(ctx context.Context, g ground) (bool, error) {
 }
 
 func (r *Run) connect(g ground) (*kube.Client, error) {
-	return r.client.get(func() (*kube.Client, error) { return kube.Connect(g.Kubeconfig) })
+	return r.client.get(func() (*kube.Client, error) {
+		if g.Site.Warm {
+			return r.machine.warmClient.connect(g.Kubeconfig)
+		}
+		return kube.Connect(g.Kubeconfig)
+	})
+}
+
+// A sharedClient gives the runs on the warm cluster one client, and so one monitor of its health.
+type sharedClient struct {
+	mu     sync.Mutex
+	client *kube.Client
+	// kubeconfig is the file's content, which changes when the cluster is made anew.
+	kubeconfig []byte
+}
+
+func (s *sharedClient) connect(path string) (*kube.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kubeconfig, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if s.client == nil || !bytes.Equal(kubeconfig, s.kubeconfig) {
+		s.kubeconfig = kubeconfig
+		s.client, err = kube.Connect(path)
+	}
+	return s.client, err
 }
 
 func (r *Run) owner() kube.Owner { return kube.Owner{Installation: r.machine.ID, Run: r.Run} }

@@ -9,6 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/home"
+	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/redact"
 	"github.com/shakedown/shakedown/internal/sandbox"
@@ -67,16 +68,11 @@ func (r *Run) CI(ctx context.Context) (qualification.Check, error) {
 
 // E2E runs the project's end-to-end tests against the deploy stage's namespace.
 func (r *Run) E2E(ctx context.Context) (qualification.Check, error) {
-	return r.staged(ctx, evidence.E2E, func() (qualification.Check, error) {
+	return r.runStageOnce(ctx, evidence.E2E, func(l *lab.Lab) (qualification.Check, error) {
 		loaded, err := r.project(ctx)
 		if err != nil || len(loaded.Project.E2E) == 0 {
 			return qualification.Check{}, err
 		}
-		l, err := r.lab(ctx, r.staging())
-		if err != nil {
-			return qualification.Check{}, err
-		}
-		defer l.Close()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		lasts := 10 * time.Minute

@@ -2,8 +2,12 @@ package pipeline
 
 import (
 	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/evidence"
@@ -17,19 +21,9 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// staging stands for the namespace of the deploy and e2e stages. No scenario can have its name.
-func (r *Run) staging() qualification.Experiment {
-	return qualification.Experiment{Run: r.Run, Scenario: "stage.e2e"}
-}
-
 // Deploy installs the candidate for the first time, and checks that its pods run exactly the images that were built.
 func (r *Run) Deploy(ctx context.Context) (qualification.Check, error) {
-	return r.staged(ctx, evidence.Deploy, func() (check qualification.Check, err error) {
-		l, err := r.lab(ctx, r.staging())
-		if err != nil {
-			return check, err
-		}
-		defer l.Close()
+	return r.runStageOnce(ctx, evidence.Deploy, func(l *lab.Lab) (check qualification.Check, err error) {
 		if check.Findings, err = l.Deploy(ctx); err == nil && len(check.Findings) == 0 {
 			_, err = l.Preflight(ctx)
 		}
@@ -39,19 +33,6 @@ func (r *Run) Deploy(ctx context.Context) (qualification.Check, error) {
 		check.Copies, err = l.Copies(ctx)
 		return check, err
 	})
-}
-
-// staged is once for a stage in the staging namespace. The pods' logs are fetched only when a red
-// outcome is safe on disk, since that takes long enough to be interrupted.
-func (r *Run) staged(ctx context.Context, stage evidence.StageName, work func() (qualification.Check, error)) (qualification.Check, error) {
-	check, err := r.once(ctx, stage, work)
-	if len(check.Findings) > 0 {
-		if l, err := r.lab(ctx, r.staging()); err == nil {
-			defer l.Close()
-			r.diagnose(ctx, string(evidence.Deploy), l)
-		}
-	}
-	return check, err
 }
 
 // roomToSpare is twice what deploying ahead takes, since the estimate leaves out Jobs and init containers.
@@ -103,25 +84,43 @@ func (r *Run) lab(ctx context.Context, e qualification.Experiment) (*lab.Lab, er
 	if err != nil {
 		return nil, err
 	}
-	g, err := need[ground](r, groundFile)
+	config, g, err := r.labConfig(e)
 	if err != nil {
 		return nil, err
+	}
+	if config.Deployment, err = r.deployment(loaded, e); err != nil {
+		return nil, err
+	}
+	config.Deployment.Plan.Egress, config.Scenario = g.Egress, scenarioNamed(loaded, e.Scenario)
+	return lab.Open(config)
+}
+
+// labConfig is the part that needs no checkout, which is all that a rollback needs.
+func (r *Run) labConfig(e qualification.Experiment) (lab.Config, ground, error) {
+	g, err := need[ground](r, groundFile)
+	if err != nil {
+		return lab.Config{}, g, err
 	}
 	client, err := r.connect(g)
 	if err != nil {
-		return nil, err
+		return lab.Config{}, g, err
 	}
-	deployment, err := r.deployment(loaded, e)
-	if err != nil {
-		return nil, err
-	}
-	deployment.Plan.Egress = g.Egress
-	return lab.Open(lab.Config{
-		State: r.path("work", "labs", e.Name()+".json"), Client: client, ClusterUID: g.Cluster.UID,
-		Namespace: e.Namespace(), Owner: r.owner(), PodSecurity: g.Cluster.PodSecurity,
-		Deployment: deployment, Scenario: scenarioNamed(loaded, e.Scenario), Known: r.machine.Secrets(),
+	token, err := r.rigToken(e)
+	return lab.Config{
+		State: r.path("work", "labs", e.Name()+".json"), Client: client, ClusterUID: g.Cluster.UID, Token: token,
+		Namespace: e.Namespace(), Owner: r.owner(), PodSecurity: g.Cluster.PodSecurity, Known: r.machine.Secrets(),
 		Contract: r.Request.Contract, CheckContract: r.checkContract, Turns: r.machine.deploying,
-	})
+	}, g, err
+}
+
+// rigToken is derived and not drawn, so that whoever can open the journal can also steer the rig to undo its fault.
+func (r *Run) rigToken(e qualification.Experiment) (string, error) {
+	key, err := r.machine.Home.JournalKey()
+	if err != nil {
+		return "", err
+	}
+	token, err := hkdf.Key(sha256.New, key, nil, "rig token of "+r.Run+"/"+e.Name(), sha256.Size)
+	return hex.EncodeToString(token), err
 }
 
 func (r *Run) deployment(loaded *project.Loaded, e qualification.Experiment) (d kube.Deployment, err error) {
@@ -129,13 +128,9 @@ func (r *Run) deployment(loaded *project.Loaded, e qualification.Experiment) (d 
 	if err != nil {
 		return d, err
 	}
-	settings, err := r.machine.Home.Settings()
-	if err != nil {
-		return d, err
-	}
-	if d.OperatorSecrets, err = operatorSecrets(loaded.Project, settings); err != nil {
-		return d, err
-	}
+	// Only deploying needs the operator's secrets, and it names one that is missing. A rollback must go on without.
+	settings, _ := r.machine.Home.Settings()
+	d.OperatorSecrets, _ = operatorSecrets(loaded.Project, settings)
 	if d.Objects, err = loaded.Variant(variants(scenarioNamed(loaded, e.Scenario), e.Control)...); err != nil {
 		return d, err
 	}
@@ -170,6 +165,9 @@ func (r *Run) checkContract(ctx context.Context) error {
 func (r *Run) diagnose(ctx context.Context, name string, source interface {
 	Diagnose(context.Context) (string, error)
 }) {
+	// Logs come from the kubelet, and the API server would wait for a stalled one for ever.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	text, err := source.Diagnose(ctx)
 	if err != nil {
 		text += fmt.Sprintf("the pods' logs could not be read: %v", err)

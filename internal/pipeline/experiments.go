@@ -104,6 +104,12 @@ func (r *Run) journal(e qualification.Experiment) (experiment.JournalFile, error
 
 // Judge closes an experiment's record. After a failed rollback, it marks the environment to be kept.
 func (r *Run) Judge(ctx context.Context, e qualification.Experiment, known verdict.Findings) (experiment.Result, error) {
+	// This comes first, so that the environment is kept even if nothing can be judged.
+	if known.Has(verdict.RollbackFailed) {
+		if err := r.keep(e); err != nil {
+			return experiment.Result{}, err
+		}
+	}
 	session, err := r.Session(ctx, e)
 	if err != nil {
 		return experiment.Result{}, err
@@ -116,7 +122,7 @@ func (r *Run) Judge(ctx context.Context, e qualification.Experiment, known verdi
 		r.diagnose(ctx, e.Name(), session)
 	}
 	if slices.Contains(result.Codes, verdict.RollbackFailed) {
-		err = disk.Write(r.path("kept", e.Namespace()), nil)
+		err = r.keep(e)
 		r.release(e)
 	}
 	if result.Verdict == verdict.Failed {
@@ -132,7 +138,7 @@ func (r *Run) TeardownExperiment(ctx context.Context, e qualification.Experiment
 		return err
 	}
 	defer r.release(e)
-	return session.Teardown(ctx)
+	return r.unlessClusterStopped(ctx, session.Teardown(ctx))
 }
 
 func (r *Run) release(e qualification.Experiment) {
@@ -143,6 +149,10 @@ func (r *Run) release(e qualification.Experiment) {
 	if session != nil {
 		session.Close()
 	}
+}
+
+func (r *Run) keep(e qualification.Experiment) error {
+	return disk.Write(r.path("kept", e.Namespace()), nil)
 }
 
 // Kept lists the namespaces that were left for inspection.

@@ -37,7 +37,8 @@ type Machine struct {
 
 	// deploying bounds how many namespaces start at once. Starting pods takes all the CPU that it can
 	// get, and would starve the experiments that are being observed.
-	deploying chan struct{}
+	deploying  chan struct{}
+	warmClient sharedClient
 
 	mu   sync.Mutex
 	runs map[string]*Run

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/contract"
@@ -50,26 +49,27 @@ func permitted(p scenarios.Project, settings home.Settings) verdict.Findings {
 			findings = append(findings, verdict.Found(verdict.EgressRefused, "the operator's settings do not allow egress host %d", i+1))
 		}
 	}
-	if _, err := operatorSecrets(p, settings); err != nil {
-		finding, _ := verdict.AsFinding(err)
-		findings = append(findings, finding)
+	if _, missing := operatorSecrets(p, settings); len(missing) > 0 {
+		findings = append(findings, verdict.Found(verdict.SecretMissing, "the operator's secret %s is not set, or cannot be read", missing[0]))
 	}
 	return findings
 }
 
-func operatorSecrets(p scenarios.Project, settings home.Settings) (map[string]string, error) {
-	values := map[string]string{}
-	for _, secret := range slices.Sorted(maps.Keys(p.Secrets)) {
-		for _, source := range p.Secrets[secret] {
+// operatorSecrets reads the operator's secrets that the project names, and lists those that it cannot.
+func operatorSecrets(p scenarios.Project, settings home.Settings) (values map[string]string, missing []string) {
+	values = map[string]string{}
+	for _, keys := range p.Secrets {
+		for _, source := range keys {
 			if source.Operator == "" {
 				continue
 			}
-			value, err := settings.Secrets[source.Operator].Read()
-			if err != nil {
-				return nil, verdict.Found(verdict.SecretMissing, "the operator's secret %s is not set, or cannot be read", source.Operator)
+			if value, err := settings.Secrets[source.Operator].Read(); err == nil {
+				values[source.Operator] = value
+			} else {
+				missing = append(missing, source.Operator)
 			}
-			values[source.Operator] = value
 		}
 	}
-	return values, nil
+	slices.Sort(missing)
+	return values, missing
 }

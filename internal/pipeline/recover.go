@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/disk"
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/journal"
+	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
@@ -16,6 +21,8 @@ import (
 type Pending struct {
 	qualification.Experiment
 	State journal.State
+	// Observed is true where a restored condition proves that the fault is gone.
+	Observed bool
 }
 
 // A BadJournal is torn, edited or foreign. Nothing is done on its word.
@@ -23,25 +30,28 @@ type BadJournal struct{ error }
 
 // Pending reads all of the run's journals, so that one bad journal stops recovery before it begins.
 func (r *Run) Pending() ([]Pending, error) {
-	a, _, err := disk.Load[admitted](r.path(admittedFile))
-	if err != nil {
+	entries, err := os.ReadDir(r.path("journals"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var pending []Pending
-	for _, rules := range a.Rules {
-		for _, control := range []bool{false, true} {
-			e := qualification.Experiment{Run: r.Run, Scenario: rules.Name, Control: control}
-			file, err := r.journal(e)
-			if err != nil {
-				return nil, err
-			}
-			j, err := file.Read()
-			if err != nil {
-				return nil, BadJournal{err}
-			}
-			if state := j.State(); state != "" && state != journal.Restored {
-				pending = append(pending, Pending{Experiment: e, State: state})
-			}
+	for _, entry := range entries {
+		name, isJournal := strings.CutSuffix(strings.TrimPrefix(entry.Name(), r.Run+"."), ".json")
+		if !isJournal {
+			continue
+		}
+		e := qualification.Experiment{Run: r.Run}
+		e.Scenario, e.Control = strings.CutSuffix(name, ".control")
+		file, err := r.journal(e)
+		if err != nil {
+			return nil, err
+		}
+		j, err := file.Read()
+		if err != nil {
+			return nil, BadJournal{err}
+		}
+		if state := j.State(); state != "" && state != journal.Restored {
+			pending = append(pending, Pending{Experiment: e, State: state, Observed: lab.ProvedByObservation(j.Plan)})
 		}
 	}
 	return pending, nil
@@ -56,13 +66,51 @@ func (r *Run) Reachable(ctx context.Context) (bool, error) {
 	return r.standing(ctx, g)
 }
 
-// Restore finishes one rollback from its journal, with no workflow.
-func (r *Run) Restore(ctx context.Context, e qualification.Experiment) error {
+// RestoreFault undoes an experiment's fault for its workflow. A worker that can no longer read the
+// contract still does that, though the experiment cannot go on.
+func (r *Run) RestoreFault(ctx context.Context, e qualification.Experiment) (experiment.Progress, error) {
 	session, err := r.Session(ctx, e)
+	if err == nil {
+		progress, err := session.Restore(ctx)
+		return progress, r.unlessClusterStopped(ctx, err)
+	} else if r.Request.Rehearse {
+		return experiment.Progress{}, err
+	}
+	r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", e.Name(), err))
+	return experiment.Progress{Next: experiment.Stop, Journal: journal.Restored}, r.unlessClusterStopped(ctx, r.rollBack(ctx, e))
+}
+
+// Recover finishes one rollback, with no workflow. Only a restored condition needs the contract, for the
+// probes that observe. If that cannot be read, the fault is undone and the condition is left unchecked.
+func (r *Run) Recover(ctx context.Context, p Pending) (unchecked bool, err error) {
+	if p.Observed {
+		session, err := r.Session(ctx, p.Experiment)
+		if err == nil {
+			defer r.release(p.Experiment)
+			return false, restoreAndObserve(ctx, session)
+		}
+		r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", p.Name(), err))
+	}
+	return p.Observed, r.rollBack(ctx, p.Experiment)
+}
+
+// rollBack needs neither the checkout, the images nor the operator's secrets.
+func (r *Run) rollBack(ctx context.Context, e qualification.Experiment) error {
+	file, err := r.journal(e)
 	if err != nil {
 		return err
 	}
-	defer r.release(e)
+	return file.RollBack(func(plan experiment.Plan) (evidence.Proof, error) {
+		config, _, err := r.labConfig(e)
+		if err != nil {
+			return evidence.Proof{}, err
+		}
+		config.Deployment.Log = r.log(e.Name(), config.Known)
+		return lab.RollBack(ctx, config, plan)
+	})
+}
+
+func restoreAndObserve(ctx context.Context, session *experiment.Session) error {
 	progress, err := session.Restore(ctx)
 	if err != nil || progress.Journal == journal.Restored {
 		return err

@@ -27,6 +27,8 @@ type Run struct {
 	box     lazy[*sandbox.Sandbox]
 	client  lazy[*kube.Client]
 	working locks
+	// stagesBegan holds the time of each stage's first attempt in this process.
+	stagesBegan sync.Map
 
 	mu       sync.Mutex
 	sessions map[string]*experiment.Session

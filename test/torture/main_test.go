@@ -74,6 +74,7 @@ const (
 	targets     = "wrong targets"
 	rollbacks   = "failed rollback"
 	falsePasses = "false passes"
+	outages     = "our own failures"
 	leaks       = "leaks"
 )
 
@@ -99,7 +100,7 @@ func TestTorture(t *testing.T) {
 	var results table
 	t.Cleanup(results.print)
 	lanes := &pool{owner: t}
-	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, falsePassBatches, leakBatches) {
+	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, outageBatches, falsePassBatches, leakBatches) {
 		b.cases = slices.DeleteFunc(slices.Clone(b.cases), func(c trial) bool { return *sample && !c.sample })
 		if len(b.cases) == 0 {
 			continue
@@ -140,7 +141,7 @@ func (t *table) add(r *run) {
 }
 
 func (t *table) print() {
-	groups := []string{crashes, nobody, targets, rollbacks, falsePasses, leaks}
+	groups := []string{crashes, nobody, targets, rollbacks, falsePasses, outages, leaks}
 	slices.SortFunc(t.rows, func(a, b row) int {
 		return cmp.Or(slices.Index(groups, a.group)-slices.Index(groups, b.group), strings.Compare(a.name, b.name))
 	})
