@@ -15,11 +15,15 @@ type Part int
 const (
 	// Silent means that it had no TCP traffic with the application, the rig or an outside host.
 	Silent Part = iota
-	// Reached means that only the rig connected to it, for a probe or for a link's client.
+	// Probed means that only probes reached it, and they may have done no more than observe.
+	Probed
+	// Reached means that only the rig connected to it, in a scenario where the rig also brings work: as a
+	// stream, or through a link.
 	Reached
 	// Unmeasured means that its traffic could not be read.
 	Unmeasured
-	// Talked means that it had traffic with another pod, a Service or an outside host.
+	// Talked means that it had traffic with another pod, a Service or an outside host, or that an action ran a
+	// command in it.
 	Talked
 	// CalledWitness means that a witness has had a call from it.
 	CalledWitness
@@ -35,23 +39,32 @@ type Replica struct {
 }
 
 // PickVictim returns the named replica, or else the oldest of those that did the most. They come oldest first.
-// It also finds fault_missed_operation if that replica is known to hold none of the work. Talking is enough to
-// count, since a standby or a member of a quorum holds work and calls no witness.
+// It also finds fault_missed_operation if that replica is known to hold none of the work, or would be a guess.
+// Talking is enough to count, since a standby or a member of a quorum holds work and calls no witness.
 func PickVictim(target scenarios.Workload, replicas []Replica, named string) (string, error) {
 	busiest := slices.MaxFunc(replicas, func(a, b Replica) int {
 		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Partners, b.Partners))
 	})
 	victim := busiest
-	if i := slices.IndexFunc(replicas, func(r Replica) bool { return r.Name == named }); i >= 0 {
-		victim = replicas[i]
+	probed := 0
+	for _, r := range replicas {
+		if r.Name == named {
+			victim = r
+		}
+		if r.Part == Probed {
+			probed++
+		}
 	}
 	switch {
 	case busiest.Part == Silent:
 		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
 			"none of the %d pods of %s has had any traffic since the operation started; wait for the work to reach one before the inject", len(replicas), target)
-	case victim.Part == Silent, victim.Part == Reached && busiest.Part == CalledWitness:
+	case victim.Part == Silent, victim.Part <= Reached && busiest.Part == CalledWitness:
 		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
 			"pod %s has taken no part in the operation, and pod %s has; name the holder in `pod`, or leave `pod` out", victim.Name, busiest.Name)
+	case named == "" && busiest.Part == Probed && probed > 1:
+		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
+			"probes reached %d pods of %s, and nothing shows which of them has the work; name it in `pod`, or add a gate", probed, target)
 	}
 	return victim.Name, nil
 }

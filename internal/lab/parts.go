@@ -12,9 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/internal/fault"
+	"github.com/shakedown/shakedown/internal/judge"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // awaitParts measures until some replica has taken part in the work, or the patience has run out.
@@ -48,6 +50,12 @@ func (l *Lab) measureParts(ctx context.Context, pods []kube.Pod, since time.Time
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	// A command leaves no trace on the network. It runs in the oldest pod.
+	if slices.ContainsFunc(l.actions(), func(p scenarios.Probe) bool {
+		return p.Exec != nil && p.Exec.Target == l.config.Scenario.Fault.Target
+	}) {
+		replicas[0].Part = fault.Talked
 	}
 	status, err := l.rig.Status(ctx)
 	if err != nil {
@@ -86,10 +94,39 @@ func (l *Lab) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
 	for _, pod := range pods.Items {
 		meanings[pod.Status.PodIP] = fault.Talked
 		if pod.Name == manifest.RigName {
-			meanings[pod.Status.PodIP] = fault.Reached
+			meanings[pod.Status.PodIP] = l.rigMeaning()
 		}
 	}
 	return meanings, nil
+}
+
+// rigMeaning says what a connection from the rig shows, given whether the rig can bring work to several replicas.
+func (l *Lab) rigMeaning() fault.Part {
+	actions := l.actions()
+	spread := len(actions) > 1 || slices.ContainsFunc(actions, func(p scenarios.Probe) bool {
+		return p.Repeat != nil || p.HTTP != nil && p.HTTP.Each != scenarios.Workload{}
+	})
+	for _, link := range l.project.Links {
+		_, toWitness := l.project.Witnesses[link.To.Host]
+		spread = spread || !toWitness
+	}
+	if spread {
+		return fault.Reached
+	}
+	return fault.Probed
+}
+
+// actions lists the probes with which the scenario gives the application work.
+func (l *Lab) actions() (probes []scenarios.Probe) {
+	for alias := range judge.Operations(l.config.Scenario) {
+		probes = append(probes, l.definition(alias).Start...)
+	}
+	for _, step := range l.config.Scenario.Steps {
+		if step.Do != nil {
+			probes = append(probes, *step.Do)
+		}
+	}
+	return probes
 }
 
 func (l *Lab) measureTraffic(ctx context.Context, pod kube.Pod, fellows []kube.Pod, since time.Time, meanings map[string]fault.Part) (fault.Replica, error) {
