@@ -68,7 +68,7 @@ func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline
 // Report judges the run, and signs its evidence.
 func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (qualification.Result, error) {
 	return inRun(ctx, a, run, func(r *pipeline.Run) (qualification.Result, error) {
-		signed, err := r.Report(ctx, stages)
+		signed, err := r.Report(ctx, stages, fleetFailures)
 		if err != nil {
 			return qualification.Result{}, err
 		}

@@ -124,6 +124,7 @@ func (q *qualify) report(ctx workflow.Context) (result qualification.Result) {
 		result = q.unsigned(finding)
 	}
 	q.publish(ctx, result.Verdict.String())
+	q.publishFailure(ctx, result)
 	q.post(ctx, ended(evidence.Report, "", result.Unsigned.Verdict(), finding))
 	return result
 }

@@ -34,7 +34,7 @@ type Run struct {
 	Images    []Image    `json:"images,omitempty"`
 	Stages    []Stage    `json:"stages"`
 	Scenarios []Scenario `json:"scenarios"`
-	// Attempts are the earlier runs that the signing installation knows at the same tree and contract.
+	// Attempts are the earlier runs that the signing installation and its fleet know at the same tree and contract.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Outcome  Outcome   `json:"outcome"`
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/disk"
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
 
@@ -48,6 +50,24 @@ func (r *Run) earlierAttempts(tree string) ([]evidence.Attempt, error) {
 		}
 		attempts = append(attempts, attempt)
 	}
-	slices.SortFunc(attempts, func(a, b evidence.Attempt) int { return a.Ended.Compare(b.Ended) })
+	slices.SortFunc(attempts, oldestFirst)
 	return attempts, nil
 }
+
+// FleetFailures lists the runs that failed on any machine.
+type FleetFailures func(context.Context) ([]qualification.Failure, error)
+
+// withFailures adds to a run's attempts the failures of its tree and contract. What the fleet says of an
+// attempt replaces this machine's note, which is unfinished if the machine was lost during that run.
+func withFailures(run evidence.Run, failures []qualification.Failure) evidence.Run {
+	for _, failure := range failures {
+		if failure.Tree == run.Tree && failure.Contract == run.Contract.Digest {
+			others := slices.DeleteFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Run == failure.Run })
+			run.Attempts = append(others, failure.Attempt)
+		}
+	}
+	slices.SortFunc(run.Attempts, oldestFirst)
+	return run
+}
+
+func oldestFirst(a, b evidence.Attempt) int { return a.Ended.Compare(b.Ended) }

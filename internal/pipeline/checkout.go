@@ -35,7 +35,7 @@ func (r *Run) Checkout(ctx context.Context) (qualification.Candidate, error) {
 		return candidate, err
 	}
 	a, _, err := disk.Load[admitted](r.path(admittedFile))
-	candidate.Subject = shorten(a.Commit.Subject, 200)
+	candidate.Tree, candidate.Subject = a.Commit.Tree, shorten(a.Commit.Subject, 200)
 	for _, rules := range a.Rules {
 		candidate.Scenarios = append(candidate.Scenarios, outline(rules))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/internal/qualification"
 	"github.com/shakedown/shakedown/internal/sandbox"
 	"github.com/shakedown/shakedown/internal/telemetry"
+	"github.com/shakedown/shakedown/internal/verdict"
 )
 
 // EvidenceFile is the name of the signed evidence.
@@ -47,11 +48,11 @@ func (r *Run) Evidence() (signed Signed, err error) {
 func (r *Run) Dir() string { return r.dir }
 
 // Report judges all that was recorded, and signs it. A run is signed once.
-func (r *Run) Report(ctx context.Context, stages []evidence.Stage) (evidence.Run, error) {
+func (r *Run) Report(ctx context.Context, stages []evidence.Stage, fleet FleetFailures) (evidence.Run, error) {
 	defer r.working.lock("report")()
 	signed, err := r.Evidence()
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = r.sign(ctx, stages); err == nil {
+		if err = r.sign(ctx, stages, fleet); err == nil {
 			signed, err = r.Evidence()
 		}
 	}
@@ -61,12 +62,19 @@ func (r *Run) Report(ctx context.Context, stages []evidence.Stage) (evidence.Run
 	return signed.Open()
 }
 
-func (r *Run) sign(ctx context.Context, stages []evidence.Stage) error {
+func (r *Run) sign(ctx context.Context, stages []evidence.Stage, fleet FleetFailures) error {
 	run, err := r.collect(stages)
 	if err != nil {
 		return err
 	}
-	run = judge.Run(run)
+	// Only a pass could hide a failure, so no other evidence waits for the fleet's answer.
+	if run = judge.Run(run); run.Outcome.Verdict == verdict.Passed && r.machine.Shared && !r.Request.Rehearse {
+		failures, err := fleet(ctx)
+		if err != nil {
+			return err
+		}
+		run = judge.Run(withFailures(run, failures))
+	}
 	// A run that never got past its checkout tried nothing.
 	if len(stages) > 0 && len(stages[0].Findings) == 0 {
 		if err := r.recordAttempt(run.Outcome.Verdict, run.Outcome.Codes); err != nil {

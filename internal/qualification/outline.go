@@ -16,6 +16,7 @@ type Check struct {
 // A Candidate is a commit that has been checked out, and whose contract has been accepted if there are no findings.
 type Candidate struct {
 	Check
+	Tree      string    `json:"tree,omitempty"`
 	Subject   string    `json:"subject,omitempty"`
 	Scenarios []Outline `json:"scenarios,omitempty"`
 	// Parallel is how many experiments may run at once.

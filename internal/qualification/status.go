@@ -65,3 +65,10 @@ type Result struct {
 	// Kept means that the environment was left for inspection.
 	Kept bool `json:"kept,omitempty"`
 }
+
+// A Failure is what other workers need to know of a run that failed, so that none passes its tree unawares.
+type Failure struct {
+	evidence.Attempt
+	Tree     string `json:"tree"`
+	Contract string `json:"contract"`
+}

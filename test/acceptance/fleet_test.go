@@ -140,3 +140,25 @@ func TestLostMachineEndsInconclusive(t *testing.T) {
 		t.Errorf("want no evidence, got %+v", got)
 	}
 }
+
+func TestAFailureOnOneWorkerCountsOnAnother(t *testing.T) {
+	own.join(t)
+	temporal := harness.Temporal(t)
+	desk := harness.New(t, temporal.Env)
+	repo := harness.Relay(t, "store-slow").Edit("shakedown.yaml", "test -f main.go", "test -z $FLAKE").Review(desk)
+	flaky := enlist(t, temporal, desk)
+	flaky.Env = append(flaky.Env, "FLAKE=1")
+	flaky.Configure(t, func(s *home.Settings) { s.Sandbox.Env = []string{"FLAKE"} })
+	flaky.work(t)
+	failed := desk.Qualify(t, repo).Exits(1).Finds(verdict.CIFailed).Summary()
+	harness.Must(t, flaky.worker.Process.Signal(syscall.SIGTERM))
+	flaky.worker.Exits(0)
+
+	enlist(t, temporal, desk).work(t)
+	repo.Git("commit", "--quiet", "--amend", "--message", "Nothing to see")
+	passed := desk.Qualify(t, repo).Exits(0).Summary()
+	if passed.Qualifies {
+		t.Error("a pass after another worker's failure qualifies")
+	}
+	desk.Verify(t, passed.Out).Exits(1).Says("run " + failed.Run + " failed on the same tree and contract")
+}

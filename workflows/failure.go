@@ -1,0 +1,25 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/shakedown/shakedown/activities"
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/verdict"
+)
+
+// publishFailure puts a failure where every worker of a fleet can list it. A rehearsal says nothing about a tree.
+func (q *qualify) publishFailure(ctx workflow.Context, result qualification.Result) {
+	if result.Verdict != verdict.Failed || q.request.Rehearse {
+		return
+	}
+	if workflow.GetVersion(ctx, "publish-failure", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return
+	}
+	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}
+	// This fails only for a value that cannot be encoded.
+	_ = workflow.UpsertMemo(ctx, map[string]any{
+		activities.FailureKey: qualification.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract},
+	})
+}
