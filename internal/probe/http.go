@@ -31,7 +31,7 @@ func (p *Prober) http(ctx context.Context, transport http.RoundTripper, probe sc
 	}
 	pods := make([]field.Value, len(responses))
 	for i, r := range responses {
-		answer := Content(r.body).With("", field.Set{"status": field.Int(r.status), "headers": Firsts(r.header, strings.ToLower)})
+		answer := Content(r.body).With("", field.Set{"status": field.Int(r.status), "headers": firstValues(r.header)})
 		if probe.Each.Name == "" {
 			return answer, nil
 		}
@@ -41,12 +41,12 @@ func (p *Prober) http(ctx context.Context, transport http.RoundTripper, probe sc
 	return field.Set{"pods": field.ListOf(pods)}, nil
 }
 
-// Firsts offers headers or a query as a map from each name to its first value.
-func Firsts(values map[string][]string, rename func(string) string) field.Value {
+// firstValues offers headers as a map from each name, in lower case, to its first value.
+func firstValues(headers http.Header) field.Value {
 	firsts := map[string]string{}
-	for name, all := range values {
+	for name, all := range headers {
 		if len(all) > 0 {
-			firsts[rename(name)] = all[0]
+			firsts[strings.ToLower(name)] = all[0]
 		}
 	}
 	value, _ := field.Of(firsts)
