@@ -8,7 +8,7 @@ PROVIDER ?= auto
 
 build: ## bin/shakedown, with the Linux rig inside
 	go run ./internal/rig/binary/embed
-	go build -ldflags '-s -w' -tags embedrig -o bin/shakedown ./cmd/shakedown
+	go build -ldflags '-s -w -X main.release=$(VERSION)' -tags embedrig -o bin/shakedown ./cmd/shakedown
 
 example: build ## leave the example in DIR as a reviewed git repository of its own
 	deploy/example.sh bin/shakedown examples/courier "$(DIR)"
