@@ -56,7 +56,7 @@ var leakBatches = []batch{{group: leaks, name: "leaks", prepare: plantCanaries, 
 	},
 	{
 		name: "through-silence", want: verdict.OperationUnknown, says: "no answer",
-		scenario: "steps: [start, {do: {timeout: 1ms, http: " + echo + "}}]\n",
+		scenario: "steps: [start, {do: {timeout: 100ms, http: " + strings.Replace(echo, "?", "?hang&", 1) + "}}]\n",
 	},
 	hidden("in-variable"), hidden("in-operator-secret").sampled(), hidden("in-generated-secret"), hidden("in-header").sampled(),
 	hidden("in-url"), hidden("in-response-body"), hidden("in-field"), hidden("in-test-output"),

@@ -125,6 +125,9 @@ func flood(w http.ResponseWriter, _ *http.Request) {
 // echo says back all that it was told and all that it knows, as a careless error page does.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
+	if r.URL.Query().Has("hang") {
+		<-r.Context().Done()
+	}
 	if r.URL.Query().Has("fail") {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
