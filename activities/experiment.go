@@ -60,6 +60,11 @@ func (a *Activities) ConfirmFault(ctx context.Context, in Step) (experiment.Prog
 	return a.inSession(ctx, in, (*experiment.Session).Confirm)
 }
 
+// HoldFault leaves the fault in force until its time is up.
+func (a *Activities) HoldFault(ctx context.Context, in Step) (experiment.Progress, error) {
+	return a.inSession(ctx, in, (*experiment.Session).Hold)
+}
+
 // RestoreFault undoes the fault, and measures that it is gone.
 func (a *Activities) RestoreFault(ctx context.Context, in Step) (experiment.Progress, error) {
 	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (experiment.Progress, error) { return r.RestoreFault(ctx, in.Experiment) })
@@ -68,6 +73,11 @@ func (a *Activities) RestoreFault(ctx context.Context, in Step) (experiment.Prog
 // Converge watches until the system is at rest.
 func (a *Activities) Converge(ctx context.Context, in Step) (experiment.Progress, error) {
 	return a.inSession(ctx, in, (*experiment.Session).Converge)
+}
+
+// WatchQuiet watches the settled system for late effects.
+func (a *Activities) WatchQuiet(ctx context.Context, in Step) (experiment.Progress, error) {
+	return a.inSession(ctx, in, (*experiment.Session).WatchQuiet)
 }
 
 // Judge closes the experiment's record, with the findings that only its workflow has.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// faultKeys lists what each kind needs and what else it takes, beside kind, confirm and within.
+// faultKeys lists what each kind needs and what else it takes, beside kind, confirm, within and for.
 var faultKeys = map[string]struct{ needs, takes []string }{
 	string(PodDelete):     {[]string{"target"}, []string{"pod", "grace"}},
 	string(ContainerKill): {[]string{"target"}, []string{"container", "pod"}},
@@ -40,6 +40,9 @@ func (c checker) fault(at path, f *Fault) {
 		return
 	}
 	c.keysOfKind(at, f.Kind)
+	if f.For != nil && *f.For < f.Delay() {
+		c.Report(at.To("for"), "the fault would be gone before any exchange had felt its delay of %s; write at least that", f.Delay())
+	}
 	switch f.Kind {
 	case Scale:
 		if f.Replicas = cmp.Or(f.Replicas, new(0)); *f.Replicas != 0 {
@@ -84,7 +87,11 @@ func (c checker) keysOfKind(at path, kind FaultKind) {
 			c.Report(at.To(key), "a %s fault needs this key; add it", kind)
 		}
 	}
-	allowed := slices.Compact(slices.Sorted(slices.Values(slices.Concat(keys.needs, keys.takes, []string{"confirm", "within"}))))
+	allowed := slices.Concat(keys.needs, keys.takes, []string{"confirm", "within"})
+	if kind.Lasts() {
+		allowed = append(allowed, "for")
+	}
+	allowed = slices.Compact(slices.Sorted(slices.Values(allowed)))
 	for _, key := range c.Keys(at) {
 		if key != "kind" && !slices.Contains(allowed, key) {
 			c.Report(at.To(key), "this key does not belong to a %s fault; remove it (the kind takes %s)", kind, strings.Join(allowed, ", "))

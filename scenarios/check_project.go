@@ -40,6 +40,10 @@ func (c checker) checkProject() {
 	for name, operation := range p.Operations {
 		c.token(at("operations", name), name)
 		c.operation(at("operations", name), operation)
+		c.atRest(at("operations", name), operation)
+	}
+	if p.Converge != nil {
+		c.converge(at("converge"), *p.Converge)
 	}
 	if len(p.Scenarios) == 0 {
 		c.Report(at("scenarios"), "there are no scenarios, so nothing could pass; give a pattern, such as scenarios/*.yaml")

@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	noFault         = "this scenario has no fault; add one, or read the field itself"
-	notYetInjected  = "this comes before inject; read the field itself"
-	maxObservations = 1000
+	noFault        = "this scenario has no fault; add one, or read the field itself"
+	notYetInjected = "this comes before inject; read the field itself"
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]*$`)
@@ -19,6 +18,7 @@ func (c checker) checkScenario(s *Scenario) {
 	c.label(at("name"), s.Name)
 	c.text(at("hypothesis"), s.Hypothesis)
 	c.variant(nil, s.Variant)
+	c.inheritConverge(&s.Converge)
 	c.converge(at("converge"), s.Converge)
 	c.gate(at("gate"), s)
 	if s.Fault != nil {
@@ -30,13 +30,8 @@ func (c checker) checkScenario(s *Scenario) {
 	}
 
 	whole := c.followSteps(s)
-	for name, source := range s.Always {
-		c.token(at("always", name), name)
-		if whole.fields[name] {
-			c.Report(at("always", name), "duplicate name %q, which is a field too; rename the check", name)
-		}
-		c.condition(at("always", name), source, whole)
-	}
+	c.namedChecks(at("always"), s.Always, whole, c.invariantNames(s, nil))
+	c.namedChecks(at("invariants"), s.Invariants, whole, slices.Concat(c.invariantNames(s, nil), names(s.Always)))
 	c.expectations(at("expect"), s.Expect, whole.fields)
 	if s.Control != nil {
 		c.control(at("control"), s)
@@ -58,19 +53,6 @@ func (c checker) env(at path, variables map[string]string) {
 		if !variableName.MatchString(name) {
 			c.Report(at.To(name), "%q cannot name an environment variable; use letters, digits and underscores", name)
 		}
-	}
-}
-
-func (c checker) converge(at path, converge Converge) {
-	c.positive(at.To("interval"), converge.Interval)
-	c.positive(at.To("deadline"), converge.Deadline)
-	switch n := converge.Observations; {
-	case n < 2:
-		c.Report(at.To("observations"), "fewer than two observations cannot show that anything has settled; ask for at least 2")
-	case n > maxObservations:
-		c.Report(at.To("observations"), "%d is over the limit; ask for at most %d", n, maxObservations)
-	case converge.Deadline > 0 && converge.Interval >= converge.Deadline/Duration(n-1):
-		c.Report(at, "%d observations %s apart do not fit in %s; raise the deadline", n, converge.Interval, converge.Deadline)
 	}
 }
 
@@ -97,11 +79,16 @@ func (c checker) control(at path, s *Scenario) {
 	}
 	c.variant(at, control.Variant)
 	if len(control.Violates) == 0 {
-		c.Report(at.To("violates"), "the control names nothing that must go wrong; list a field or an always check")
+		c.Report(at.To("violates"), "the control names nothing that must go wrong; list a field, an always check or an invariant")
 	}
 	distinct(c, at.To("violates"), control.Violates)
 
-	checks := slices.Concat(names(c.project.Operations[s.Operation].Steady), names(s.Expect), names(s.Always))
+	checks := slices.Concat(names(c.project.Operations[s.Operation].Steady), names(s.Expect), names(s.Always), c.invariantNames(s, s.Invariants))
+	for _, standing := range field.StandingTotals {
+		if c.harnessFields()[standing] && !slices.Contains(checks, standing) {
+			checks = append(checks, standing)
+		}
+	}
 	for _, step := range s.Steps {
 		for name := range c.project.Operations[step.Start].Steady {
 			if !field.IsHarness(name) {

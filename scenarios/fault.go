@@ -1,5 +1,10 @@
 package scenarios
 
+import "time"
+
+// DefaultFor is how long a lasting fault stays in force where neither its for nor a step says.
+const DefaultFor = Duration(15 * time.Second)
+
 // A Fault is the one thing that a scenario breaks. Each kind takes only some of the keys.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
@@ -7,6 +12,9 @@ type Fault struct {
 	Confirm string `json:"confirm,omitempty" format:"cel"`
 	// Within is how long the gate and each proof may take, by default 30 seconds.
 	Within Duration `json:"within,omitempty" default:"30s"`
+	// For is the least time that a lasting fault stays in force after its proof. With no wait or keep
+	// between inject and restore, the default is 15 seconds, and until every running stream has ended.
+	For *Duration `json:"for,omitempty"`
 
 	Target Workload `json:"target,omitzero"`
 	// Container defaults to the pod's first.
@@ -55,6 +63,12 @@ const (
 	Custom        FaultKind = "custom"
 )
 
+// Lasts reports whether the fault stays in force until it is restored. The others are over at once.
+func (k FaultKind) Lasts() bool { return k != PodDelete && k != ContainerKill }
+
+// Restarts reports whether the fault itself may restart its victim. A liveness probe rightly ends a frozen one.
+func (k FaultKind) Restarts() bool { return k == ContainerKill || k == ProcessPause }
+
 // A Toxic has Toxiproxy's own shape.
 type Toxic struct {
 	// Name defaults to TYPE_STREAM.
@@ -65,4 +79,17 @@ type Toxic struct {
 	// Toxicity defaults to 1.
 	Toxicity   *float64         `json:"toxicity,omitempty" default:"1"`
 	Attributes map[string]int64 `json:"attributes,omitempty"`
+}
+
+// Delay is the longest that the fault takes to do its work on one exchange.
+func (f Fault) Delay() Duration {
+	if f.Toxic == nil {
+		return 0
+	}
+	attributes := f.Toxic.Attributes
+	millis := attributes["latency"] + attributes["jitter"] + attributes["timeout"]
+	if f.Toxic.Type == "slow_close" {
+		millis = attributes["delay"]
+	}
+	return Duration(time.Duration(millis) * time.Millisecond)
 }

@@ -16,6 +16,11 @@ type Operation struct {
 	Counters []string `json:"counters,omitempty" order:"any"`
 	// Terminal is CEL over the fields. Without it, the operation ends with its start probes.
 	Terminal string `json:"terminal,omitempty" format:"cel"`
+	// Recovered is CEL that ends the time to recover. By default the workloads are ready, and the operation
+	// progresses or succeeds again.
+	Recovered string `json:"recovered,omitempty" format:"cel"`
+	// Invariants map a name to CEL that must hold at rest, after any fault.
+	Invariants map[string]string `json:"invariants,omitempty" format:"cel"`
 	// Steady is the healthy end. A scenario's expect overrides single entries.
 	Steady map[string]field.Expectation `json:"steady"`
 }

@@ -48,7 +48,7 @@ func TestDefaults(t *testing.T) {
 		"observe timeout":  {job.Observe[1].Timeout.Std(), 3 * time.Second},
 		"fault within":     {s.Fault.Within.Std(), 30 * time.Second},
 		"toxic":            {*s.Fault.Toxic, Toxic{"latency_downstream", "latency", "downstream", new(1.0), map[string]int64{"latency": 750, "jitter": 50}}},
-		"converge":         {s.Converge, Converge{4, Duration(250 * time.Millisecond), Duration(time.Minute)}},
+		"converge":         {s.Converge, Converge{4, Duration(250 * time.Millisecond), Duration(time.Minute), new(DefaultQuiet)}},
 		"implied restore":  {s.Steps[4], Step{Kind: StepRestore}},
 		"further start":    {s.Steps[1], Step{Kind: StepStart, Start: "load", As: "other"}},
 		"env as text":      {s.Control.Env[Workload{"Deployment", "worker"}]["PATIENT"], "false"},

@@ -31,6 +31,8 @@ type Project struct {
 	Witnesses  map[string]Witness   `json:"witnesses,omitempty"`
 	Links      map[string]Link      `json:"links,omitempty"`
 	Operations map[string]Operation `json:"operations"`
+	// Converge gives every scenario its defaults.
+	Converge *Converge `json:"converge,omitempty"`
 	// E2E runs against a deployment of its own, given Service URLs and a kubeconfig for that namespace.
 	E2E []Command `json:"e2e,omitempty"`
 	// Protected lists further paths that belong to the reviewed contract.

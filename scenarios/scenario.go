@@ -1,6 +1,10 @@
 package scenarios
 
-import "github.com/shakedown/shakedown/internal/field"
+import (
+	"time"
+
+	"github.com/shakedown/shakedown/internal/field"
+)
 
 // A Scenario is one hypothesis, and the experiment that tests it.
 type Scenario struct {
@@ -17,6 +21,8 @@ type Scenario struct {
 	Steps []Step `json:"steps,omitempty"`
 	// Always maps a name to CEL that must hold at every observation.
 	Always map[string]string `json:"always,omitempty" format:"cel"`
+	// Invariants map a name to CEL that must hold at rest, beside those of the operations.
+	Invariants map[string]string `json:"invariants,omitempty" format:"cel"`
 	// Expect overrides single entries of the operation's steady state.
 	Expect   map[string]field.Expectation `json:"expect,omitempty"`
 	Converge Converge                     `json:"converge,omitzero"`
@@ -69,6 +75,9 @@ const (
 	StepRestore StepKind = "restore"
 )
 
+// DefaultQuiet is the default of Converge.Quiet.
+const DefaultQuiet = Duration(65 * time.Second)
+
 // Converge says when the system counts as settled.
 type Converge struct {
 	// Observations is how many identical terminal observations in a row are needed, by default 3.
@@ -78,11 +87,14 @@ type Converge struct {
 	Interval Duration `json:"interval,omitempty" default:"250ms"`
 	// Deadline counts from the end of the steps, and defaults to 60 seconds.
 	Deadline Duration `json:"deadline,omitempty" default:"1m"`
+	// Quiet is how long the settled system is watched for late effects. The default, 65 seconds, outlasts
+	// the usual redelivery timers of 30 and 60 seconds.
+	Quiet *Duration `json:"quiet,omitempty" default:"1m5s"`
 }
 
 // A Control takes a build known to be weak through the same steps, to show that the scenario can fail.
 type Control struct {
 	Variant
-	// Violates names the fields and always checks that must all be seen wrong.
+	// Violates names the fields, always checks and invariants that must all be seen wrong.
 	Violates []string `json:"violates" order:"any"`
 }

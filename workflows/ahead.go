@@ -53,9 +53,13 @@ func (a *ahead) deploy(ctx workflow.Context) (qualification.Check, error) {
 		a.first = workflow.ExecuteActivity(on(ctx, a.q.assignment, "Get the first experiment's namespace ready"), act.DeployAhead, all[0].id())
 	}
 	check, err := checked(ctx, deployed)
-	if a.q.request.Parallel == 0 && check.Copies > 0 {
+	if check.Copies > 0 {
 		// One copy's room is left for replacement pods, and for those that are still terminating.
-		a.q.candidate.Parallel = min(a.q.candidate.Parallel, max(1, check.Copies-1))
+		room := max(1, check.Copies-1)
+		a.q.candidate.Room = min(a.q.candidate.Room, room)
+		if a.q.request.Parallel == 0 {
+			a.q.candidate.Parallel = min(a.q.candidate.Parallel, room)
+		}
 	}
 	return check, err
 }

@@ -17,15 +17,20 @@ import (
 
 // chaos runs every scenario and every control as a child workflow, a limited number at a time.
 func (q *qualify) chaos(ctx workflow.Context) (check qualification.Check, err error) {
-	q.hearJournals(ctx)
-	running := 0
+	// An experiment in its quiet period needs memory, and no place among the busy ones.
+	running, busy := 0, map[string]bool{}
+	q.hearProgress(ctx, func(settled string) { delete(busy, settled) })
+	hasRoom := func() bool {
+		return len(busy) < q.candidate.Parallel && running < max(q.candidate.Parallel, q.candidate.Room)
+	}
 	for _, in := range q.experiments() {
-		if err = workflow.Await(ctx, func() bool { return running < q.candidate.Parallel }); err != nil || ctx.Err() != nil || q.lost {
+		if err = workflow.Await(ctx, hasRoom); err != nil || ctx.Err() != nil || q.lost {
 			break
 		}
 		running++
+		busy[in.id().Name()] = true
 		workflow.Go(ctx, func(ctx workflow.Context) {
-			defer func() { running-- }()
+			defer func() { running--; delete(busy, in.id().Name()) }()
 			if finding := q.experiment(ctx, in); finding.Code != "" && len(check.Findings) == 0 {
 				check.Findings = verdict.Findings{finding}
 			}
@@ -86,13 +91,16 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 	return lost
 }
 
-// hearJournals shows the children's journal states in this workflow's progress.
-func (q *qualify) hearJournals(ctx workflow.Context) {
+// hearProgress shows the children's states in this workflow's progress.
+func (q *qualify) hearProgress(ctx workflow.Context, settled func(experiment string)) {
 	workflow.Go(regardless(ctx), func(ctx workflow.Context) {
 		for {
 			var event qualification.Event
 			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &event)
 			q.post(ctx, happening{Event: event})
+			if event.State == qualification.Settled {
+				settled(event.Experiment)
+			}
 		}
 	})
 }

@@ -53,6 +53,8 @@ type trial struct {
 	armed bool
 	// started is true once an operation runs, and unproved while an applied fault waits for its proof.
 	started, unproved bool
+	// hold is true while the fault must stay in force for longer, and quiet once the system has settled.
+	hold, quiet bool
 }
 
 func (e *trial) play(ctx workflow.Context) {
@@ -67,6 +69,10 @@ func (e *trial) play(ctx workflow.Context) {
 	e.restore(regardless(ctx))
 	if e.next != experiment.Stop {
 		e.execute(ctx, on, act.Converge, 0, "Watch until the system is at rest")
+	}
+	if e.next != experiment.Stop && e.quiet {
+		e.tellParent(ctx, qualification.Settled)
+		e.execute(ctx, on, act.WatchQuiet, 0, "Watch for late effects")
 	}
 }
 
@@ -86,6 +92,9 @@ func (e *trial) take(ctx workflow.Context, number int, step qualification.Step) 
 		e.step(ctx, act.PrepareFault, number, "Journal the target of "+code(e.Scenario.Fault))
 		e.step(ctx, act.InjectFault, number, "Check every identity again, and inject")
 	case scenarios.StepRestore:
+		if e.hold {
+			e.step(ctx, act.HoldFault, number, "Leave the fault in force until its time is up")
+		}
 		e.restore(regardless(ctx))
 	}
 	if e.unproved && (e.started || !e.Scenario.NeedsTraffic) {
@@ -113,17 +122,17 @@ func (e *trial) execute(ctx workflow.Context, with options, activity any, number
 	if e.next != experiment.Stop {
 		e.next = progress.Next
 	}
-	if progress.Journal != e.journal {
-		e.journal = progress.Journal
-		e.tellParent(ctx)
+	// The state mutation_attempted lasts a moment, and each signal lengthens the parent's history.
+	if progress.Journal != e.journal && progress.Journal != journal.MutationAttempted {
+		e.tellParent(ctx, string(progress.Journal))
 	}
+	e.journal, e.hold, e.quiet = progress.Journal, progress.Hold, progress.Quiet
 	return true
 }
 
-// tellParent leaves out mutation_attempted, which lasts a moment: each signal lengthens the parent's history.
-func (e *trial) tellParent(ctx workflow.Context) {
-	if parent := workflow.GetInfo(ctx).ParentWorkflowExecution; parent != nil && e.journal != journal.MutationAttempted {
-		event := qualification.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: string(e.journal)}
+func (e *trial) tellParent(ctx workflow.Context, state string) {
+	if parent := workflow.GetInfo(ctx).ParentWorkflowExecution; parent != nil {
+		event := qualification.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: state}
 		workflow.SignalExternalWorkflow(regardless(ctx), parent.ID, parent.RunID, journalSignal, event)
 	}
 }

@@ -112,3 +112,19 @@ func TestExperimentOnALostMachineSaysThatTheFaultMayRemain(t *testing.T) {
 	}
 	s.wantNone(t, "RestoreFault Converge Judge TeardownExperiment")
 }
+
+func TestExperimentHoldsItsFaultAndWatchesTheQuietPeriod(t *testing.T) {
+	s := newScript().
+		say("ConfirmFault", experiment.Progress{Next: experiment.Continue, Hold: true}, nil).
+		say("Converge", experiment.Progress{Next: experiment.Continue, Quiet: true}, nil)
+	s.experiment(t, s.environment(), outline("down", "start inject restore"))
+	s.wantOrder(t, "ConfirmFault HoldFault RestoreFault Converge WatchQuiet Judge")
+}
+
+func TestExperimentRestoresAFaultThatIsCancelledWhileHeld(t *testing.T) {
+	s := newScript().say("ConfirmFault", experiment.Progress{Next: experiment.Continue, Hold: true}, nil)
+	env := s.environment()
+	s.cancelAt(env, "HoldFault")
+	s.experiment(t, env, outline("down", "start inject restore"))
+	s.wantOrder(t, "HoldFault RestoreFault Judge TeardownExperiment")
+}

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/mock"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/testsuite"
@@ -142,6 +144,34 @@ func TestQualifyHoldsTheParallelLimit(t *testing.T) {
 		}
 		if most != c.want || status.Counts.Passed != 4 {
 			t.Errorf("%+v: got %d at once, and %+v", c, most, status.Counts)
+		}
+	}
+}
+
+func TestAQuietExperimentGivesUpItsPlace(t *testing.T) {
+	for room, want := range map[int]int{1: 1, 3: 3} {
+		s := newScript(many(4)...).say("Converge", experiment.Progress{Next: experiment.Continue, Quiet: true}, nil)
+		s.candidate.Parallel, s.candidate.Room = 1, room
+		env := s.environment()
+		env.OnActivity("WatchQuiet", mock.Anything, mock.Anything, mock.Anything, mock.Anything).After(time.Minute).Return(experiment.Progress{}, nil)
+		_, status := qualify(t, env, shop)
+		var open, busy, most int
+		for _, e := range status.Events {
+			switch {
+			case e.Experiment == "":
+			case e.State == qualification.Started:
+				open, busy = open+1, busy+1
+			case e.State == qualification.Settled:
+				busy--
+			case e.Ends():
+				open--
+			}
+			if most = max(most, open); busy > 1 {
+				t.Fatal("two experiments were busy at once")
+			}
+		}
+		if most != want {
+			t.Errorf("with room for %d: want %d namespaces at once, got %d", room, want, most)
 		}
 	}
 }

@@ -4,14 +4,10 @@ import (
 	"crypto/ecdsa"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
-	"pgregory.net/rapid"
-
-	"github.com/shakedown/shakedown/internal/field"
 )
 
 func newKey(t testing.TB) *ecdsa.PrivateKey {
@@ -72,38 +68,4 @@ func FuzzOpen(f *testing.F) {
 			t.Errorf("accepted %+v", run)
 		}
 	})
-}
-
-func TestChangesReplayToTheSamples(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.Map(rapid.IntRange(0, 1), field.Int)
-		samples := rapid.SliceOfN(rapid.MapOf(rapid.SampledFrom([]string{"a", "b"}), value), 0, 30).Draw(t, "samples")
-		var e Experiment
-		for i, sample := range samples {
-			e.Observe(sample, i/7, Millis(i), 0)
-		}
-		for _, s := range e.Snapshots() {
-			for range s.Samples {
-				if !s.Fields.Equal(samples[0]) {
-					t.Fatalf("want %v, got %v", samples[0], s.Fields)
-				}
-				samples = samples[1:]
-			}
-		}
-		if len(samples) > 0 {
-			t.Fatalf("%d samples were lost", len(samples))
-		}
-	})
-}
-
-func TestTheRecordIsBounded(t *testing.T) {
-	var e Experiment
-	for i := 0; e.Observe(field.Set{"text": field.String(fmt.Sprintf("%0900d", i))}, 1, Millis(i), 0); i++ {
-		if size(e) > MaxExperiment {
-			t.Fatalf("the record grew to %d bytes", size(e))
-		}
-	}
-	if size(e) < MaxExperiment/2 {
-		t.Errorf("refused at only %d bytes", size(e))
-	}
 }

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/field"
@@ -20,6 +21,11 @@ type Experiment struct {
 	Restoration  *Proof        `json:"restoration,omitempty"`
 	Marks        []Mark        `json:"marks,omitempty"`
 	Observations []Observation `json:"observations,omitempty"`
+	// Samples counts all that the observations stand for, so that one cannot go missing unnoticed.
+	Samples int `json:"samples,omitempty"`
+	// Delays are the times for which single fields went unseen, because their probe was slow.
+	Delays  []Delay  `json:"delays,omitempty"`
+	Outages []Outage `json:"outages,omitempty"`
 	// Warnings counts Kubernetes warning events by reason.
 	Warnings map[string]int `json:"warnings,omitempty"`
 	// Findings are those that cannot be derived from the observations, such as a target that changed.
@@ -100,43 +106,29 @@ const (
 	Restoring  Event = "restoring"
 	Restored   Event = "restored"
 	Converging Event = "converging"
-	Ended      Event = "ended"
+	// Settled ends convergence, and opens the quiet period.
+	Settled Event = "settled"
+	Ended   Event = "ended"
 )
 
-// An Observation stands for one or more identical samples in a row, and holds only what changed since
-// the observation before it.
-type Observation struct {
-	// Phase is how many marks had been made when its samples began.
-	Phase int `json:"phase"`
-	// From and To are when its first and last samples began.
-	From    Millis `json:"from_ms"`
-	To      Millis `json:"to_ms"`
-	Samples int    `json:"samples"`
-	// Gap is how long the harness was not looking before this observation, where that was too long.
-	Gap Millis `json:"gap_ms,omitempty"`
-	// Changed holds new values, and Unknown names the fields that stopped being known.
-	Changed field.Set `json:"changed,omitempty"`
-	Unknown []string  `json:"unknown,omitempty"`
+// A Delay is the longest time between two readings of a field in one phase, where that was too long.
+type Delay struct {
+	Field string `json:"field"`
+	Phase int    `json:"phase"`
+	Gap   Millis `json:"gap_ms"`
 }
 
-// A Snapshot is an observation with all of its fields.
-type Snapshot struct {
-	Observation
-	Fields field.Set
-}
-
-// Snapshots replays the changes.
-func (e Experiment) Snapshots() []Snapshot {
-	snapshots := make([]Snapshot, len(e.Observations))
-	var fields field.Set
-	for i, o := range e.Observations {
-		fields = fields.With("", o.Changed)
-		for _, name := range o.Unknown {
-			delete(fields, name)
+// Delay notes that a field went unread for too long in the newest phase.
+func (e *Experiment) Delay(name string, gap Millis) {
+	delay := Delay{Field: name, Phase: len(e.Marks), Gap: gap}
+	e.Delays = slices.DeleteFunc(slices.Clone(e.Delays), func(d Delay) bool {
+		same := d.Field == name && d.Phase == delay.Phase
+		if same {
+			delay.Gap = max(gap, d.Gap)
 		}
-		snapshots[i] = Snapshot{Observation: o, Fields: fields}
-	}
-	return snapshots
+		return same
+	})
+	e.Delays = append(e.Delays, delay)
 }
 
 // Find returns a mark and the phase that it opens. The phase is 0 where the mark was never made.

@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"time"
+
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/scenarios"
@@ -17,6 +19,9 @@ type Scenario struct {
 
 // Rules are the part of the contract that judges one scenario. Probes stay out: they hold URLs and payloads.
 type Rules struct {
+	// Version is RulesVersion as it was when they were recorded, and absent for version 1. A record is
+	// always judged as it was first.
+	Version    int         `json:"version,omitempty"`
 	Name       string      `json:"name"`
 	Hypothesis string      `json:"hypothesis"`
 	Fault      *FaultRules `json:"fault,omitempty"`
@@ -31,6 +36,48 @@ type Rules struct {
 	Converge scenarios.Converge           `json:"converge"`
 	// Violates is what the control must break. It is empty where there is no control.
 	Violates []string `json:"violates,omitempty"`
+
+	// Hold is absent where there is no fault, or one that is over at once.
+	Hold       *HoldRules           `json:"hold,omitempty"`
+	Standing   *StandingRules       `json:"standing,omitempty"`
+	Invariants map[string]Invariant `json:"invariants,omitempty"`
+	// Recovered maps an operation's alias to the CEL that ends its time to recover, where it has one.
+	Recovered map[string]string `json:"recovered,omitempty"`
+	// Later lists the fields of do, inject and restore probes, which do not exist until those are answered.
+	Later []string `json:"later,omitempty"`
+}
+
+// RulesVersion rises whenever the same rules and record would get another judgement.
+const RulesVersion = 2
+
+// Quiet is how long the settled system is watched.
+func (r Rules) Quiet() time.Duration {
+	if r.Converge.Quiet == nil {
+		return 0
+	}
+	return r.Converge.Quiet.Std()
+}
+
+// HoldRules say how long a fault stays in force after its proof.
+type HoldRules struct {
+	For scenarios.Duration `json:"for"`
+	// Streams keeps it in force until every stream has ended, too.
+	Streams bool `json:"streams,omitempty"`
+}
+
+// StandingRules are the exceptions to the checks that hold in every scenario.
+type StandingRules struct {
+	// Replaced lists the standing fields of which the contract has a check of its own.
+	Replaced []string `json:"replaced,omitempty"`
+	// Restarted names the workload that the fault itself may restart once.
+	Restarted string `json:"restarted,omitempty"`
+}
+
+// An Invariant is CEL that holds at rest.
+type Invariant struct {
+	// Alias is that of the operation whose names it uses.
+	Alias     string `json:"alias,omitempty"`
+	Condition string `json:"condition"`
 }
 
 // FaultRules describe a fault, and its proofs in CEL.
@@ -65,7 +112,7 @@ type Judgement struct {
 	Observed field.Set `json:"observed,omitempty"`
 	// FaultProved is whether the fault happened, met the operation, and was undone.
 	FaultProved bool `json:"fault_proved,omitempty"`
-	// Recovery is the time from the start of restoration to the first of the converged observations.
+	// Recovery is the time from the start of restoration until the system worked again.
 	Recovery *Millis           `json:"recovery_ms,omitempty"`
 	Control  *ControlJudgement `json:"control,omitempty"`
 }

@@ -1,44 +1,72 @@
 package experiment
 
 import (
+	"maps"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/field"
 )
 
-// blindAfter is how long the harness may look away, beyond the interval, before that counts as a gap.
-// A healthy hand-over between two activities takes a hundredth of it.
-const blindAfter = 5 * time.Second
+// blindAfter is how much later than planned a sample may end before that counts as a gap.
+const blindAfter = 1500 * time.Millisecond
 
 // A clock dates samples, and notices when they come too late.
 type clock struct {
 	time   Time
 	origin time.Time
-	// began and ended belong to the last sample. They are zero before the first.
+	// began and ended belong to the last sample. Counting from end to end leaves no time out.
 	began, ended time.Time
 	// resumed is true until the first sample after another process's last.
 	resumed bool
+	// read is when each known field was last in a sample.
+	read map[string]time.Time
 }
 
 func resume(t Time, record evidence.Experiment) clock {
 	// Going through Now gives the origin a monotonic reading.
 	now := t.Now()
-	c := clock{time: t, origin: now.Add(-now.Sub(record.Started))}
+	c := clock{time: t, origin: now.Add(-now.Sub(record.Started)), ended: now, read: map[string]time.Time{}}
+	begun, phase := record.Find(evidence.Begun, 0)
 	if n := len(record.Observations); n > 0 {
-		c.began = c.origin.Add(record.Observations[n-1].To.Std())
+		begun.At = max(begun.At, record.Observations[n-1].To)
+	}
+	if phase > 0 || len(record.Observations) > 0 {
+		c.began = c.origin.Add(begun.At.Std())
 		c.ended, c.resumed = c.began, true
 	}
 	return c
 }
 
-func (c *clock) now() evidence.Millis { return millis(c.time.Now().Sub(c.origin)) }
+func (c *clock) now() evidence.Millis { return c.date(c.time.Now()) }
 
-// gap is how long nobody has been looking, if that is too long.
-func (c *clock) gap(interval time.Duration) evidence.Millis {
-	if away := c.time.Now().Sub(c.ended); !c.ended.IsZero() && (c.resumed || away > interval+blindAfter) {
-		return max(1, millis(away))
+func (c *clock) date(t time.Time) evidence.Millis { return millis(t.Sub(c.origin)) }
+
+// restart begins a stretch of watching. Nothing was owed before it.
+func (c *clock) restart() {
+	c.ended, c.resumed = c.time.Now(), false
+	clear(c.read)
+}
+
+// end notes the end of a sample. It says how long nobody had been looking, if that was too long, or else
+// which fields had gone unread for too long.
+func (c *clock) end(sample field.Set, whole bool, interval time.Duration) (gap evidence.Millis, delays map[string]evidence.Millis) {
+	now, limit := c.time.Now(), interval+blindAfter
+	if away := now.Sub(c.ended); !c.time.Recorded() && (c.resumed || away > limit) {
+		gap = max(1, millis(away))
+		clear(c.read)
 	}
-	return 0
+	c.ended, c.resumed, delays = now, false, map[string]evidence.Millis{}
+	for name := range sample {
+		if last, known := c.read[name]; known && !c.time.Recorded() && now.Sub(last) > limit {
+			delays[name] = millis(now.Sub(last))
+		}
+		c.read[name] = now
+	}
+	if whole {
+		maps.DeleteFunc(c.read, func(_ string, last time.Time) bool { return !last.Equal(now) })
+	}
+	return gap, delays
 }
 
 func millis(d time.Duration) evidence.Millis { return evidence.Millis(d.Milliseconds()) }

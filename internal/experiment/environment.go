@@ -5,6 +5,7 @@ package experiment
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/field"
@@ -30,7 +31,7 @@ type Environment interface {
 	Start(ctx context.Context, alias string) error
 	// Do takes a step's action.
 	Do(ctx context.Context, step int) error
-	// Observe returns raw values, and leaves out the fields that it could not get.
+	// Observe returns raw values, and leaves out the fields that it could not get. They may come with a finding.
 	Observe(ctx context.Context, look Look) (field.Set, error)
 
 	// AwaitGate returns once the gate has been reached.
@@ -46,6 +47,8 @@ type Environment interface {
 	// Restore may return a finding beside a proof: the fault is gone, but not as planned.
 	Restore(ctx context.Context, plan Plan) (evidence.Proof, error)
 
+	// Outages lists the times since origin in which the cluster did not answer.
+	Outages(ctx context.Context, origin time.Time) []evidence.Outage
 	// Warnings counts the platform's warnings by reason.
 	Warnings(ctx context.Context) (map[string]int, error)
 	// Diagnose gives the application's own last words, for a log that stays on this machine.
@@ -60,6 +63,9 @@ type Environment interface {
 type Look struct {
 	// After is the newest mark.
 	After evidence.Mark
-	// Thorough also reads the figures that are too dear for every observation.
+	// Thorough also reads the counters that are too expensive to read at every observation.
 	Thorough bool
+	// Partial takes what the other probes say, about once in every Interval, while a slow one is awaited.
+	Partial  func(field.Set) error
+	Interval time.Duration
 }

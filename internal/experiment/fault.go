@@ -17,6 +17,9 @@ import (
 // renewEvery leaves room for several missed renewals within the rig's 30-second lease.
 const renewEvery = 5 * time.Second
 
+// guardedLooks is how often a before value is asked for where the contract says that it may be missing.
+const guardedLooks = 3
+
 var endContainers = []scenarios.FaultKind{scenarios.PodDelete, scenarios.ContainerKill, scenarios.Scale}
 
 // Prepare waits for the gate, picks the exact target and journals how to undo the fault. It changes nothing.
@@ -47,7 +50,7 @@ func (s *Session) victim(ctx context.Context) (named func(pod string) bool, err 
 	if s.Victim == "" {
 		return nil, nil
 	}
-	if err := s.sample(ctx, false); err != nil {
+	if err := s.look(ctx, false); err != nil {
 		return nil, err
 	}
 	var name string
@@ -87,8 +90,7 @@ func (s *Session) Inject(ctx context.Context) (Progress, error) {
 
 func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 	if !s.marked(evidence.Injecting, 0) {
-		// A container's count of OOM kills goes with it, so this may be the last chance to read it.
-		if err := s.sample(ctx, slices.Contains(endContainers, s.Rules.Fault.Kind)); err != nil {
+		if err := s.lookBefore(ctx); err != nil {
 			return err
 		}
 	}
@@ -103,6 +105,20 @@ func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 	return s.advance(journal.Revalidated, nil)
 }
 
+// lookBefore takes the observation that before reads, again and again while one of its values is unknown.
+func (s *Session) lookBefore(ctx context.Context) error {
+	// A container's count of OOM kills goes with it, so this may be the last chance to read it.
+	if err := s.look(ctx, slices.Contains(endContainers, s.Rules.Fault.Kind)); err != nil {
+		return err
+	}
+	looks := 0
+	return s.within(ctx, s.Rules.Fault.Within.Std(), func(t judge.Trace) bool {
+		looks++
+		needed, guarded := t.BeforeUnknown()
+		return len(needed) == 0 && (looks >= guardedLooks || len(guarded) == 0 && len(t.Premature()) == 0)
+	})
+}
+
 // Confirm measures that the fault took effect, and opens its window.
 func (s *Session) Confirm(ctx context.Context) (Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
@@ -113,7 +129,14 @@ func (s *Session) Confirm(ctx context.Context) (Progress, error) {
 		}
 		s.mark(evidence.Activated, 0)
 		// This observation shows whether the fault met the operation at work.
-		return s.sample(ctx, false)
+		return s.look(ctx, false)
+	})
+}
+
+// Hold leaves the fault in force until its time is up.
+func (s *Session) Hold(ctx context.Context) (Progress, error) {
+	return s.attend(ctx, func(ctx context.Context) error {
+		return s.until(ctx, func(t judge.Trace) bool { return !t.MustHold() || s.decided(t) }, nil)
 	})
 }
 
@@ -138,13 +161,12 @@ func (s *Session) confirm(ctx context.Context, plan Plan) error {
 	return s.advance(journal.MutationConfirmed, nil)
 }
 
-// prove gives the environment a limited time for a measurement, and observes meanwhile.
+// prove gives the environment a limited time for a measurement.
 func (s *Session) prove(ctx context.Context, limit time.Duration, measure func(context.Context) error) error {
-	return s.beside(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		return measure(ctx)
-	})
+	s.catchUp()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return measure(ctx)
 }
 
 // hear waits for the application's own word on the fault.

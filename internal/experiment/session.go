@@ -1,9 +1,7 @@
 package experiment
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -39,10 +37,18 @@ type Session struct {
 	// looking is held during a sample.
 	looking chan struct{}
 
-	mu      sync.Mutex
-	record  evidence.Experiment
-	clock   clock
-	renewed time.Time
+	// stop ends the work that goes on between steps.
+	stop func()
+
+	mu       sync.Mutex
+	record   evidence.Experiment
+	recorder *judge.Recorder
+	clock    clock
+	lookout  lookout
+	renewed  time.Time
+
+	unsaved chan struct{}
+	saving  sync.Mutex
 	// stored is the record as this process last wrote it.
 	stored []byte
 }
@@ -65,6 +71,9 @@ type Progress struct {
 	Next    Next           `json:"next"`
 	Journal journal.State  `json:"journal,omitempty"`
 	Codes   []verdict.Code `json:"codes,omitempty"`
+	// Hold says that the fault must stay in force for longer, and Quiet that a quiet period has begun.
+	Hold  bool `json:"hold,omitempty"`
+	Quiet bool `json:"quiet,omitempty"`
 }
 
 // Open begins an experiment, or takes it up where its record ends.
@@ -79,20 +88,32 @@ func Open(config Config, env Environment) (*Session, error) {
 	if !found {
 		record.Started = config.Time.Now().UTC()
 	}
-	s := &Session{Config: config, env: env, record: record, looking: make(chan struct{}, 1), clock: resume(config.Time, record)}
+	s := &Session{
+		Config: config, env: env, record: record, recorder: judge.NewRecorder(config.Rules, record), clock: resume(config.Time, record),
+		looking: make(chan struct{}, 1), unsaved: make(chan struct{}, 1), stop: func() {},
+	}
 	var named []string
 	s.mentioned, named = judge.Mentions(config.Rules)
 	s.Policy.Named = slices.Concat(s.Policy.Named, named)
+	if !config.Time.Recorded() {
+		s.stop = inBackground(context.Background(), s.keepLookout, s.keepSaving)
+	}
 	return s, nil
 }
 
 // Close lets go of the environment, and leaves it as it is.
-func (s *Session) Close() { s.env.Close() }
+func (s *Session) Close() {
+	s.stop()
+	s.env.Close()
+}
 
 // attend does one piece of work while keeping the fault's lease alive. A finding goes into the record
 // and is no error, so that it is never retried.
 func (s *Session) attend(ctx context.Context, work func(context.Context) error) (Progress, error) {
 	defer inBackground(ctx, s.renew)()
+	s.tellLookout(func(l *lookout) { l.attending++ })
+	defer s.tellLookout(func(l *lookout) { l.attending, l.lastAttended = l.attending-1, time.Now() })
+	s.catchUp()
 	if err := s.note(ctx, work(ctx)); err != nil {
 		return Progress{}, err
 	}
@@ -124,6 +145,7 @@ func (s *Session) find(findings ...verdict.Finding) error {
 func (s *Session) progress() Progress {
 	record, trace := s.snapshot(), s.trace()
 	p := Progress{Next: Continue, Journal: journal.Journal{Transitions: record.Journal}.State(), Codes: record.Findings.Codes()}
+	p.Hold, p.Quiet = trace.MustHold() && !s.marked(evidence.Restoring, 0), s.marked(evidence.Settled, 0)
 	var broken verdict.Findings
 	for i := range s.Rules.Steps {
 		broken = append(broken, trace.Step(i+1)...)
@@ -141,56 +163,16 @@ func (s *Session) halted() bool {
 	return len(s.snapshot().Findings) > 0 || s.Control && s.trace().Shown()
 }
 
-func (s *Session) snapshot() evidence.Experiment {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	record := s.record
-	record.Observations = slices.Clone(record.Observations)
-	return record
-}
+// decided is halted, or a violation that no later observation could take back.
+func (s *Session) decided(t judge.Trace) bool { return s.halted() || !s.Control && t.Violated() }
 
-func (s *Session) trace() judge.Trace { return judge.NewTrace(s.Rules, s.snapshot()) }
-
-func (s *Session) update(change func(*evidence.Experiment)) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change(&s.record)
-	return s.store()
-}
-
-// store needs the lock. It spares the disk two syncs where nothing has changed.
-func (s *Session) store() error {
-	now, err := json.Marshal(s.record)
-	if err != nil || bytes.Equal(now, s.stored) {
-		return err
-	}
-	if err = disk.Save(s.Record, json.RawMessage(now)); err == nil {
-		s.stored = now
-	}
-	return err
-}
-
-func (s *Session) save() error { return s.update(func(*evidence.Experiment) {}) }
-
-// mark makes a mark once. It reaches the disk with the next save.
-func (s *Session) mark(event evidence.Event, step int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, phase := s.record.Find(event, step); phase == 0 {
-		s.record.Marks = append(s.record.Marks, evidence.Mark{Event: event, Step: step, At: s.clock.now()})
-	}
-}
-
-func (s *Session) marked(event evidence.Event, step int) bool {
-	_, phase := s.snapshot().Find(event, step)
-	return phase > 0
-}
-
-// inBackground runs a function until the returned one is called, which waits for it.
-func inBackground(ctx context.Context, run func(context.Context)) (stop func()) {
+// inBackground runs functions until the returned one is called, which waits for them.
+func inBackground(ctx context.Context, all ...func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { run(ctx) })
+	for _, run := range all {
+		running.Go(func() { run(ctx) })
+	}
 	return func() {
 		cancel()
 		running.Wait()

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/journal"
 	"github.com/shakedown/shakedown/internal/verdict"
@@ -24,7 +25,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world, *Session)) {
 
 func TestEveryStepMayBeRepeated(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
-		for _, step := range script {
+		for _, step := range script[:len(script)-1] {
 			w.play(s, step, step)
 			w.play(s, step, step)
 		}
@@ -39,11 +40,11 @@ func TestEveryStepMayBeRepeated(t *testing.T) {
 }
 
 func TestACrashAfterAnyStepRepeatsNothing(t *testing.T) {
-	for _, step := range script {
+	for _, step := range script[:len(script)-1] {
 		t.Run(step, func(t *testing.T) {
 			inWorld(t, func(_ *testing.T, w *world, s *Session) {
 				w.play(s, "Deploy", step)
-				s = w.open()
+				s = w.replace(s)
 				w.play(s, step, "Converge")
 				w.wantCalls("Start", 1)
 				w.wantCalls("Inject", 1)
@@ -57,8 +58,11 @@ func TestACrashAfterAnyStepRepeatsNothing(t *testing.T) {
 
 func TestACheckCannotPassAcrossAGap(t *testing.T) {
 	for name, away := range map[string]func(*world, *Session) *Session{
-		"crash":      func(w *world, _ *Session) *Session { return w.open() },
-		"starvation": func(_ *world, s *Session) *Session { time.Sleep(10 * time.Second); return s },
+		"crash": (*world).replace,
+		"starvation": func(w *world, s *Session) *Session {
+			w.once("Observe", func() { time.Sleep(3 * time.Second) })
+			return s
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(_ *testing.T, w *world, s *Session) {
@@ -80,7 +84,7 @@ func TestABriefViolationDuringSlowWorkIsSeenAndSurvivesACrash(t *testing.T) {
 			return nil
 		}
 		w.play(s, "Deploy", "Converge")
-		w.wantCodes(w.open(), verdict.ContractViolated)
+		w.wantCodes(w.replace(s), verdict.ContractViolated)
 	})
 }
 
@@ -120,7 +124,7 @@ func TestAnInjectWithNoAnswerIsStillUndone(t *testing.T) {
 		if _, err := w.try(s, "Inject"); err == nil || len(s.Findings()) > 0 {
 			t.Errorf("want an error to retry, and no finding, got %v and %v", err, s.Findings())
 		}
-		if p := w.play(w.open(), "Restore", "Restore"); p.Journal != journal.Restored {
+		if p := w.play(w.replace(s), "Restore", "Restore"); p.Journal != journal.Restored {
 			t.Errorf("want restored, got %+v", p)
 		}
 		w.wantCalls("Restore", 1)
@@ -209,7 +213,7 @@ func TestRawStringsNeverReachTheRecord(t *testing.T) {
 func TestARecordThatOutgrowsItsBoundSaysSo(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
 		w.play(s, "Deploy", "Confirm")
-		huge, err := field.Of(make([]int, 40_000))
+		huge, err := field.Of(make([]int, evidence.MaxExperiment/2))
 		must(t, err)
 		w.set("list", huge)
 		w.play(s, "Watch", "Restore")

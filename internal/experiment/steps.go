@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"context"
-	"time"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/judge"
@@ -75,6 +74,7 @@ func (s *Session) passUnharmed(ctx context.Context) error {
 			return err
 		}
 	}
+	s.restartClock()
 	if err := s.settle(ctx, judge.Trace.Unharmed); err != nil {
 		return err
 	}
@@ -85,22 +85,27 @@ func (s *Session) begin(ctx context.Context, pass evidence.Event) error {
 	if err := s.env.Begin(ctx, pass); err != nil {
 		return err
 	}
+	if !s.marked(pass, 0) {
+		s.restartClock()
+	}
 	s.mark(pass, 0)
 	return s.save()
 }
 
+func (s *Session) restartClock() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clock.restart()
+}
+
 // Start begins a step's operation, which goes on beside the later steps.
 func (s *Session) Start(ctx context.Context, step int) (Progress, error) {
-	return s.step(ctx, step, func(ctx context.Context) error {
-		return s.beside(ctx, func() error { return s.env.Start(ctx, s.Rules.Steps[step-1].Alias) })
-	})
+	return s.step(ctx, step, func(ctx context.Context) error { return s.env.Start(ctx, s.Rules.Steps[step-1].Alias) })
 }
 
 // Do takes a step's action.
 func (s *Session) Do(ctx context.Context, step int) (Progress, error) {
-	return s.step(ctx, step, func(ctx context.Context) error {
-		return s.beside(ctx, func() error { return s.env.Do(ctx, step) })
-	})
+	return s.step(ctx, step, func(ctx context.Context) error { return s.env.Do(ctx, step) })
 }
 
 // Watch observes until a wait or keep step has its answer.
@@ -127,50 +132,30 @@ func (s *Session) step(ctx context.Context, step int, work func(context.Context)
 // Converge observes until the system is at rest, or the deadline has passed.
 func (s *Session) Converge(ctx context.Context) (Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
+		defer s.takeOver()()
 		s.mark(evidence.Converging, 0)
-		return s.settle(ctx, judge.Trace.Converging)
+		if err := s.settle(ctx, judge.Trace.Converging); err != nil {
+			return err
+		}
+		if !s.halted() && s.trace().AwaitsLateEffects(s.Control) {
+			s.mark(evidence.Settled, 0)
+		} else {
+			s.dismissLookout()
+		}
+		return nil
 	})
 }
 
-// A Result is the short form of an experiment's judgement.
-type Result struct {
-	Verdict verdict.Verdict `json:"verdict"`
-	Codes   []verdict.Code  `json:"codes"`
-	// Finding is the one that decided the verdict.
-	Finding verdict.Finding `json:"finding,omitzero"`
-	// Violated is what a control broke.
-	Violated []string `json:"violated,omitempty"`
+// WatchQuiet observes the settled system for late effects, such as those of a retry timer.
+func (s *Session) WatchQuiet(ctx context.Context) (Progress, error) {
+	return s.attend(ctx, func(ctx context.Context) error {
+		defer s.takeOver()()
+		err := s.until(ctx,
+			func(t judge.Trace) bool { return t.QuietOver() || s.decided(t) },
+			func(t judge.Trace) bool { return t.QuietLeft() <= s.interval() })
+		if err == nil {
+			s.dismissLookout()
+		}
+		return err
+	})
 }
-
-// ResultOf shortens findings.
-func ResultOf(findings verdict.Findings) Result {
-	return Result{Verdict: findings.Verdict(), Codes: findings.Codes(), Finding: findings.Decisive()}
-}
-
-// Judge closes the record, adding what only the workflow knows, such as a cancellation.
-func (s *Session) Judge(ctx context.Context, known verdict.Findings) (Result, error) {
-	// Warnings are colour. Failing to get them must not cost the judgement.
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	warnings, _ := s.env.Warnings(ctx)
-	s.mark(evidence.Ended, 0)
-	s.mu.Lock()
-	s.record.Warnings = warnings
-	s.mu.Unlock()
-	if err := s.find(known...); err != nil {
-		return Result{}, err
-	}
-	if !s.Control {
-		return ResultOf(judge.Experiment(s.Rules, s.snapshot()).Findings), nil
-	}
-	broken, findings := judge.Control(s.Rules, s.snapshot())
-	result := ResultOf(findings)
-	result.Violated = broken.Violated
-	return result, nil
-}
-
-// Teardown asks for the environment's removal.
-func (s *Session) Teardown(ctx context.Context) error { return s.env.Teardown(ctx) }
-
-// Diagnose gives the application's own last words, for a log that stays on this machine.
-func (s *Session) Diagnose(ctx context.Context) (string, error) { return s.env.Diagnose(ctx) }

@@ -11,13 +11,17 @@ import (
 type Time interface {
 	Now() time.Time
 	SleepUntil(ctx context.Context, when time.Time) error
-	// Beside does work that begins after a mark, and calls look again and again for as long as it takes.
-	Beside(ctx context.Context, after evidence.Mark, look func(context.Context), work func() error) error
+	// Recorded is true of a time that moves only as samples are taken, so that none is ever late.
+	Recorded() bool
+	// Unseen reports whether a recorded time still has samples in the phase that a mark opened.
+	Unseen(after evidence.Mark) bool
 }
 
 type realTime struct{}
 
-func (realTime) Now() time.Time { return time.Now() }
+func (realTime) Now() time.Time            { return time.Now() }
+func (realTime) Recorded() bool            { return false }
+func (realTime) Unseen(evidence.Mark) bool { return false }
 
 func (realTime) SleepUntil(ctx context.Context, when time.Time) error {
 	select {
@@ -25,13 +29,4 @@ func (realTime) SleepUntil(ctx context.Context, when time.Time) error {
 	case <-time.After(time.Until(when)):
 	}
 	return ctx.Err()
-}
-
-func (realTime) Beside(ctx context.Context, _ evidence.Mark, look func(context.Context), work func() error) error {
-	defer inBackground(ctx, func(ctx context.Context) {
-		for ctx.Err() == nil {
-			look(ctx)
-		}
-	})()
-	return work()
 }

@@ -30,7 +30,7 @@ type world struct {
 }
 
 const rules = `{
-	"name": "slow", "fault": {"kind": "scale", "within": "30s"}, "terminal": {"": "done"},
+	"version": 2, "name": "slow", "fault": {"kind": "scale", "within": "30s"}, "terminal": {"": "done"},
 	"steps": [{"kind": "start"}, {"kind": "inject"}, {"kind": "keep", "condition": "healthy", "time": "20s"}, {"kind": "restore"}],
 	"always": {"sane": "physical_external_calls <= 3"}, "expect": {"physical_external_calls": 3},
 	"converge": {"observations": 3, "interval": "1s", "deadline": "1m"}
@@ -58,15 +58,22 @@ func must(t *testing.T, err error) {
 func (w *world) open() *Session {
 	s, err := Open(w.config, w)
 	must(w.t, err)
+	w.t.Cleanup(s.Close)
 	return s
 }
 
-var script = []string{"Deploy", "Preflight", "Start", "Prepare", "Inject", "Confirm", "Watch", "Restore", "Converge"}
+// replace is a crash, and a new worker.
+func (w *world) replace(s *Session) *Session {
+	s.Close()
+	return w.open()
+}
+
+var script = []string{"Deploy", "Preflight", "Start", "Prepare", "Inject", "Confirm", "Watch", "Hold", "Restore", "Converge", "WatchQuiet"}
 
 func (w *world) try(s *Session, step string) (Progress, error) {
 	return map[string]func(context.Context) (Progress, error){
 		"Deploy": s.Deploy, "Preflight": s.Preflight, "Prepare": s.Prepare, "Inject": s.Inject, "Confirm": s.Confirm,
-		"Restore": s.Restore, "Converge": s.Converge,
+		"Restore": s.Restore, "Converge": s.Converge, "Hold": s.Hold, "WatchQuiet": s.WatchQuiet,
 		"Start": func(ctx context.Context) (Progress, error) { return s.Start(ctx, 1) },
 		"Watch": func(ctx context.Context) (Progress, error) { return s.Watch(ctx, 3) },
 	}[step](w.t.Context())
@@ -110,11 +117,20 @@ func (w *world) set(name string, value field.Value) {
 	w.fields = w.fields.With("", field.Set{name: value})
 }
 
+// once runs a hook inside the next call of that name.
+func (w *world) once(name string, hook func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	once := sync.OnceFunc(hook)
+	w.during[name] = func() error { once(); return nil }
+}
+
 func (w *world) call(name string) error {
 	w.mu.Lock()
 	w.calls = append(w.calls, name)
+	hook := w.during[name]
 	w.mu.Unlock()
-	if hook := w.during[name]; hook != nil {
+	if hook != nil {
 		return hook()
 	}
 	return nil
@@ -125,9 +141,10 @@ func (w *world) Preflight(context.Context) (evidence.Identity, error) {
 }
 
 func (w *world) Observe(context.Context, Look) (field.Set, error) {
+	err := w.call("Observe")
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.fields, nil
+	return w.fields, err
 }
 
 func (w *world) Plan(context.Context, func(string) bool) (Plan, error) {
@@ -153,10 +170,12 @@ func (w *world) Restore(_ context.Context, plan Plan) (evidence.Proof, error) {
 func (w *world) Revalidate(context.Context, evidence.Identity, Plan) error {
 	return w.call("Revalidate")
 }
-func (w *world) Deploy(context.Context) (verdict.Findings, error) { return nil, nil }
-func (w *world) Secrets() redact.Secrets                          { return redact.Secrets{} }
-func (w *world) Begin(context.Context, evidence.Event) error      { return nil }
-func (w *world) Start(context.Context, string) error              { return w.call("Start") }
-func (w *world) Inject(context.Context, Plan) (bool, error)       { return false, w.call("Inject") }
-func (w *world) Renew(context.Context, Plan) error                { return w.call("Renew") }
-func (w *world) Warnings(context.Context) (map[string]int, error) { return nil, nil }
+func (w *world) Deploy(context.Context) (verdict.Findings, error)     { return nil, nil }
+func (w *world) Secrets() redact.Secrets                              { return redact.Secrets{} }
+func (w *world) Begin(context.Context, evidence.Event) error          { return nil }
+func (w *world) Start(context.Context, string) error                  { return w.call("Start") }
+func (w *world) Inject(context.Context, Plan) (bool, error)           { return false, w.call("Inject") }
+func (w *world) Renew(context.Context, Plan) error                    { return w.call("Renew") }
+func (w *world) Close()                                               {}
+func (w *world) Outages(context.Context, time.Time) []evidence.Outage { return nil }
+func (w *world) Warnings(context.Context) (map[string]int, error)     { return nil, nil }

@@ -53,5 +53,5 @@ func IsHarness(name string) bool {
 // observations, and is wrong for good as soon as it passes its maximum.
 func IsCumulative(name string) bool {
 	last := name[strings.LastIndex(name, ".")+1:]
-	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, "starting", "gate_holding"}, last)
+	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, Unready, "starting", "gate_holding"}, last)
 }

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,21 +16,15 @@ func (t Trace) Weak() verdict.Findings {
 	}
 	var findings verdict.Findings
 	for _, name := range t.rules.Violates {
-		var c check
-		if t.rules.Always[name] != "" {
-			c = t.always(name, unharmed.seen)
-		} else {
-			want, ok := t.rules.Steady[name]
-			if !ok {
-				want = t.rules.Expect[name]
-			}
+		c, _ := t.named(name, unharmed.seen, true)
+		if want, ok := t.rules.Steady[name]; ok {
 			c, _ = t.expect(name, want, unharmed.seen, true)
 		}
 		if early, wrong := t.broke(name, t.between(evidence.Begun, evidence.Injecting), false); wrong {
 			c = early
 		}
 		// A check that reads `before` has no answer until there is an injection.
-		if c.wrong() || c.code != "" && !readsBefore(t.rules.Always[name]) {
+		if c.wrong() || c.code != "" && !slices.ContainsFunc(t.readBy(name), isBefore) {
 			c.code, c.detail = verdict.ControlDidNotFail, "in the control, with no fault"
 			findings = append(findings, c.findings()...)
 		}
@@ -43,20 +36,36 @@ func (t Trace) Weak() verdict.Findings {
 func UnharmedOperations(rules evidence.Rules) []string {
 	var read []string
 	for _, name := range rules.Violates {
-		read = append(append(read, name), reads(rules.Always[name])...)
+		read = append(read, Trace{rules: rules}.readBy(name)...)
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(rules.Terminal)), func(alias string) bool {
+	return slices.DeleteFunc(names(rules.Terminal), func(alias string) bool {
 		return alias != "" && !slices.ContainsFunc(read, func(path string) bool { return strings.HasPrefix(path, alias+".") })
 	})
 }
 
-// broke reports whether a field or named check was seen wrong in a window.
-func (t Trace) broke(name string, w window, final bool) (check, bool) {
+// readBy lists the paths behind one of the names that a control violates.
+func (t Trace) readBy(name string) []string {
+	invariant := t.rules.Invariants[name]
+	return slices.Concat([]string{name}, reads(t.rules.Always[name]), question{alias: invariant.Alias}.qualify(reads(invariant.Condition)))
+}
+
+// named checks a field, an always check or an invariant, and says whether there is an answer yet.
+func (t Trace) named(name string, w window, final bool) (check, bool) {
 	if t.rules.Always[name] != "" {
-		c := t.always(name, w)
-		return c, c.wrong()
+		return t.always(name, w), true
+	} else if _, isInvariant := t.rules.Invariants[name]; isInvariant {
+		return t.invariant(name, w.last()), final
 	}
-	c, answered := t.expect(name, t.rules.Expect[name], w, final)
+	return t.expect(name, t.rules.Expect[name], w, final)
+}
+
+// broke reports whether a field or named check was seen wrong in a window. A weak build that loses a
+// counter's count has broken it.
+func (t Trace) broke(name string, w window, final bool) (check, bool) {
+	c, answered := t.named(name, w, final)
+	if slices.ContainsFunc(w.newest().fallen, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
+		c.code, c.got, answered = verdict.ContractViolated, "a counter that fell", true
+	}
 	return c, answered && c.wrong()
 }
 
@@ -85,6 +94,12 @@ func (t Trace) Shown() bool {
 // control judges a control's record. Its findings are never the candidate's failure.
 func (t Trace) control() (evidence.ControlJudgement, verdict.Findings) {
 	j, findings := t.violated(), slices.Concat(t.trouble(), t.landing())
+	// What broke the weak build may then have been ours.
+	if disturbances := t.disturbances(); len(disturbances) > 0 && len(findings) == 0 {
+		findings = verdict.Findings{disturbances[0].finding}
+	} else if !t.record.Whole() {
+		findings = append(findings, incomplete)
+	}
 	if len(findings) == 0 && t.Shown() {
 		return j, nil
 	}

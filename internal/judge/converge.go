@@ -2,11 +2,9 @@ package judge
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/verdict"
 )
 
@@ -16,18 +14,27 @@ type Settling struct {
 	trace Trace
 	seen  window
 	since evidence.Millis
-	needs []string
+	// needs are the fields, and invariants the conditions, that must be known at the end.
+	needs      []string
+	invariants []question
 }
 
-// Converging is the end of the experiment.
+// Converging is the end of the experiment, up to its quiet period.
 func (t Trace) Converging() Settling {
-	return t.settling(evidence.Converging, evidence.Ended, slices.Collect(maps.Keys(t.rules.Expect)))
+	end, needed := evidence.Ended, names(t.rules.Expect)
+	if t.reached(evidence.Settled) {
+		end = evidence.Settled
+	}
+	s := t.settling(evidence.Converging, end, slices.Concat(needed, names(t.standing())))
+	s.invariants = invariants(t.rules)
+	return s
 }
 
 // Unharmed is a control's first pass.
 func (t Trace) Unharmed() Settling {
 	return t.settling(evidence.Unharmed, evidence.Begun, slices.DeleteFunc(slices.Clone(t.rules.Violates), func(name string) bool {
-		return t.rules.Always[name] != ""
+		_, isInvariant := t.rules.Invariants[name]
+		return isInvariant || t.rules.Always[name] != ""
 	}))
 }
 
@@ -38,24 +45,24 @@ func (t Trace) settling(from, to evidence.Event, needs []string) Settling {
 
 // Missing is how many more identical terminal observations are needed.
 func (s Settling) Missing() int {
-	last := s.seen.last()
-	if s.trace.terminal(last.Fields) != yes {
+	last := s.seen.newest()
+	if last.Partial || s.trace.terminal(last) != yes {
 		return s.trace.rules.Converge.Observations
 	}
 	return max(0, s.trace.rules.Converge.Observations-last.Samples)
 }
 
-// Over reports whether there is nothing more to wait for. A field that is unknown may yet be seen.
-func (s Settling) Over() bool {
-	complete := !slices.ContainsFunc(s.needs, func(name string) bool {
-		_, known := s.seen.last().Fields[name]
-		return !known
-	})
-	return s.Missing() == 0 && complete || s.late()
+// Over reports whether there is nothing more to wait for.
+func (s Settling) Over() bool { return s.Missing() == 0 && s.complete(s.seen.last()) || s.late() }
+
+// complete is false while a field that is unknown may yet be seen, or a pod may yet turn ready.
+func (s Settling) complete(last sight) bool {
+	return len(missing(last.sampled, s.needs)) == 0 && !s.trace.unready(last) &&
+		!slices.ContainsFunc(s.invariants, func(q question) bool { return last.ask(q) == answer{} })
 }
 
 func (s Settling) late() bool {
-	return len(s.seen) > 0 && (s.seen.last().To-s.since).Std() > s.trace.rules.Converge.Deadline.Std()
+	return (s.seen.last().To - s.since).Std() > s.trace.rules.Converge.Deadline.Std()
 }
 
 // settled reports whether enough identical terminal observations came before the deadline.
@@ -77,21 +84,21 @@ func (s Settling) findings() verdict.Findings {
 	if s.settled() || !s.late() {
 		return nil
 	}
-	converge, fields := s.trace.rules.Converge, s.seen.last().Fields
+	converge, last := s.trace.rules.Converge, s.seen.last()
 	c := check{
 		name: "converge", code: verdict.NotConverged, got: "fields that kept changing",
 		want: fmt.Sprintf("%d identical terminal observations within %v", converge.Observations, converge.Deadline),
 	}
-	for _, alias := range s.trace.started(fields) {
-		if fields[field.Starting(alias)].Equal(field.Bool(true)) {
+	for _, alias := range s.trace.started(last) {
+		if condition := s.trace.rules.Terminal[alias]; !answered(alias, last) {
 			c.got = "start probes that were still running"
-		} else if s.trace.ended(alias, fields) != yes {
-			c.got = inputs(s.trace.rules.Terminal[alias], view(alias, fields))
+		} else if s.trace.ended(alias, last) != yes {
+			c.got, c.detail = inputs(condition, view(alias, last.fields)), string(last.ask(question{alias, condition}).misuse)
 		}
 	}
 	if s.seen.gap() > 0 {
 		c.code, c.detail = verdict.ObservationGap, notLooking(s.seen.gap())
-	} else if s.trace.terminal(fields) == unknown {
+	} else if s.trace.terminal(last) == unknown {
 		c.code = verdict.FieldUnknown
 	}
 	return c.findings()

@@ -2,22 +2,21 @@ package judge
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/journal"
 	"github.com/shakedown/shakedown/internal/verdict"
-	"github.com/shakedown/shakedown/scenarios"
 )
 
 // Premature checks the observation before the injection: a confirm that is not false then proves nothing later.
 func (t Trace) Premature() verdict.Findings {
-	before := t.between(evidence.Begun, evidence.Injecting).last().Fields
-	confirm := t.rules.Fault.Confirm
-	// An operation that has not been started has no fields to be false.
-	if was := evaluate(confirm, before.With(field.Before, before)); confirm != "" && (was == yes || was == unknown && len(t.started(before)) > 0) {
-		return check{name: "confirm", want: "false before the fault", got: inputs(confirm, before), code: verdict.FaultNotActivated}.findings()
+	before, confirm := t.before(), t.rules.Fault.Confirm
+	asIfInjected := sight{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
+	// An operation that has not been started has no fields to be false, and nor has the inject probe.
+	exists := len(t.started(before)) > 0 && !t.awaitsStep(confirm, before)
+	if was := asIfInjected.holds(confirm); confirm != "" && (was == yes || was == unknown && exists) {
+		return check{name: "confirm", want: "false before the fault", got: inputs(confirm, before.fields), code: verdict.FaultNotActivated}.findings()
 	}
 	return nil
 }
@@ -41,51 +40,24 @@ func (t Trace) unseen(name, condition string, w window, code verdict.Code) verdi
 	if condition == "" || w.ever(condition, yes) {
 		return nil
 	}
-	return check{name: name, want: condition, got: inputs(condition, w.last().Fields), code: code}.findings()
+	misuse := w.last().ask(question{condition: condition}).misuse
+	return check{name: name, want: condition, got: inputs(condition, w.last().fields), code: code, detail: string(misuse)}.findings()
 }
 
-// landing says why an activated fault does not count: it must have met the operation at work.
-func (t Trace) landing() verdict.Findings {
-	if t.rules.Fault == nil || !t.reached(evidence.Activated) {
+// restorationUnproved finds a restored condition that was not false when confirm last showed the fault in force.
+func (t Trace) restorationUnproved() verdict.Findings {
+	f := t.rules.Fault
+	if t.version1() || f == nil || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
 		return nil
 	}
-	if findings := slices.Concat(t.Premature(), t.Unfelt(), t.Unconfirmed()); len(findings) > 0 || t.record.GateHeld {
-		return findings
+	inForce := slices.DeleteFunc(slices.Clone(t.between(evidence.Injecting, evidence.Restoring)), func(s sight) bool {
+		return s.holds(f.Confirm) != yes || s.Partial && s.holds(f.Restored) == unknown
+	})
+	known := slices.DeleteFunc(slices.Clone(inForce), func(s sight) bool { return s.holds(f.Restored) == unknown })
+	if known.newest().holds(f.Restored) == no {
+		return nil
 	}
-	open := t.between(evidence.Activated, evidence.Restoring)
-	before, _ := t.before()
-	switch {
-	case t.rules.Fault.Gated:
-		// The caller's time-out was then a second fault, of our own making.
-		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
-	case !slices.ContainsFunc(open, func(s evidence.Snapshot) bool { return t.terminal(s.Fields) == no }):
-		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
-	case t.rules.Fault.Kind == scenarios.Network && t.rules.Fault.Confirm == "" && !progressed(append(window{before}, t.between(evidence.Injecting, evidence.Restoring)...)):
-		return t.unlessGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
-	}
-	return nil
-}
-
-func (t Trace) unlessGap(finding verdict.Finding) verdict.Findings {
-	if gap := t.between(evidence.Begun, evidence.Restoring).gap(); gap > 0 {
-		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, notLooking(gap))
-	}
-	return verdict.Findings{finding}
-}
-
-// progressed reports whether one of the operation's fields went from one known value to another.
-func progressed(w window) bool {
-	known := field.Set{}
-	for _, s := range w {
-		for name, value := range s.Fields {
-			work := !field.IsHarness(name) || name == field.PhysicalCalls || strings.HasSuffix(name, ".starting")
-			if old, ok := known[name]; ok && work && !old.Equal(value) {
-				return true
-			}
-			known[name] = value
-		}
-	}
-	return false
+	return check{name: "restored", want: "false while the fault is in force", got: inputs(f.Restored, inForce.newest().fields), code: verdict.RestorationUnproved}.findings()
 }
 
 // landed reports whether the fault was proved to happen, and to meet the operation.
@@ -97,15 +69,6 @@ func (t Trace) landed() bool {
 // undone reports whether the fault was proved to be gone.
 func (t Trace) undone() bool {
 	j := journal.Journal{Transitions: t.record.Journal}
-	return t.record.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) && len(t.Unrestored()) == 0
-}
-
-// overstay is how much longer than planned the fault may have lasted, because the harness was away.
-func (t Trace) overstay() evidence.Millis {
-	return t.between(evidence.Injecting, evidence.Converging).gap()
-}
-
-// trouble lists the recorded findings that are not the candidate's doing.
-func (t Trace) trouble() verdict.Findings {
-	return slices.DeleteFunc(slices.Clone(t.record.Findings), func(f verdict.Finding) bool { return f.Code.Verdict() == verdict.Failed })
+	return t.record.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) &&
+		len(t.Unrestored()) == 0 && len(t.restorationUnproved()) == 0
 }

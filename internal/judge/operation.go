@@ -1,9 +1,7 @@
 package judge
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/field"
@@ -12,42 +10,33 @@ import (
 )
 
 // started lists the aliases of the operations that have been started.
-func (t Trace) started(fields field.Set) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.rules.Terminal)), func(alias string) bool {
-		_, known := fields[field.Starting(alias)]
+func (t Trace) started(s sight) []string {
+	return slices.DeleteFunc(names(t.rules.Terminal), func(alias string) bool {
+		_, known := s.fields[field.Starting(alias)]
 		return !known
 	})
 }
 
-// view gives an operation's fields the names that its own conditions use.
-func view(alias string, fields field.Set) field.Set {
-	if alias == "" {
-		return fields
-	}
-	own := field.Set{}
-	for name, value := range fields {
-		if short, ok := strings.CutPrefix(name, alias+"."); ok || field.IsHarness(name) {
-			own[short] = value
-		}
-	}
-	return own
+// answered reports whether an operation's start probes have all been answered.
+func answered(alias string, s sight) bool {
+	return s.fields[field.Starting(alias)].Equal(field.Bool(false))
 }
 
-func (t Trace) ended(alias string, fields field.Set) truth {
+func (t Trace) ended(alias string, s sight) truth {
 	switch {
-	case !fields[field.Starting(alias)].Equal(field.Bool(false)):
+	case !answered(alias, s):
 		return no
 	case t.rules.Terminal[alias] == "":
 		return yes
 	}
-	return evaluate(t.rules.Terminal[alias], view(alias, fields))
+	return s.ask(question{alias, t.rules.Terminal[alias]}).truth
 }
 
 // terminal is whether every started operation has ended. It is unknown while none has started.
-func (t Trace) terminal(fields field.Set) truth {
+func (t Trace) terminal(s sight) truth {
 	var truths []truth
-	for _, alias := range t.started(fields) {
-		truths = append(truths, t.ended(alias, fields))
+	for _, alias := range t.started(s) {
+		truths = append(truths, t.ended(alias, s))
 	}
 	if slices.Contains(truths, no) {
 		return no
@@ -57,22 +46,26 @@ func (t Trace) terminal(fields field.Set) truth {
 	return yes
 }
 
-// Finished reports whether the newest observation shows every started operation at its end.
-func (t Trace) Finished() bool { return t.terminal(t.Latest()) == yes }
+// endsOn reports whether some operation's terminal condition reads a field.
+func (t Trace) endsOn(name string) bool {
+	return slices.ContainsFunc(names(t.rules.Terminal), func(alias string) bool {
+		return touches(question{alias: alias}.qualify(reads(t.rules.Terminal[alias])), name)
+	})
+}
 
 // reopened finds an operation that ended and then changed its mind. Only the scenario's own actions may cause that.
 func (t Trace) reopened() verdict.Findings {
 	var findings verdict.Findings
-	for _, alias := range t.started(t.Latest()) {
+	for _, alias := range t.started(t.seen.newest()) {
 		condition := t.rules.Terminal[alias]
-		var end evidence.Snapshot
+		var end sight
 		for _, s := range t.since(evidence.Begun) {
-			state := t.ended(alias, s.Fields)
-			if state == unknown {
+			state := t.ended(alias, s)
+			if state == unknown || state == no && end.fields == nil {
 				continue
 			}
-			was, is := view(alias, end.Fields), view(alias, s.Fields)
-			if end.Fields != nil && !t.acted(end.Phase, s.Phase) && (state == no || !sameWords(condition, was, is)) {
+			was, is := view(alias, end.fields), view(alias, s.fields)
+			if end.fields != nil && !t.acted(end.Phase, s.Phase) && (state == no || !sameWords(condition, was, is)) {
 				findings = append(findings, verdict.Finding{
 					Code: verdict.ContractViolated, Check: field.Join(alias, "terminal"),
 					Want: inputs(condition, was), Got: inputs(condition, is), Detail: "it changed after the operation had ended",
@@ -81,8 +74,8 @@ func (t Trace) reopened() verdict.Findings {
 			}
 			// The end is dated from when it was first seen, since an action's effect may take a while to show.
 			if state == no {
-				end = evidence.Snapshot{}
-			} else if end.Fields == nil || !sameWords(condition, was, is) {
+				end = sight{}
+			} else if end.fields == nil || !sameWords(condition, was, is) {
 				end = s
 			}
 		}

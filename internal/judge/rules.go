@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -17,27 +16,24 @@ import (
 // RulesFor takes from the contract what judges one scenario.
 func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules := evidence.Rules{
-		Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
+		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
 		Terminal: map[string]string{}, Expect: map[string]field.Expectation{},
+		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{}, Hold: holdRules(s), Later: laterFields(s),
 	}
 	for alias, name := range Operations(s) {
-		operation := p.Operations[name]
-		rules.Terminal[alias] = operation.Terminal
-		for name, want := range operation.Steady {
-			// There is one set of the harness's fields, and the scenario's own operation speaks for it.
-			if alias == "" || !field.IsHarness(name) {
-				rules.Expect[field.Join(alias, name)] = want
-			}
-		}
-		for _, name := range operation.Counters {
-			rules.Counters = append(rules.Counters, field.Join(alias, name))
-		}
+		addOperation(&rules, alias, p.Operations[name])
 	}
 	slices.Sort(rules.Counters)
-	if s.Control != nil {
-		rules.Violates, rules.Steady = s.Control.Violates, maps.Clone(rules.Expect)
+	for name, condition := range s.Invariants {
+		rules.Invariants[name] = evidence.Invariant{Condition: condition}
 	}
+	rules.Steady = maps.Clone(rules.Expect)
 	maps.Copy(rules.Expect, s.Expect)
+	rules.Standing = standingRules(p, s, rules)
+	if s.Control != nil {
+		rules.Violates = s.Control.Violates
+		spellOutStanding(&rules, p)
+	}
 	for _, step := range s.Steps {
 		rules.Steps = append(rules.Steps, evidence.StepRules{
 			Kind: step.Kind, Alias: step.As, Condition: step.Wait + step.Keep, Time: step.Within + step.For,
@@ -50,6 +46,44 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 		}
 	}
 	return rules
+}
+
+func addOperation(rules *evidence.Rules, alias string, operation scenarios.Operation) {
+	rules.Terminal[alias] = operation.Terminal
+	if operation.Recovered != "" {
+		rules.Recovered[alias] = operation.Recovered
+	}
+	// There is one set of the harness's fields, and the scenario's own operation speaks for it.
+	for name, want := range operation.Steady {
+		if alias == "" || !field.IsHarness(name) {
+			rules.Expect[field.Join(alias, name)] = want
+		}
+	}
+	for name, condition := range operation.Invariants {
+		if alias == "" || !slices.ContainsFunc(reads(condition), field.IsHarness) {
+			rules.Invariants[field.Join(alias, name)] = evidence.Invariant{Alias: alias, Condition: condition}
+		}
+	}
+	for _, name := range operation.Counters {
+		rules.Counters = append(rules.Counters, field.Join(alias, name))
+	}
+}
+
+// laterFields lists the fields of do, inject and restore probes.
+func laterFields(s scenarios.Scenario) (later []string) {
+	var probes []scenarios.Probe
+	if s.Fault != nil {
+		probes = slices.Concat(s.Fault.Inject, s.Fault.Restore)
+	}
+	for _, step := range s.Steps {
+		if step.Do != nil {
+			probes = append(probes, *step.Do)
+		}
+	}
+	for _, p := range probes {
+		later = append(later, names(p.Fields)...)
+	}
+	return later
 }
 
 // Operations maps each alias that the scenario starts to its operation's name.
@@ -77,31 +111,4 @@ func summary(f scenarios.Fault) string {
 		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
 	}
 	return string(f.Kind)
-}
-
-// Mentions lists the fields that the rules read, and the strings that they spell out.
-func Mentions(rules evidence.Rules) (fields, texts []string) {
-	conditions := slices.Concat(slices.Collect(maps.Values(rules.Terminal)), slices.Collect(maps.Values(rules.Always)))
-	for _, step := range rules.Steps {
-		conditions = append(conditions, step.Condition)
-	}
-	if rules.Fault != nil {
-		conditions = append(conditions, rules.Fault.Until, rules.Fault.Confirm, rules.Fault.Restored)
-	}
-	for _, source := range conditions {
-		if e, err := expr.Compile(source); err == nil {
-			texts = append(texts, e.Strings()...)
-			for _, path := range e.Reads() {
-				fields = append(fields, strings.TrimPrefix(path, field.Before+"."))
-			}
-		}
-	}
-	for _, expectations := range []map[string]field.Expectation{rules.Expect, rules.Steady} {
-		for name, want := range expectations {
-			fields = append(fields, name)
-			written, _ := field.Of(want)
-			written.MapStrings(func(s string) string { texts = append(texts, s); return s })
-		}
-	}
-	return fields, texts
 }

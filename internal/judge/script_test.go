@@ -24,6 +24,7 @@ func expectations(t testing.TB, text string) (e map[string]field.Expectation) {
 func jobRules(t testing.TB) evidence.Rules {
 	steady := `{"status": "done", "outputs": 3, "physical_external_calls": 3, "worker_restarts": 0}`
 	return evidence.Rules{
+		Version: evidence.RulesVersion, Standing: &evidence.StandingRules{},
 		Name:     "slow",
 		Fault:    &evidence.FaultRules{Kind: scenarios.Network},
 		Terminal: map[string]string{"": `status in ["done", "failed"]`},
@@ -48,10 +49,11 @@ const (
 )
 
 // play writes a record from words: a mark such as step:3, a gap, or a sample as changes such as
-// outputs=2,status=? with an optional *count. Each sample takes 100 ms.
+// outputs=2,status=? with an optional *count. Each sample takes 100 ms. One that begins with ~ is partial,
+// and has only the fields that it names.
 func play(script string) *evidence.Experiment {
 	e := &evidence.Experiment{}
-	fields := field.Set{}
+	fields, recorder := field.Set{}, NewRecorder(evidence.Rules{}, *e)
 	var now, gap evidence.Millis
 	for _, word := range strings.Fields(script) {
 		changes, count, _ := strings.Cut(word, "*")
@@ -59,12 +61,15 @@ func play(script string) *evidence.Experiment {
 			gap = 9000
 		} else if !strings.Contains(word, "=") {
 			mark(e, word, now)
+		} else if some, partial := strings.CutPrefix(changes, "~"); partial {
+			recorder.Observe(e, Sample{Fields: changed(nil, some+",starting=false"), At: now, Partial: true})
+			now += 100
 		} else {
 			fields = changed(fields, changes)
 			times, _ := strconv.Atoi(count)
 			for range max(1, times) {
 				now += gap
-				e.Observe(fields, len(e.Marks), now, gap)
+				recorder.Observe(e, Sample{Fields: fields, At: now, Gap: gap})
 				now, gap = now+100, 0
 			}
 		}
@@ -91,11 +96,18 @@ func mark(e *evidence.Experiment, word string, now evidence.Millis) {
 	}
 }
 
+var longNames = map[string]string{
+	"calls": field.PhysicalCalls, "restarts": field.WorkerRestarts, "starting": field.Starting(""), "duplicates": field.DuplicateCalls,
+	"holding": field.GateHolding, "errors": field.OfStream("", 1, field.Errors), "successes": field.OfStream("", 1, field.Successes),
+	"side.restarts": field.OfWorkload("side", field.Restarts), "side.unready": field.OfWorkload("side", field.Unready),
+	"side.ooms": field.OfWorkload("side", field.OOMEvents),
+}
+
 func changed(fields field.Set, changes string) field.Set {
 	fields = fields.With("", nil)
 	for change := range strings.SplitSeq(changes, ",") {
 		name, text, _ := strings.Cut(change, "=")
-		if long, ok := map[string]string{"calls": field.PhysicalCalls, "restarts": field.WorkerRestarts, "starting": field.Starting("")}[name]; ok {
+		if long, ok := longNames[name]; ok {
 			name = long
 		}
 		value, err := field.Parse([]byte(text))

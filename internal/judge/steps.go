@@ -13,7 +13,7 @@ func (t Trace) during(step int) (w window, timeUp bool) {
 	begun, from := t.record.Find(evidence.StepBegun, step)
 	_, to := t.record.Find(evidence.StepEnded, step)
 	w = t.phases(from, to)
-	return w, len(w) > 0 && (w.last().To-begun.At).Std() >= t.rules.Steps[step-1].Time.Std()
+	return w, len(w.whole()) > 0 && (w.last().To-begun.At).Std() >= t.rules.Steps[step-1].Time.Std()
 }
 
 // Decided reports whether a wait or keep step has its answer.
@@ -42,13 +42,16 @@ func (t Trace) Step(step int) verdict.Findings {
 	if met, found := w.first(rule.Condition, yes); found && (met.Gap == 0 || (met.From-begun.At).Std() <= rule.Time.Std()) {
 		return nil
 	}
-	c := check{name: name, want: rule.Condition, got: inputs(rule.Condition, w.last().Fields), detail: "waited " + rule.Time.String()}
+	c := check{name: name, want: rule.Condition, got: inputs(rule.Condition, w.last().fields), detail: "waited " + rule.Time.String()}
+	if misuse := w.last().ask(question{condition: rule.Condition}).misuse; misuse != "" {
+		c.detail = string(misuse)
+	}
 	switch proved := t.reached(evidence.Activated) && t.phase(evidence.Activated) < w[0].Phase; {
 	case w.gap() > 0 || t.overstay() > 0:
 		c.code, c.detail = verdict.ObservationGap, notLooking(max(w.gap(), t.overstay()))
 	case !proved || len(t.landing()) > 0 || len(t.trouble()) > 0:
 		c.code = verdict.WaitExpired
-	case evaluate(rule.Condition, w.last().Fields) == unknown:
+	case w.last().holds(rule.Condition) == unknown:
 		c.code = verdict.FieldUnknown
 	default:
 		c.code = verdict.ContractViolated

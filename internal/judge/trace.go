@@ -1,11 +1,11 @@
 package judge
 
 import (
+	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/expr"
 	"github.com/shakedown/shakedown/internal/field"
 )
 
@@ -14,29 +14,62 @@ import (
 type Trace struct {
 	rules  evidence.Rules
 	record evidence.Experiment
-	// seen has every observation. Those after the injection also have the before fields.
-	seen window
+	seen   window
 }
 
 // NewTrace replays a record.
 func NewTrace(rules evidence.Rules, record evidence.Experiment) Trace {
-	t := Trace{rules: rules, record: record, seen: record.Snapshots()}
-	if before, ok := t.before(); ok {
-		for i, s := range t.seen {
-			if s.Phase >= t.phase(evidence.Injecting) {
-				t.seen[i].Fields = s.Fields.With(field.Before, before.Fields)
-			}
-		}
+	t := Trace{rules: rules, record: record}
+	if t.version1() {
+		t.rules.Expect, t.rules.Steady = asVersion1(rules.Expect), asVersion1(rules.Steady)
+	}
+	for _, o := range record.Observations {
+		t.seen = append(t.seen, t.see(o))
 	}
 	return t
 }
 
-// Latest is the newest observation's fields.
-func (t Trace) Latest() field.Set { return t.seen.last().Fields }
+// see reads the observation that follows those seen so far.
+func (t Trace) see(o evidence.Observation) sight {
+	previous := t.seen.newest()
+	s := sight{Observation: o, version1: t.version1(), answers: new(sync.Map)}
+	s.state, s.sampled = previous.state.Apply(o)
+	s.fields = maps.Clone(s.sampled)
+	// The counters start again from zero after a control's unharmed pass.
+	if begun := t.phase(evidence.Begun); previous.Phase >= begun || o.Phase < begun {
+		s.counted, s.fallen = previous.counted, previous.fallen
+	}
+	if !t.version1() {
+		s.dropFallen(t.rules.Counters)
+	}
+	if injecting := t.phase(evidence.Injecting); injecting > 0 && o.Phase >= injecting {
+		s.fields = s.fields.With(field.Before, t.before().fields)
+	}
+	return s
+}
+
+// version1 reports whether the record was first judged by rules that lacked today's, and must be so again.
+func (t Trace) version1() bool { return t.rules.Version < 2 }
+
+func asVersion1(expectations map[string]field.Expectation) map[string]field.Expectation {
+	old := map[string]field.Expectation{}
+	for name, want := range expectations {
+		old[name] = want.Version1()
+	}
+	return old
+}
+
+// Latest is the newest whole observation's fields.
+func (t Trace) Latest() field.Set { return t.seen.last().fields }
 
 func (t Trace) phase(event evidence.Event) int {
 	_, phase := t.record.Find(event, 0)
 	return phase
+}
+
+func (t Trace) at(event evidence.Event) evidence.Millis {
+	mark, _ := t.record.Find(event, 0)
+	return mark.At
 }
 
 func (t Trace) reached(event evidence.Event) bool { return t.phase(event) > 0 }
@@ -47,32 +80,45 @@ func (t Trace) between(from, to evidence.Event) window { return t.phases(t.phase
 func (t Trace) since(from evidence.Event) window { return t.between(from, evidence.Ended) }
 
 func (t Trace) phases(from, to int) window {
-	return slices.DeleteFunc(slices.Clone(t.seen), func(s evidence.Snapshot) bool {
-		return from == 0 || s.Phase < from || to > 0 && s.Phase >= to
-	})
-}
-
-// before is the observation at the moment of injection.
-func (t Trace) before() (evidence.Snapshot, bool) {
-	earlier := t.between(evidence.Begun, evidence.Injecting)
-	return earlier.last(), t.reached(evidence.Injecting) && len(earlier) > 0
+	first := slices.IndexFunc(t.seen, func(s sight) bool { return s.Phase >= from })
+	if from == 0 || first < 0 {
+		return nil
+	}
+	if n := slices.IndexFunc(t.seen[first:], func(s sight) bool { return s.Phase >= to }); to > 0 && n >= 0 {
+		return t.seen[first : first+n]
+	}
+	return t.seen[first:]
 }
 
 // A window is a stretch of observations.
-type window []evidence.Snapshot
+type window []sight
 
-func (w window) last() evidence.Snapshot {
+// last is the newest whole observation. Only a whole one says how things stand.
+func (w window) last() sight {
+	for _, s := range slices.Backward(w) {
+		if !s.Partial {
+			return s
+		}
+	}
+	return sight{}
+}
+
+func (w window) newest() sight {
 	if len(w) == 0 {
-		return evidence.Snapshot{}
+		return sight{}
 	}
 	return w[len(w)-1]
 }
 
-// first finds where a condition first had the given truth.
-func (w window) first(condition string, want truth) (evidence.Snapshot, bool) {
-	i := slices.IndexFunc(w, func(s evidence.Snapshot) bool { return evaluate(condition, s.Fields) == want })
+func (w window) whole() window {
+	return slices.DeleteFunc(slices.Clone(w), func(s sight) bool { return s.Partial })
+}
+
+// first finds where a condition first had the given truth. What a partial observation lacks is not unknown.
+func (w window) first(condition string, want truth) (sight, bool) {
+	i := slices.IndexFunc(w, func(s sight) bool { return s.holds(condition) == want && (want != unknown || !s.Partial) })
 	if i < 0 {
-		return evidence.Snapshot{}, false
+		return sight{}, false
 	}
 	return w[i], true
 }
@@ -88,58 +134,4 @@ func (w window) gap() (longest evidence.Millis) {
 		longest = max(longest, s.Gap)
 	}
 	return longest
-}
-
-type truth int
-
-const (
-	unknown truth = iota
-	no
-	yes
-)
-
-func evaluate(condition string, fields field.Set) truth {
-	e, err := expr.CompileCondition(condition)
-	if err != nil {
-		return unknown
-	}
-	switch holds, err := e.Holds(fields); {
-	case err != nil:
-		return unknown
-	case holds:
-		return yes
-	}
-	return no
-}
-
-// reads lists the paths that a condition reads.
-func reads(condition string) []string {
-	e, err := expr.Compile(condition)
-	if err != nil {
-		return nil
-	}
-	return e.Reads()
-}
-
-// inputs shows the values behind a condition, for want against got.
-func inputs(condition string, fields field.Set) string {
-	var parts []string
-	for _, path := range reads(condition) {
-		got := "unknown"
-		if value, known := fields[path]; known {
-			got = brief(value)
-		} else if value, err := expr.Eval(path, fields); err == nil {
-			got = brief(value)
-		}
-		parts = append(parts, path+" = "+got)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// brief keeps a finding small enough for a message and for workflow history. The record has the whole value.
-func brief(value field.Value) string {
-	if text := []rune(value.String()); len(text) > 120 {
-		return string(text[:119]) + "…"
-	}
-	return value.String()
 }

@@ -120,7 +120,7 @@ func (l *Lab) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof
 	// The gate is no part of the fault, so a rig that is gone must not stop the rollback.
 	_ = l.endLingering(ctx)
 	return fault.Restore(ctx, l.faultEnv(func(ctx context.Context, probes []scenarios.Probe) error {
-		err := l.act(ctx, "restore", probes)
+		err := l.act(ctx, "restore", probes, l.restoringScope())
 		return recode(recode(err, verdict.OperationRejected, verdict.RollbackFailed), verdict.OperationUnknown, verdict.RollbackFailed)
 	}), p)
 }

@@ -67,6 +67,7 @@ type Lab struct {
 	secrets field.Set
 	known   redact.Secrets
 	scopes  map[string]*probe.Scope
+	early   *probe.Scope
 }
 
 // state is what must survive the process.
@@ -87,6 +88,9 @@ type state struct {
 	Operations map[string]*operation     `json:"operations"`
 	// Actions is false for an action that was sent, and true once it was answered.
 	Actions map[string]bool `json:"actions"`
+	// ActionFields are the fields of the do, inject and restore probes.
+	ActionFields field.Set `json:"action_fields,omitempty"`
+	Early        early     `json:"early,omitzero"`
 	// GateWasHolding is what the gate showed just before the mutation.
 	GateWasHolding *bool `json:"gate_was_holding,omitempty"`
 }
@@ -140,6 +144,9 @@ func (l *Lab) change(alter func(*state)) error {
 		if o := l.state.Operations[alias]; o != nil {
 			o.Memory = scope.Memory()
 		}
+	}
+	if l.early != nil {
+		l.state.Early.Memory = l.early.Memory()
 	}
 	now, err := json.Marshal(l.state)
 	if err != nil || bytes.Equal(now, l.written) {

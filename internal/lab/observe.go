@@ -1,18 +1,21 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/judge"
 	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/probe"
 	"github.com/shakedown/shakedown/internal/verdict"
@@ -43,31 +46,84 @@ func (l *Lab) Begin(ctx context.Context, pass evidence.Event) error {
 	return nil
 }
 
+// slowProbe is how long an observation waits for all of its probes before it reports on some.
+const slowProbe = 500 * time.Millisecond
+
 // Observe asks the application first and the witnesses after it, so the count of calls is never behind
 // what the application says it has done.
 func (l *Lab) Observe(ctx context.Context, look experiment.Look) (field.Set, error) {
 	if err := l.connect(ctx); err != nil {
 		return nil, err
 	}
-	var application, witnessed field.Set
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		if application, err = l.observeOperations(ctx); err == nil {
-			witnessed, err = l.observeWitnesses(ctx)
-		}
-		return err
-	})
+	known, questions, stopped := l.questions()
+	oomCounters := sync.OnceValue(func() error { return l.readOOMCounters(ctx) })
 	if look.Thorough {
-		l.readOOMCounters(ctx, &group)
+		questions = append(questions, func(context.Context) field.Set { _ = oomCounters(); return nil })
 	}
-	if err := group.Wait(); err != nil {
+	answers, err := askAll(ctx, questions, max(look.Interval, slowProbe), func(some field.Set) error {
+		fields, err := l.withHarness(ctx, known.With("", some))
+		if fields == nil {
+			return err
+		}
+		return cmp.Or(look.Partial(fields), err)
+	})
+	if err == nil && look.Thorough {
+		err = oomCounters()
+	}
+	if err != nil {
 		return nil, l.blame(ctx, err)
+	}
+	fields, err := l.withHarness(ctx, known.With("", answers))
+	return fields, cmp.Or(stopped, err)
+}
+
+// questions lists the observe probes of every started operation, beside the fields that need no asking,
+// and what stopped an operation, if anything did.
+func (l *Lab) questions() (known field.Set, questions []question, stopped error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known = l.state.ActionFields
+	for alias, o := range l.state.Operations {
+		if o.Finding != nil {
+			stopped = *o.Finding
+		}
+		if !o.Begun {
+			continue
+		}
+		known = known.With(alias, o.Fields).With("", o.Streams)
+		known[field.Starting(alias)] = field.Bool(!o.Answered)
+		for i, p := range l.definition(alias).Observe {
+			questions = append(questions, func(ctx context.Context) field.Set {
+				fields, err := l.prober.Observe(ctx, p, l.scope(alias))
+				l.explain(ctx, fmt.Sprintf("observe probe %d of %s", i+1, judge.Operations(l.config.Scenario)[alias]), p, fields, err)
+				return field.Set{}.With(alias, countFrom(o.Zero, fields))
+			})
+		}
+	}
+	return known, questions, stopped
+}
+
+// withHarness adds the witnesses' and the workloads' figures to the application's.
+func (l *Lab) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
+	witnessed, unidentified := l.observeWitnesses(ctx)
+	if _, isFinding := verdict.AsFinding(unidentified); unidentified != nil && (!isFinding || witnessed == nil) {
+		return nil, l.blame(ctx, unidentified)
 	}
 	history := l.namespace.History()
 	if history.Gaps > 0 {
 		return nil, verdict.Found(verdict.ObservationGap, "some of the pods' events were lost, so restarts may have gone uncounted")
 	}
-	return application.With("", witnessed).With("", l.observeWorkloads()), l.change(func(s *state) { s.History = history })
+	return application.With("", witnessed).With("", l.observeWorkloads()), cmp.Or(unidentified, l.change(func(s *state) { s.History = history }))
+}
+
+// countFrom subtracts where counters stood earlier.
+func countFrom(zero, fields field.Set) field.Set {
+	for name, start := range zero {
+		if since, isNumber := fields[name].Minus(start); isNumber {
+			fields[name] = since
+		}
+	}
+	return fields
 }
 
 // blame looks for a changed target behind an error, which no retry would mend.
@@ -104,12 +160,4 @@ func (l *Lab) explain(ctx context.Context, what string, p scenarios.Probe, field
 	if last, _ := l.explained.Swap(what, reason); last != reason {
 		fmt.Fprintf(l.config.Deployment.Log, "%s: %s\n", what, reason)
 	}
-}
-
-func workloadsOf(objects manifest.Objects) []scenarios.Workload {
-	var workloads []scenarios.Workload
-	for _, w := range objects.Workloads() {
-		workloads = append(workloads, w.Workload)
-	}
-	return workloads
 }

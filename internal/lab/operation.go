@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -28,6 +27,8 @@ type operation struct {
 	// Fields are those of the setup and start probes, and Zero is where the counters stood before them.
 	Fields field.Set `json:"fields,omitempty"`
 	Zero   field.Set `json:"zero,omitempty"`
+	// Streams has the harness's own count of each stream's requests.
+	Streams field.Set `json:"streams,omitempty"`
 	// Begun is true once setup is over, and Answered once the start probes are.
 	Begun    bool             `json:"begun,omitempty"`
 	Answered bool             `json:"answered,omitempty"`
@@ -53,10 +54,10 @@ func (l *Lab) scope(alias string) *probe.Scope {
 	defer l.mu.Unlock()
 	o := l.state.Operations[alias]
 	if o == nil {
-		return probe.NewScope(l.secrets.With("", field.Set{"unique": field.String(unique())}), probe.Memory{})
+		return l.earlyScope()
 	}
 	if l.scopes[alias] == nil {
-		l.scopes[alias] = probe.NewScope(l.secrets.With("", field.Set{"unique": field.String(o.Unique)}), o.Memory)
+		l.scopes[alias] = l.newScope(o.Unique, o.Memory)
 	}
 	return l.scopes[alias]
 }
@@ -73,7 +74,7 @@ func (l *Lab) Start(ctx context.Context, alias string) error {
 	var release context.CancelFunc
 	err := l.change(func(s *state) {
 		if o = s.Operations[alias]; o == nil {
-			o = &operation{Unique: unique()}
+			o = &operation{Unique: unique(), Memory: probe.Memory{Saved: s.Early.Memory.Saved}}
 			o.underWay, release = context.WithCancel(l.life)
 			s.Operations[alias] = o
 		}
@@ -151,7 +152,14 @@ func (l *Lab) send(ctx context.Context, alias string, o *operation, underWay fun
 		}
 		var fields field.Set
 		if p.Repeat != nil {
-			err = l.prober.Stream(ctx, p, scope, func(fields field.Set, _ probe.Count) { keep(fields) })
+			err = l.prober.Stream(ctx, p, scope, func(fields field.Set, count probe.Count) {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				o.Fields, o.Streams = o.Fields.With("", fields), o.Streams.With("", field.Set{
+					field.OfStream(alias, i+1, field.Errors):    field.Int(count.Failed),
+					field.OfStream(alias, i+1, field.Successes): field.Int(count.Succeeded),
+				})
+			})
 		} else {
 			fields, err = l.prober.Act(ctx, p, scope)
 		}
@@ -177,7 +185,7 @@ func (l *Lab) counters(ctx context.Context, definition scenarios.Operation, scop
 			alone := p
 			alone.Fields = map[string]string{name: p.Fields[name]}
 			fields, err := l.prober.Observe(ctx, alone, scope)
-			if err != nil && !errors.Is(err, probe.ErrNotSaved) {
+			if rejection, _ := errors.AsType[probe.Rejection](err); err != nil && !errors.Is(err, probe.ErrNotSaved) && rejection.Got != "status 404" {
 				return nil, verdict.Found(verdict.FieldUnknown, "observe probe %d could not read %s before the start: %v", i+1, name, err)
 			}
 			if value, known := fields[name]; known {
@@ -198,89 +206,4 @@ func failed(what string, err error) error {
 		return verdict.Finding{Code: verdict.OperationRejected, Check: what, Want: rejection.Want, Got: rejection.Got}
 	}
 	return verdict.Finding{Code: verdict.OperationUnknown, Check: what, Detail: err.Error()}
-}
-
-// Do takes a step's action.
-func (l *Lab) Do(ctx context.Context, step int) error {
-	return l.once(ctx, fmt.Sprintf("step %d (do)", step), *l.config.Scenario.Steps[step-1].Do)
-}
-
-// once sends probes that must never be sent twice.
-func (l *Lab) once(ctx context.Context, name string, probes ...scenarios.Probe) error {
-	if err := l.connect(ctx); err != nil {
-		return err
-	}
-	var sent, answered bool
-	err := l.change(func(s *state) {
-		answered, sent = s.Actions[name]
-		s.Actions[name] = answered
-	})
-	if err != nil || answered {
-		return err
-	} else if sent {
-		return verdict.Finding{Code: verdict.ObservationGap, Check: name, Detail: "the worker stopped while it was in flight, so its outcome is unknown"}
-	}
-	if err := l.act(ctx, name, probes); err != nil {
-		return err
-	}
-	return l.change(func(s *state) { s.Actions[name] = true })
-}
-
-func (l *Lab) act(ctx context.Context, name string, probes []scenarios.Probe) error {
-	scope := l.scope("")
-	for _, p := range probes {
-		if _, err := l.prober.Act(ctx, p, scope); err != nil {
-			return failed(name, err)
-		}
-	}
-	return nil
-}
-
-// observeOperations asks every started operation's probes at once.
-func (l *Lab) observeOperations(ctx context.Context) (field.Set, error) {
-	l.mu.Lock()
-	operations := map[string]operation{}
-	for alias, o := range l.state.Operations {
-		operations[alias] = *o
-	}
-	l.mu.Unlock()
-
-	all := field.Set{}
-	for alias, o := range operations {
-		if o.Finding != nil {
-			return nil, *o.Finding
-		} else if o.Begun {
-			all = all.With(alias, o.Fields)
-			all[field.Starting(alias)] = field.Bool(!o.Answered)
-		}
-	}
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	for alias, o := range operations {
-		if !o.Begun {
-			continue
-		}
-		for i, p := range l.definition(alias).Observe {
-			asking.Go(func() {
-				fields, err := l.prober.Observe(ctx, p, l.scope(alias))
-				l.explain(ctx, fmt.Sprintf("observe probe %d of %s", i+1, judge.Operations(l.config.Scenario)[alias]), p, fields, err)
-				mu.Lock()
-				defer mu.Unlock()
-				all = all.With(alias, countFrom(o.Zero, fields))
-			})
-		}
-	}
-	asking.Wait()
-	return all, nil
-}
-
-// countFrom subtracts where counters stood earlier.
-func countFrom(zero, fields field.Set) field.Set {
-	for name, start := range zero {
-		from, wasNumber := start.Number()
-		if now, isNumber := fields[name].Number(); isNumber && wasNumber {
-			fields[name] = field.Float(now - from)
-		}
-	}
-	return fields
 }

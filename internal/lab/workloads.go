@@ -7,12 +7,30 @@ import (
 	"maps"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/internal/field"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
+
+// workloadsOf lists every object that makes pods, since any of them can crash.
+func workloadsOf(objects manifest.Objects) (workloads []scenarios.Workload) {
+	for _, o := range objects {
+		if o.MakesPods() {
+			workloads = append(workloads, scenarios.Workload{Kind: o.GetKind(), Name: o.GetName()})
+		}
+	}
+	return workloads
+}
+
+// add sums, because workloads of two kinds may share a name.
+func add(fields field.Set, name string, n int) {
+	sum, _ := fields[name].Number()
+	fields[name] = field.Int(int(sum) + n)
+}
 
 func (l *Lab) observeWorkloads() field.Set {
 	if !l.namespace.Live() {
@@ -20,17 +38,31 @@ func (l *Lab) observeWorkloads() field.Set {
 	}
 	fields := countFrom(l.read().Zero, l.workloadCounters())
 	for _, w := range l.workloads {
-		fields[field.OfWorkload(w.Name, field.Ready)] = field.Int(l.namespace.Ready(w))
+		add(fields, field.OfWorkload(w.Name, field.Ready), l.namespace.Ready(w))
+		add(fields, field.OfWorkload(w.Name, field.Unready), unready(w, l.namespace.Pods(w)))
 	}
 	for total, figure := range map[string]string{field.ReadyWorkers: field.Ready, field.WorkerRestarts: field.Restarts, field.OOMEvents: field.OOMEvents} {
-		var sum float64
 		for _, w := range l.project.Workers {
 			n, _ := fields[field.OfWorkload(w.Name, figure)].Number()
-			sum += n
-			fields[total] = field.Float(sum)
+			add(fields, total, int(n))
 		}
 	}
 	return fields
+}
+
+// unready counts the pods that should be ready and are not. A Job's pods come and go, and a Deployment
+// replaces a pod that has failed or is terminating without waiting for it.
+func unready(w scenarios.Workload, pods []kube.Pod) (count int) {
+	if w.Kind == "Job" || w.Kind == "CronJob" {
+		return 0
+	}
+	for _, pod := range pods {
+		replaced := w.Kind == "Deployment" && (pod.Terminating() || pod.Status.Phase == corev1.PodFailed)
+		if !pod.Ready() && !replaced && pod.Status.Phase != corev1.PodSucceeded {
+			count++
+		}
+	}
+	return count
 }
 
 // workloadCounters counts since the namespace was made. The kubelet misses an OOM kill that restarts
@@ -48,13 +80,14 @@ func (l *Lab) workloadCounters() field.Set {
 		for _, n := range kills {
 			total += n
 		}
-		fields[field.OfWorkload(w.Name, field.Restarts)] = field.Int(tally.Restarts)
-		fields[field.OfWorkload(w.Name, field.OOMEvents)] = field.Int(total)
+		add(fields, field.OfWorkload(w.Name, field.Restarts), tally.Restarts)
+		add(fields, field.OfWorkload(w.Name, field.OOMEvents), total)
 	}
 	return fields
 }
 
-func (l *Lab) readOOMCounters(ctx context.Context, group *errgroup.Group) {
+func (l *Lab) readOOMCounters(ctx context.Context) error {
+	var group errgroup.Group
 	for _, w := range l.project.Workers {
 		for _, pod := range l.namespace.Pods(w) {
 			for _, container := range pod.Status.ContainerStatuses {
@@ -64,6 +97,7 @@ func (l *Lab) readOOMCounters(ctx context.Context, group *errgroup.Group) {
 			}
 		}
 	}
+	return group.Wait()
 }
 
 func (l *Lab) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {

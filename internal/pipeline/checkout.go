@@ -17,9 +17,11 @@ import (
 
 // admitted is what the checkout stage learnt.
 type admitted struct {
-	Commit   git.Commit        `json:"commit"`
-	Contract evidence.Contract `json:"contract"`
-	Rules    []evidence.Rules  `json:"rules"`
+	// SharesHosts is true where experiments reach the same outside hosts, so that none may overlap beyond --parallel.
+	SharesHosts bool              `json:"shares_hosts,omitempty"`
+	Commit      git.Commit        `json:"commit"`
+	Contract    evidence.Contract `json:"contract"`
+	Rules       []evidence.Rules  `json:"rules"`
 }
 
 const admittedFile = "checkout.json"
@@ -36,6 +38,9 @@ func (r *Run) Checkout(ctx context.Context) (qualification.Candidate, error) {
 	}
 	a, _, err := disk.Load[admitted](r.path(admittedFile))
 	candidate.Tree, candidate.Subject = a.Commit.Tree, shorten(a.Commit.Subject, 200)
+	if a.SharesHosts {
+		candidate.Room = candidate.Parallel
+	}
 	for _, rules := range a.Rules {
 		candidate.Scenarios = append(candidate.Scenarios, outline(rules))
 	}
@@ -77,6 +82,7 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 		return nil, err
 	}
 	a := admitted{Commit: commit, Contract: evidence.Contract{Digest: loaded.Contract.Digest(), PublishedOnly: loaded.Project.Deploy.PublishedOnly}}
+	a.SharesHosts = len(loaded.Project.Egress) > 0
 	for _, s := range loaded.Scenarios {
 		a.Contract.Scenarios = append(a.Contract.Scenarios, s.Name)
 		if len(r.Request.Scenarios) == 0 || slices.Contains(r.Request.Scenarios, s.Name) {

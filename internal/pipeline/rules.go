@@ -9,6 +9,9 @@ import (
 )
 
 func (r *Run) rulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
+	if quiet := r.Request.QuietPeriod; quiet != nil {
+		s.Converge.Quiet = new(scenarios.Duration(*quiet))
+	}
 	return judge.RulesFor(p, s)
 }
 

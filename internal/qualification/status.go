@@ -34,7 +34,7 @@ type Event struct {
 	Stage evidence.StageName `json:"stage"`
 	// Experiment is empty for an event of the stage itself.
 	Experiment string `json:"experiment,omitempty"`
-	// State is Started, Skipped, a journal state, or a verdict.
+	// State is Started, Skipped, Settled, a journal state, or a verdict.
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
 }
@@ -43,6 +43,7 @@ type Event struct {
 const (
 	Started = "started"
 	Skipped = "skipped"
+	Settled = "settled; watching for late effects"
 )
 
 // Ends reports whether the event is the last of its stage or experiment.

@@ -21,6 +21,8 @@ type Policy struct {
 	// Plain names the fields whose short tokens may be shown.
 	Plain   []string
 	Secrets Secrets
+	// Replayed leaves hashes as they are. Hashed again with each run's key, they would differ between rehearsals.
+	Replayed bool
 }
 
 // A token is a word such as completed or E_TIMEOUT. It has no room for a URL, a sentence or a key.
@@ -44,7 +46,7 @@ func (p Policy) Fields(raw field.Set) field.Set {
 func (p Policy) Matches(reduced, raw string) bool { return reduced == raw || reduced == p.hash(raw) }
 
 func (p Policy) reduce(s string, plain bool) string {
-	if slices.Contains(p.Named, s) && !p.Secrets.wholeIn(s) || plain && token.MatchString(s) && !p.Secrets.In(s) {
+	if p.Replayed && IsHash(s) || slices.Contains(p.Named, s) && !p.Secrets.wholeIn(s) || plain && token.MatchString(s) && !p.Secrets.In(s) {
 		return s
 	}
 	return p.hash(s)

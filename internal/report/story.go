@@ -12,7 +12,10 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-const unknown = "unknown"
+const (
+	unknown   = "unknown"
+	mostItems = 20
+)
 
 // A moment is a mark, or the fields that changed at one observation.
 type moment struct {
@@ -85,7 +88,7 @@ func changes(before, after field.Set) []change {
 		if before != nil {
 			c.From = shown(before, name)
 		}
-		if c.From != c.To {
+		if c.From != c.To || !before[name].Equal(after[name]) {
 			all = append(all, c)
 		}
 	}
@@ -94,10 +97,15 @@ func changes(before, after field.Set) []change {
 
 // shown is a field's value as JSON, so that no string can be taken for the word unknown.
 func shown(fields field.Set, name string) string {
-	if value, known := fields[name]; known {
-		return value.String()
+	value, known := fields[name]
+	if !known {
+		return unknown
 	}
-	return unknown
+	// A long list would otherwise be repeated at every change. The evidence has all of it.
+	if items, _ := value.Items(); len(items) > mostItems {
+		return fmt.Sprintf("%s,…] (%d items)", strings.TrimSuffix(field.ListOf(items[:3]).String(), "]"), len(items))
+	}
+	return value.String()
 }
 
 // fieldNames puts the harness's detailed figures after the fields that contracts mostly speak of.
@@ -117,6 +125,7 @@ var events = map[evidence.Event]string{
 	evidence.Restoring:  "restoration begun",
 	evidence.Restored:   "restoration proved",
 	evidence.Converging: "waiting for the application to settle",
+	evidence.Settled:    "settled; watching for late effects",
 	evidence.Ended:      "ended",
 }
 

@@ -73,5 +73,12 @@ func sideBySide(t *testing.T, dir string, scripts []string) float64 {
 // operationTook ends with the first of the converged observations. The others are the harness's.
 func operationTook(e evidence.Experiment) float64 {
 	begun, _ := e.Find(evidence.StepBegun, 1)
-	return (e.Observations[len(e.Observations)-1].From - begun.At).Std().Seconds()
+	_, converging := e.Find(evidence.Converging, 0)
+	var converged evidence.Millis
+	for _, o := range e.Observations {
+		if o.Phase == converging {
+			converged = o.From
+		}
+	}
+	return (converged - begun.At).Std().Seconds()
 }

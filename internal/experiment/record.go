@@ -1,0 +1,65 @@
+package experiment
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/shakedown/shakedown/internal/disk"
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/judge"
+)
+
+// snapshot may be read without the lock, since no part of the record is changed in place.
+func (s *Session) snapshot() evidence.Experiment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.record
+}
+
+func (s *Session) trace() judge.Trace {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.recorder.Trace(s.record)
+}
+
+// update returns once the change is on disk.
+func (s *Session) update(change func(*evidence.Experiment)) error {
+	s.mu.Lock()
+	change(&s.record)
+	s.mu.Unlock()
+	return s.save()
+}
+
+// save spares the disk two syncs where nothing has changed.
+func (s *Session) save() error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	now, err := json.Marshal(s.snapshot())
+	if err != nil || bytes.Equal(now, s.stored) {
+		return err
+	}
+	if err = disk.Save(s.Record, json.RawMessage(now)); err == nil {
+		s.stored = now
+	}
+	return err
+}
+
+// saveSoon does not wait, because a slow disk must not delay the next sample.
+func (s *Session) saveSoon() {
+	select {
+	case s.unsaved <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Session) keepSaving(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.unsaved:
+			_ = s.save() // every step ends with a save of its own, which reports a disk that fails
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package experiment
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/judge"
+	"github.com/shakedown/shakedown/internal/verdict"
+)
+
+// A Result is the short form of an experiment's judgement.
+type Result struct {
+	Verdict verdict.Verdict `json:"verdict"`
+	Codes   []verdict.Code  `json:"codes"`
+	// Finding is the one that decided the verdict.
+	Finding verdict.Finding `json:"finding,omitzero"`
+	// Violated is what a control broke.
+	Violated []string `json:"violated,omitempty"`
+}
+
+// ResultOf shortens findings.
+func ResultOf(findings verdict.Findings) Result {
+	return Result{Verdict: findings.Verdict(), Codes: findings.Codes(), Finding: findings.Decisive()}
+}
+
+// Judge closes the record, adding what only the workflow knows, such as a cancellation.
+func (s *Session) Judge(ctx context.Context, known verdict.Findings) (Result, error) {
+	s.dismissLookout()
+	s.mark(evidence.Ended, 0)
+	outages := s.env.Outages(ctx, s.clock.origin)
+	// Kubernetes warnings are informational, so failing to read them does not change the verdict.
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	warnings, _ := s.env.Warnings(ctx)
+	s.mu.Lock()
+	s.record.Outages, s.record.Warnings = slices.Concat(s.record.Outages, outages), warnings
+	s.mu.Unlock()
+	if err := s.find(known...); err != nil {
+		return Result{}, err
+	}
+	if !s.Control {
+		return ResultOf(judge.Experiment(s.Rules, s.snapshot()).Findings), nil
+	}
+	broken, findings := judge.Control(s.Rules, s.snapshot())
+	result := ResultOf(findings)
+	result.Violated = broken.Violated
+	return result, nil
+}
+
+// Teardown asks for the environment's removal.
+func (s *Session) Teardown(ctx context.Context) error { return s.env.Teardown(ctx) }
+
+// Diagnose gives the application's own last words, for a log that stays on this machine.
+func (s *Session) Diagnose(ctx context.Context) (string, error) { return s.env.Diagnose(ctx) }

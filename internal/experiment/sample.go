@@ -1,0 +1,105 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/judge"
+	"github.com/shakedown/shakedown/internal/verdict"
+)
+
+// sample takes one observation, and partial ones for as long as a slow probe keeps it waiting.
+func (s *Session) sample(ctx context.Context, thorough bool) error {
+	select {
+	case s.looking <- struct{}{}:
+		defer func() { <-s.looking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// A thorough look starts a process in each worker, which under a memory fault would itself cause an OOM kill.
+	thorough = thorough && (!s.marked(evidence.Injecting, 0) || s.marked(evidence.Restored, 0))
+	look := Look{Thorough: thorough, Interval: s.interval()}
+	s.mu.Lock()
+	look.After, s.clock.began = newest(s.record.Marks), s.Time.Now()
+	began := s.clock.began
+	s.mu.Unlock()
+
+	look.Partial = func(raw field.Set) error {
+		err := s.keep(raw, look, began, false)
+		began = s.Time.Now()
+		return err
+	}
+	raw, err := s.env.Observe(ctx, look)
+	if ctx.Err() != nil {
+		return ctx.Err() // the probes were cut short, so their silence means nothing
+	} else if raw == nil && err != nil {
+		return err
+	}
+	// What was seen beside a finding may be a violation, which outranks it.
+	return cmp.Or(s.keep(raw, look, began, true), err)
+}
+
+// keep adds a sample to the record. Raw values go no further than this function.
+func (s *Session) keep(raw field.Set, look Look, began time.Time, whole bool) error {
+	fields := s.reduce(raw)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	gap, delays := s.clock.end(fields, whole, look.Interval)
+	// A sample that a mark overtook shows what happened, and not how things stood on either side of the mark.
+	sample := judge.Sample{Fields: fields, At: s.clock.date(began), Gap: gap, Partial: !whole || newest(s.record.Marks) != look.After}
+	if gap > 0 {
+		sample.At = s.clock.now()
+	}
+	if !s.recorder.Observe(&s.record, sample) {
+		return verdict.Found(verdict.EvidenceOverflow, "the observations outgrew %d MiB", evidence.MaxExperiment>>20)
+	}
+	for _, name := range slices.Sorted(maps.Keys(delays)) {
+		s.record.Delay(name, delays[name])
+	}
+	if o := s.record.Observations; gap > 0 || o[len(o)-1].From == sample.At {
+		s.saveSoon()
+	}
+	return nil
+}
+
+func newest(marks []evidence.Mark) evidence.Mark {
+	if len(marks) == 0 {
+		return evidence.Mark{}
+	}
+	return marks[len(marks)-1]
+}
+
+// reduce hashes the application's strings, and drops the harness's detailed figures that the judge does not read.
+func (s *Session) reduce(raw field.Set) field.Set {
+	policy := s.Policy
+	policy.Secrets = s.env.Secrets()
+	fields := policy.Fields(raw)
+	maps.DeleteFunc(fields, func(name string, _ field.Value) bool {
+		return strings.HasPrefix(name, field.Harness+".") && !judge.Watches(s.Rules, name) &&
+			!slices.ContainsFunc(s.mentioned, func(path string) bool { return strings.HasPrefix(name+".", path+".") })
+	})
+	return fields
+}
+
+// interval is the time between samples. A long quiet period is sampled once a second, so that many can overlap.
+func (s *Session) interval() time.Duration {
+	interval := s.Rules.Converge.Interval.Std()
+	if s.marked(evidence.Settled, 0) {
+		return max(interval, min(time.Second, s.Rules.Quiet()/10))
+	}
+	return interval
+}
+
+// due is when the next sample should begin.
+func (s *Session) due() time.Time {
+	interval := s.interval()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clock.began.Add(interval)
+}
