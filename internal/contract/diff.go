@@ -88,7 +88,7 @@ func branches(terms Terms) map[string]bool {
 }
 
 // collections are keys whose members are told apart even when the first comes or the last goes.
-var collections = strings.Fields(`always attributes ci counters e2e egress exclude expect limits links plain protected
+var collections = strings.Fields(`always attributes ci counters e2e egress exclude expect invariants limits links plain protected
 	requests steady violates witnesses workers`)
 
 // topmostMissing finds how much came or went with a term: a whole scenario, say, and not each of its keys.
@@ -107,10 +107,13 @@ type differ struct{ old, now Terms }
 
 func (d differ) whole(verb, at string) Change {
 	parts := strings.Split(at, separator)
-	if matches(parts, "scenario * expect *") {
+	if matches(parts, "scenario * expect *", "project operations * steady *") {
 		return d.expectation(verb, at)
 	}
 	change := Change{Key: at, Verb: verb, Words: verb, Effect: effectOfPresence(parts, verb)}
+	if effect, applies := d.overDefault(verb, at); applies {
+		change.Effect = effect
+	}
 	if value := d.old[at] + d.now[at]; value != "" && value != listed && parts[0] != ofProtected {
 		change.Words += ": " + value
 	}

@@ -16,6 +16,7 @@ var (
 	// guards are what a contract is weaker without.
 	guards = []string{
 		"scenario *", "scenario * fault", "scenario * fault confirm", "scenario * gate", "scenario * always *",
+		"… invariants *",
 		"scenario * control", "scenario * control violates *", "scenario * fault headroom *",
 		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
@@ -26,10 +27,11 @@ var (
 
 	weakerWhenLower = []string{
 		"… attributes latency", "… attributes jitter", "… attributes delay", "… toxic toxicity",
-		"scenario * converge observations", "scenario * converge interval", "scenario * steps * for", "… repeat count",
+		"… converge observations", "… converge interval", "… converge quiet", "scenario * fault for",
+		"scenario * steps * for", "… repeat count",
 	}
 	weakerWhenHigher = []string{
-		"… attributes rate", "… attributes bytes", "… attributes average_size", "scenario * converge deadline",
+		"… attributes rate", "… attributes bytes", "… attributes average_size", "… converge deadline",
 		"scenario * steps * within", "scenario * fault within", "scenario * fault grace", "scenario * fault headroom *",
 		"… repeat every", "project operations * * * timeout", "project * * timeout", "project deploy timeout",
 		"manifest * replicas", "manifest * * limits *", "manifest * * requests *", "… terminationGracePeriodSeconds",
@@ -124,6 +126,9 @@ func inForce(terms Terms, parts []string) (e field.Expectation, found bool) {
 	if !found && parts[0] == ofScenario {
 		operation := terms[strings.Join([]string{ofScenario, parts[1], "operation"}, separator)]
 		text = terms[strings.Join([]string{ofProject, "operations", operation, "steady", parts[3]}, separator)]
+	}
+	if text == "" {
+		return standing(terms, parts)
 	}
 	found = json.Unmarshal([]byte(text), &e) == nil
 	return e, found
