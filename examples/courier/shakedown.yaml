@@ -54,6 +54,7 @@ operations:
           delayed_messages: body.delayed_messages
           unsent_messages: body.unsent_messages
           replays: body.replays
+          open_replays: body.open_replays
     plain: [terminal_status, failure_codes]
     terminal: terminal_status in ["completed", "failed"]
     steady:
@@ -70,6 +71,8 @@ operations:
       worker_restarts: 0
       oom_events: 0
       failure_codes: []
+    invariants:
+      one-label-a-payment: expected_outputs == successful_external_calls
 
   # Needs more memory than an ordinary job gives back when it ends.
   large-job:
@@ -106,6 +109,9 @@ operations:
     steady:
       memory_pressure: false
       room: {min: 1}
+
+# Courier's longest timer is a lease of 6 seconds.
+converge: {quiet: 7s}
 
 e2e:
   - {name: api, run: COURIER_URL=$SHAKEDOWN_URL_API go test -count=1 -tags e2e ./e2e}

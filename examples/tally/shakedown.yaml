@@ -75,4 +75,7 @@ operations:
       worker_restarts: 0
       oom_events: 0
 
+# The longest timer is the 5 seconds for which a connection to Redis may hang.
+converge: {quiet: 6s}
+
 scenarios: [scenarios/*.yaml]

@@ -17,8 +17,8 @@ steps:
   - restore
   - do: {http: {method: DELETE, url: "http://worker:8080/cordon", each: deployment/worker}}
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
-  one-profile: "!has(output_profiles) || output_profiles <= 1"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
+  one-profile: output_profiles <= 1
 expect:
   failure_codes: [config_mismatch]
   handovers: 1

@@ -16,7 +16,8 @@ steps:
   - restore
   - wait: ready_workers == 2
 always:
-  outputs-kept: "!has(before.output_ids) || !has(output_ids) || before.output_ids.all(i, i in output_ids)"
+  # The API cannot answer without its database.
+  outputs-kept: "!has(output_ids) || before.output_ids.all(i, i in output_ids)"
 expect:
   ready_workers: 2
 control:

@@ -14,7 +14,7 @@ steps:
   - wait: terminal_status == "failed" || fleet.database_retries >= 2
   - restore
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 expect:
   fleet.database_retries: {min: 2}
 control:

@@ -14,7 +14,7 @@ steps:
     within: 30s
   - restore
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 control:
   env: {deployment/worker: {COURIER_DATABASE_TIMEOUT: 3s, COURIER_RETRY_DATABASE: "false"}}
   violates: [terminal_status]

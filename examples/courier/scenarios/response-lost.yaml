@@ -13,7 +13,7 @@ steps:
   - {wait: physical_external_calls > 3 || ambiguous_external_calls == 1, within: 20s}
   - restore
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 expect:
   expected_outputs: 2
   successful_external_calls: 2

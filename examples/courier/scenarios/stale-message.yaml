@@ -7,7 +7,7 @@ fault:
   inject: {http: {method: PUT, url: "http://api:8080/jobs/${id}/generations/1/replay"}}
   confirm: replays == 1
   restore: {http: {method: DELETE, url: "http://api:8080/jobs/${id}/generations/1/replay"}}
-  restored: unsent_messages == 0
+  restored: open_replays == 0 && unsent_messages == 0
 # The revision prints the first three labels again, and then pays for its new case.
 gate: {witness: payments, call: 4}
 steps:
@@ -18,8 +18,8 @@ steps:
   - wait: stale_messages > 0 || outdated_outputs > 0
   - restore
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
-  newest-wins: "!has(before.outdated_outputs) || !has(outdated_outputs) || outdated_outputs == 0"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
+  newest-wins: before.outdated_outputs + outdated_outputs == 0
 expect:
   stale_messages: 1
   completions: 2

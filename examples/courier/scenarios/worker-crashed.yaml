@@ -8,7 +8,7 @@ fault:
 gate: {witness: payments, call: 2}
 steps: [start, inject, restore]
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 expect:
   worker_restarts: 1
   retries: 1

@@ -12,7 +12,7 @@ gate:
   until: handovers > 0 || retries > 0
 steps: [start, inject, restore]
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 expect:
   handovers: 1
   output_workers: 2

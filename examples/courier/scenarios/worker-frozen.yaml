@@ -15,7 +15,7 @@ steps:
   # The job looks the same until the woken worker acts, so wait for that.
   - wait: duplicate_external_calls > 0 || fleet.leases_lost > 0
 always:
-  outputs-kept: "!has(before.output_ids) || before.output_ids.all(i, i in output_ids)"
+  outputs-kept: before.output_ids.all(i, i in output_ids)
 expect:
   fleet.leases_lost: 1
   retries: 1

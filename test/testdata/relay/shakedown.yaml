@@ -40,6 +40,9 @@ operations:
       worker_restarts: 0
       oom_events: 0
 
+# The relay retries within half a second.
+converge: {quiet: 1s}
+
 e2e:
   - {name: api, run: sh e2e/api.sh}
 

@@ -161,6 +161,7 @@ type Report struct {
 	// DelayedMessages counts the messages that the broker did not take at the first try.
 	DelayedMessages int `json:"delayed_messages"`
 	Replays         int `json:"replays"`
+	OpenReplays     int `json:"open_replays"`
 }
 
 // Calls counts a job's payments by outcome.

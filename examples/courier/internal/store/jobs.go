@@ -57,6 +57,7 @@ func (s *Store) Report(ctx context.Context, id string) (job.Report, error) {
 			'stale_messages', (SELECT count(*) FROM notes WHERE job = $1 AND code = 'stale_message'),
 			'delayed_messages', (SELECT count(*) FROM notes WHERE job = $1 AND code = 'dispatch_delayed'),
 			'unsent_messages', (SELECT count(*) FROM messages WHERE job = $1 AND sent < wanted),
+			'open_replays', (SELECT count(*) FROM messages WHERE job = $1 AND replaying),
 			'replays', (SELECT sum(greatest(sent - 1, 0)) FROM messages WHERE job = $1))
 		FROM jobs WHERE id = $1`, id).Scan(&report)
 	return report, explain("read job", err, job.ErrNotFound)

@@ -30,14 +30,15 @@ func (s *Store) Abandon(ctx context.Context, m job.Message) error {
 		INSERT INTO notes VALUES ($1, $3, $4) ON CONFLICT DO NOTHING`, m.Job, m.Generation, job.DispatchFailed, m.ID())
 }
 
-// Replay asks for one more copy of a generation's message.
+// Replay asks for one more copy of a generation's message. Asking again does nothing while the replay is open.
 func (s *Store) Replay(ctx context.Context, id string, generation int) error {
 	return s.change(ctx, "replay message", job.ErrNotFound,
-		`UPDATE messages SET wanted = sent + 1 WHERE job = $1 AND generation = $2`, id, generation)
+		`UPDATE messages SET wanted = CASE WHEN replaying THEN wanted ELSE sent + 1 END, replaying = true
+		WHERE job = $1 AND generation = $2`, id, generation)
 }
 
-// CancelReplay withdraws a replay that has not been sent. The first copy is always wanted.
+// CancelReplay closes a replay, and withdraws its copy if that has not been sent. The first copy is always wanted.
 func (s *Store) CancelReplay(ctx context.Context, id string, generation int) error {
 	return s.change(ctx, "cancel replay", job.ErrNotFound,
-		`UPDATE messages SET wanted = greatest(sent, 1) WHERE job = $1 AND generation = $2`, id, generation)
+		`UPDATE messages SET wanted = greatest(sent, 1), replaying = false WHERE job = $1 AND generation = $2`, id, generation)
 }

@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS messages (
     text       text NOT NULL,
     wanted     int NOT NULL DEFAULT 1,
     sent       int NOT NULL DEFAULT 0,
+    replaying  boolean NOT NULL DEFAULT false,
     PRIMARY KEY (job, generation)
 );
 CREATE INDEX IF NOT EXISTS messages_due ON messages (job) WHERE sent < wanted;
