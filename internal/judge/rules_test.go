@@ -106,3 +106,11 @@ func TestAFurtherOperationBringsItsOwnInvariants(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestARetryUnderTheSameIdempotencyKeyIsNoStandingViolation(t *testing.T) {
+	p := scenarios.Project{Witnesses: map[string]scenarios.Witness{"bank": {Identity: `headers["Idempotency-Key"]`}, "mail": {Identity: "body.to"}}}
+	want := []string{field.DuplicateCalls, field.OfWitness("bank", field.Duplicates)}
+	if got := RulesFor(p, scenarios.Scenario{}).Standing.Replaced; !slices.Equal(got, want) {
+		t.Errorf("want only the mail's duplicates to stand, got %v replaced", got)
+	}
+}

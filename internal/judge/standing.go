@@ -2,6 +2,7 @@ package judge
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/evidence"
 	"github.com/shakedown/shakedown/internal/field"
@@ -38,17 +39,24 @@ func standingRules(p scenarios.Project, s scenarios.Scenario, rules evidence.Rul
 	return standing
 }
 
-// replacedDuplicates leaves the total to stand for all witnesses, unless the contract names only some of them.
+// replacedDuplicates leaves the total to stand for all witnesses, unless only some of them are exempt.
 func replacedDuplicates(p scenarios.Project, named []string) []string {
-	var each []string
-	for witness := range p.Witnesses {
-		each = append(each, field.OfWitness(witness, field.Duplicates))
+	var each, exempt []string
+	for name, witness := range p.Witnesses {
+		duplicates := field.OfWitness(name, field.Duplicates)
+		each = append(each, duplicates)
+		if slices.Contains(named, duplicates) || slices.ContainsFunc(reads(witness.Identity), isIdempotencyKey) {
+			exempt = append(exempt, duplicates)
+		}
 	}
-	if !slices.Contains(named, field.DuplicateCalls) && slices.ContainsFunc(each, func(name string) bool { return slices.Contains(named, name) }) {
-		return []string{field.DuplicateCalls}
+	if len(exempt) == 0 || slices.Contains(named, field.DuplicateCalls) {
+		return each
 	}
-	return each
+	return append(exempt, field.DuplicateCalls)
 }
+
+// isIdempotencyKey tells an identity under which a repeat is a safe retry: a provider acts once for each key.
+func isIdempotencyKey(path string) bool { return strings.Contains(strings.ToLower(path), "idempotency") }
 
 // replacedErrors lists the streams that have a named field which reads their errors.
 func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (replaced []string) {
