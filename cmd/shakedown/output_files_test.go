@@ -40,7 +40,7 @@ func wantOnly(t *testing.T, content string, pattern ...string) {
 
 func TestARefusedRunMovesEarlierResultsAway(t *testing.T) {
 	repo := harness.Relay(t)
-	harness.Must(t, os.WriteFile(filepath.Join(repo.Dir, "shakedown.yaml"), []byte("version: 1\nnmae: relay\n"), 0o600))
+	harness.Must(t, os.WriteFile(filepath.Join(repo.Dir, "shakedown.yaml"), []byte("version: 1\ntitle: relay\n"), 0o600))
 	repo.Commit("Break the contract")
 	for _, args := range [][]string{
 		{"run", repo.Dir}, {"run", repo.Dir, "--quiet-period", "1s"}, {"run", repo.Dir, "--provider", "kind"}, {"rehearse", repo.Dir}, {"improve", repo.Dir},

@@ -43,7 +43,7 @@ func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	if err != nil || envelope.PayloadType != payloadType {
 		return Run{}, errors.New("this is not a DSSE envelope with an in-toto statement")
 	} else if len(strayKeys) > 0 {
-		return Run{}, fmt.Errorf("the envelope is not as Shakedown writes it: %.100s", strayKeys[0])
+		return Run{}, fmt.Errorf("the envelope is not as Shakedown writes it: %.100s", strayKeys[0].Error())
 	}
 	envelopes, err := dsse.NewEnvelopeVerifier(verifier{key})
 	if err != nil {
@@ -61,7 +61,7 @@ func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	case err != nil || s.Type != statementType || s.PredicateType != PredicateType:
 		return Run{}, errors.New("the statement is not Shakedown's evidence")
 	case len(strayKeys) > 0:
-		return Run{}, fmt.Errorf("the statement is not as this version of Shakedown writes it: %.100s", strayKeys[0])
+		return Run{}, fmt.Errorf("the statement is not as this version of Shakedown writes it: %.100s", strayKeys[0].Error())
 	case !slices.Equal(s.Subject, statementOf(s.Predicate).Subject):
 		return Run{}, errors.New("the statement's subjects are not the commit and the images that were tested")
 	}

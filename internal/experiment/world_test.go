@@ -122,7 +122,7 @@ func (w *world) once(name string, hook func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	once := sync.OnceFunc(hook)
-	w.during[name] = func() error { once(); return nil }
+	w.during[name] = func() error { once(); return nil } //nolint:unparam // every hook has this type
 }
 
 func (w *world) call(name string) error {

@@ -70,7 +70,7 @@ func formsOf(value string) []string {
 	if len(value) < shortestSecret {
 		return nil
 	}
-	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), fmt.Sprint([]byte(value))}
+	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), fmt.Sprintf("%d", []byte(value))}
 	digits := hex.EncodeToString([]byte(value))
 	asJSON, _ := json.Marshal(value)
 	for _, quoted := range []string{string(asJSON), strconv.Quote(value), strconv.QuoteToASCII(value)} {

@@ -34,7 +34,7 @@ var printers = []func(string) string{
 	func(s string) string { return strings.ReplaceAll(asJSON(s), "/", `\/`) },
 	func(s string) string { return wrapped(base64.StdEncoding.EncodeToString([]byte(s))) },
 	func(s string) string { return fmt.Sprintf("% x", s) },
-	func(s string) string { return fmt.Sprint([]byte(s)) },
+	func(s string) string { return fmt.Sprintf("%d", []byte(s)) },
 }
 
 // scrubInPieces does what a log does with a stream.
