@@ -41,7 +41,7 @@ func (t Trace) outages() (all []disturbance) {
 }
 
 func unhealthy(o evidence.Outage) verdict.Finding {
-	return verdict.Found(verdict.ClusterUnhealthy, "%s did not answer for %v", o.Part, (o.To - o.From).Std())
+	return verdict.Found(verdict.ClusterUnhealthy, "%s", o)
 }
 
 // unhealthyAtEnd lists the outages that had not ended. The cluster may not yet have told of a crash in one.

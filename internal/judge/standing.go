@@ -56,7 +56,9 @@ func replacedDuplicates(p scenarios.Project, named []string) []string {
 }
 
 // isIdempotencyKey tells an identity under which a repeat is a safe retry: a provider acts once for each key.
-func isIdempotencyKey(path string) bool { return strings.Contains(strings.ToLower(path), "idempotency") }
+func isIdempotencyKey(path string) bool {
+	return strings.Contains(strings.ToLower(path), "idempotency")
+}
 
 // replacedErrors lists the streams that have a named field which reads their errors.
 func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (replaced []string) {

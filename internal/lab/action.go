@@ -11,6 +11,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
+const injectAction = "inject"
+
 // Do takes a step's action.
 func (l *Lab) Do(ctx context.Context, step int) error {
 	return l.once(ctx, fmt.Sprintf("step %d (do)", step), *l.config.Scenario.Steps[step-1].Do)
@@ -25,6 +27,9 @@ func (l *Lab) once(ctx context.Context, name string, probes ...scenarios.Probe) 
 	err := l.change(func(s *state) {
 		answered, sent = s.Actions[name]
 		s.Actions[name] = answered
+		if name == injectAction && !sent {
+			s.Early.Injected = s.Operations[""] == nil
+		}
 	})
 	if err != nil || answered {
 		return err
@@ -55,6 +60,8 @@ func (l *Lab) act(ctx context.Context, name string, probes []scenarios.Probe, sc
 type early struct {
 	Unique string       `json:"unique,omitempty"`
 	Memory probe.Memory `json:"memory,omitzero"`
+	// Injected is true where a custom fault's inject probes were among them.
+	Injected bool `json:"injected,omitempty"`
 }
 
 // earlyScope needs the lock.
@@ -74,12 +81,12 @@ func (l *Lab) newScope(unique string, memory probe.Memory) *probe.Scope {
 
 // restoringScope gives a custom fault's restore probes all that its inject probes had, and what came since.
 func (l *Lab) restoringScope() *probe.Scope {
-	steps, own := l.config.Scenario.Steps, l.scope("")
-	if slices.Index(steps, scenarios.Step{Kind: scenarios.StepStart}) < slices.Index(steps, scenarios.Step{Kind: scenarios.StepInject}) {
-		return own
-	}
+	own := l.scope("")
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !l.state.Early.Injected {
+		return own
+	}
 	since, before := own.Memory(), l.state.Early
 	return l.newScope(before.Unique, probe.Memory{
 		Saved: since.Saved.With("", before.Memory.Saved), Cookies: slices.Concat(since.Cookies, before.Memory.Cookies),

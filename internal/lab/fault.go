@@ -71,7 +71,7 @@ func (l *Lab) Inject(ctx context.Context, plan experiment.Plan) (gateHeld bool, 
 		}
 	}
 	env := l.faultEnv(func(ctx context.Context, probes []scenarios.Probe) error {
-		return recode(l.once(ctx, "inject", probes...), verdict.OperationRejected, verdict.FaultNotActivated)
+		return recode(l.once(ctx, injectAction, probes...), verdict.OperationRejected, verdict.FaultNotActivated)
 	})
 	if err := fault.Inject(ctx, env, p); err != nil || !l.gated() {
 		return false, err
