@@ -25,22 +25,22 @@ linters:
         pure:
           files:
             - "!$test"
-            - "**/internal/{contract,evidence,expr,field,fixloop,journal,judge,manifest,qualification,redact,report,verdict}/*.go"
+            - "**/internal/{api,model/*,agent/fixloop,output/report}/*.go"
           deny:
             - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: os, desc: pure packages have no file system}
             - {pkg: net/http, desc: pure packages have no network}
-            - {pkg: github.com/shakedown/shakedown/internal/disk, desc: pure packages have no file system}
-            - {pkg: github.com/shakedown/shakedown/internal/kube, desc: pure packages have no client}
+            - {pkg: github.com/shakedown/shakedown/internal/host/disk, desc: pure packages have no file system}
+            - {pkg: github.com/shakedown/shakedown/internal/cluster/kube, desc: pure packages have no client}
         workflows:
           files: ["!$test", "**/workflows/*.go"]
           deny:
             - {pkg: os, desc: workflows act only through activities}
-            - {pkg: github.com/shakedown/shakedown/internal/pipeline, desc: workflows act only through activities}
+            - {pkg: github.com/shakedown/shakedown/internal/run/pipeline, desc: workflows act only through activities}
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(contract|evidence|expr|field|fixloop|journal|judge|manifest|qualification|redact|report|verdict)/
+        path-except: ^internal/(api|model|agent/fixloop|output/report)/
 
 issues:
   max-issues-per-linter: 0

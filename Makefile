@@ -78,7 +78,7 @@ dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
 SHAKEDOWN_TEST_DOCKER ?= $(shell docker info >/dev/null 2>&1 && docker context inspect --format '{{.Endpoints.docker.Host}}')
 
 test-k3d: ## the k3d provider, Dockerfile builds and the example, on a real Docker engine
-	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -p 1 -count 1 -timeout 30m ./internal/cluster/k3d ./internal/image ./test/k3d
+	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -p 1 -count 1 -timeout 30m ./internal/cluster/k3d ./internal/candidate/image ./test/k3d
 
 cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown

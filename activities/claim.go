@@ -17,8 +17,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // A Desk takes runs for one machine. Its activity is on the queue that all workers share.
@@ -62,7 +62,7 @@ type Assignment struct {
 }
 
 // Claim takes the run, or fails so that Temporal offers it again, to any worker.
-func (d *Desk) Claim(ctx context.Context, request qualification.Request) (Assignment, error) {
+func (d *Desk) Claim(ctx context.Context, request api.Request) (Assignment, error) {
 	defer heartbeat(ctx)()
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -3,15 +3,15 @@ package activities
 import (
 	"context"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // A Step names an experiment, and one of its steps where that matters. Steps count from 1.
 type Step struct {
-	qualification.Experiment
+	api.Experiment
 	Step int `json:"step,omitempty"`
 }
 
@@ -81,12 +81,12 @@ func (a *Activities) WatchQuiet(ctx context.Context, in Step) (experiment.Progre
 }
 
 // Judge closes the experiment's record, with the findings that only its workflow has.
-func (a *Activities) Judge(ctx context.Context, in qualification.Experiment, known verdict.Findings) (experiment.Result, error) {
+func (a *Activities) Judge(ctx context.Context, in api.Experiment, known verdict.Findings) (experiment.Result, error) {
 	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (experiment.Result, error) { return r.Judge(ctx, in, known) })
 }
 
 // TeardownExperiment deletes the experiment's namespace.
-func (a *Activities) TeardownExperiment(ctx context.Context, in qualification.Experiment) error {
+func (a *Activities) TeardownExperiment(ctx context.Context, in api.Experiment) error {
 	return doInRun(ctx, a, in.Run, func(r *pipeline.Run, ctx context.Context) error { return r.TeardownExperiment(ctx, in) })
 }
 

@@ -8,24 +8,24 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
 )
 
 // FailureKey names the memo in which a run that failed leaves a qualification.Failure.
 const FailureKey = "ShakedownFailure"
 
 // fleetFailures lists the runs that failed on any worker, as far back as Temporal remembers.
-func fleetFailures(ctx context.Context) ([]qualification.Failure, error) {
+func fleetFailures(ctx context.Context) ([]api.Failure, error) {
 	// A run that has failed may still be tearing down, or have been terminated there.
 	request := &workflowservice.ListWorkflowExecutionsRequest{Query: `WorkflowType = "Qualify" AND ExecutionStatus != "Completed"`}
-	var failures []qualification.Failure
+	var failures []api.Failure
 	for {
 		page, err := activity.GetClient(ctx).ListWorkflow(ctx, request)
 		if err != nil {
 			return nil, fmt.Errorf("ask Temporal for earlier failures: %w", err)
 		}
 		for _, w := range page.GetExecutions() {
-			var failure qualification.Failure
+			var failure api.Failure
 			if memo := w.GetMemo().GetFields()[FailureKey]; memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &failure) == nil {
 				failures = append(failures, failure)
 			}

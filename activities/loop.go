@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/shakedown/shakedown/internal/crashpoint"
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/host/crashpoint"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // offers is how often a loop is offered before a worker's no is final. Another of the fleet may allow its agent.

@@ -7,10 +7,10 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/shakedown/shakedown/internal/github"
-	"github.com/shakedown/shakedown/internal/judge"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telegram"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/output/github"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 // Notify sends a Telegram message. The token stays in the worker's settings, and out of history.
@@ -46,7 +46,7 @@ type CommitStatus struct {
 }
 
 // StatusFor addresses a status to the commit and the project that a request names.
-func StatusFor(request qualification.Request) CommitStatus {
+func StatusFor(request api.Request) CommitStatus {
 	return CommitStatus{Repository: request.GitHub, Commit: request.Commit, Dir: request.Directory()}
 }
 

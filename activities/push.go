@@ -7,19 +7,19 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // Identify reads a pushed commit's project and contract, which its run is named by.
-func (d *Desk) Identify(ctx context.Context, request qualification.Request) (qualification.Request, error) {
+func (d *Desk) Identify(ctx context.Context, request api.Request) (api.Request, error) {
 	defer heartbeat(ctx)()
 	identified, err := pipeline.Identify(ctx, request)
 	return identified, classify(ctx, err, func(text string) { slog.Error(text, "repository", request.GitHub, "commit", request.Commit) })
 }
 
 // AwaitRun gives the result of the newest run with a workflow ID. One that reached no verdict is inconclusive.
-func (d *Desk) AwaitRun(ctx context.Context, workflowID string) (result qualification.Result, err error) {
+func (d *Desk) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
 	defer heartbeat(ctx)()
 	err = d.temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
 	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); !closed {
@@ -29,5 +29,5 @@ func (d *Desk) AwaitRun(ctx context.Context, workflowID string) (result qualific
 	if failure, concluded := errors.AsType[*temporal.ApplicationError](err); concluded && failure.Details(&result) == nil {
 		return result, nil
 	}
-	return qualification.Result{}, nil
+	return api.Result{}, nil
 }

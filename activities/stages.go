@@ -4,25 +4,25 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/report"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/report"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // Checkout fetches the commit, and checks its contract against the lock.
-func (a *Activities) Checkout(ctx context.Context, run string) (qualification.Candidate, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (qualification.Candidate, error) { return r.Checkout(ctx) })
+func (a *Activities) Checkout(ctx context.Context, run string) (api.Candidate, error) {
+	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Candidate, error) { return r.Checkout(ctx) })
 }
 
 // RunCI runs the commit's CI commands.
-func (a *Activities) RunCI(ctx context.Context, run string) (qualification.Check, error) {
+func (a *Activities) RunCI(ctx context.Context, run string) (api.Check, error) {
 	return a.check(ctx, run, (*pipeline.Run).CI)
 }
 
 // BuildImages makes the immutable candidate.
-func (a *Activities) BuildImages(ctx context.Context, run string) (qualification.Check, error) {
+func (a *Activities) BuildImages(ctx context.Context, run string) (api.Check, error) {
 	return a.check(ctx, run, (*pipeline.Run).Build)
 }
 
@@ -42,17 +42,17 @@ func (a *Activities) MeasureIsolation(ctx context.Context, run string) error {
 }
 
 // Deploy installs the candidate for its e2e tests. It is undone by Undeploy.
-func (a *Activities) Deploy(ctx context.Context, run string) (qualification.Check, error) {
+func (a *Activities) Deploy(ctx context.Context, run string) (api.Check, error) {
 	return a.check(ctx, run, (*pipeline.Run).Deploy)
 }
 
 // DeployAhead readies an experiment's namespace early. It is undone by TeardownExperiment, or else by Teardown.
-func (a *Activities) DeployAhead(ctx context.Context, in qualification.Experiment) error {
+func (a *Activities) DeployAhead(ctx context.Context, in api.Experiment) error {
 	return doInRun(ctx, a, in.Run, func(r *pipeline.Run, ctx context.Context) error { return r.DeployAhead(ctx, in) })
 }
 
 // RunE2E runs the commit's end-to-end tests.
-func (a *Activities) RunE2E(ctx context.Context, run string) (qualification.Check, error) {
+func (a *Activities) RunE2E(ctx context.Context, run string) (api.Check, error) {
 	return a.check(ctx, run, (*pipeline.Run).E2E)
 }
 
@@ -61,18 +61,18 @@ func (a *Activities) Undeploy(ctx context.Context, run string) error {
 	return doInRun(ctx, a, run, (*pipeline.Run).Undeploy)
 }
 
-func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline.Run, context.Context) (qualification.Check, error)) (qualification.Check, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (qualification.Check, error) { return stage(r, ctx) })
+func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline.Run, context.Context) (api.Check, error)) (api.Check, error) {
+	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Check, error) { return stage(r, ctx) })
 }
 
 // Report judges the run, and signs its evidence.
-func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (qualification.Result, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (qualification.Result, error) {
+func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (api.Result, error) {
+	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Result, error) {
 		signed, err := r.Report(ctx, stages, fleetFailures)
 		if err != nil {
-			return qualification.Result{}, err
+			return api.Result{}, err
 		}
-		return qualification.Result{Run: run, Machine: a.machine.ID, Outcome: signed.Outcome, Headline: report.Headline(signed), Signed: true}, nil
+		return api.Result{Run: run, Machine: a.machine.ID, Outcome: signed.Outcome, Headline: report.Headline(signed), Signed: true}, nil
 	})
 }
 

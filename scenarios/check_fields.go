@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/document"
-	"github.com/shakedown/shakedown/internal/expr"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 var (
@@ -90,7 +90,7 @@ func (c checker) over(at path, source, subject string, offers []string) {
 			if slices.ContainsFunc(offers, func(name string) bool { return overlap(variable, name) }) {
 				variable = read
 			}
-			c.Report(at, "%s does not offer %q; %s", subject, variable, document.Suggest(variable, offers))
+			c.Report(at, "%s does not offer %q; %s", subject, variable, strictyaml.Suggest(variable, offers))
 		}
 	}
 }
@@ -132,7 +132,7 @@ func (c checker) observed(at path, name string, fields map[string]bool) {
 }
 
 func (c checker) unobserved(at path, name string, known []string) {
-	remedy := document.Suggest(name, known)
+	remedy := strictyaml.Suggest(name, known)
 	switch name {
 	case field.WorkerRestarts, field.OOMEvents, field.ReadyWorkers:
 		remedy = "list the workloads to count under workers"

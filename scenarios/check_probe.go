@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/shakedown/shakedown/internal/document"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 // A role is the job that a probe has.
@@ -162,14 +162,14 @@ func (c checker) placeholders(at path, p *Probe, saved map[string]bool) {
 			usable = append(usable, "secrets."+secret+"."+key)
 		}
 	}
-	document.Walk(Probe{HTTP: p.HTTP, Exec: p.Exec, Prometheus: p.Prometheus}, func(place document.Place) bool {
+	strictyaml.Walk(Probe{HTTP: p.HTTP, Exec: p.Exec, Prometheus: p.Prometheus}, func(place strictyaml.Place) bool {
 		check := func(text string) string {
 			for _, use := range placeholder.FindAllStringSubmatch(text, -1) {
 				switch name := use[1]; {
 				case use[2] == "":
 					c.Report(at.To(place.Path...), "a ${ is never closed; add the }")
 				case !slices.Contains(usable, name):
-					c.Report(at.To(place.Path...), "nothing before this probe saves ${%s} (for a shell variable, drop the braces); %s", name, document.Suggest(name, usable))
+					c.Report(at.To(place.Path...), "nothing before this probe saves ${%s} (for a shell variable, drop the braces); %s", name, strictyaml.Suggest(name, usable))
 				}
 			}
 			return text

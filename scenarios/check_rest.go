@@ -3,7 +3,7 @@ package scenarios
 import (
 	"slices"
 
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 const maxObservations = 1000

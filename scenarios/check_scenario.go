@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 const (

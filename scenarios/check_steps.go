@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/expr"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 const maxSteps = 100

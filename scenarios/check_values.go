@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/expr"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // expectations refuses those that no run could meet. They would fail a healthy build, or let a control pass for broken.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/document"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
@@ -56,7 +56,7 @@ func TestTheDocsNameEveryKey(t *testing.T) {
 		case reflect.Pointer, reflect.Slice, reflect.Map:
 			collect(of.Elem())
 		case reflect.Struct:
-			for _, key := range document.KeysOf(of) {
+			for _, key := range strictyaml.KeysOf(of) {
 				words = append(words, key.Name)
 				collect(key.Type)
 			}

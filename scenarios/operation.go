@@ -1,6 +1,6 @@
 package scenarios
 
-import "github.com/shakedown/shakedown/internal/field"
+import "github.com/shakedown/shakedown/internal/model/field"
 
 // An Operation is a piece of business with a clear start and end.
 type Operation struct {

@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/document"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 // A Problem is one thing wrong with a file: its line, its cause and its remedy.
-type Problem = document.Problem
+type Problem = strictyaml.Problem
 
 // Problems is the error for bad input. It lists everything that is wrong, one line each.
-type Problems = document.Problems
+type Problems = strictyaml.Problems
 
 // ParseProject reads a project file, in YAML or JSON, applies the defaults and makes every check that
 // needs no other file. The error is Problems, and comes with as much of the project as could be read.
@@ -39,8 +39,8 @@ func ParseScenario(file string, text []byte, project Project) (Scenario, error) 
 	return s, doc.Problems().Err()
 }
 
-func decode(file string, text []byte, target any) (*document.Document, Problems) {
-	doc, problems := document.Parse(file, text)
+func decode(file string, text []byte, target any) (*strictyaml.Document, Problems) {
+	doc, problems := strictyaml.Parse(file, text)
 	if doc == nil {
 		return nil, problems
 	}
@@ -57,13 +57,13 @@ func decode(file string, text []byte, target any) (*document.Document, Problems)
 	return doc, nil
 }
 
-type path = document.Path
+type path = strictyaml.Path
 
 func at(keys ...string) path { return keys }
 
 // A checker fills in the defaults that depend on other keys, and reports what makes no sense.
 type checker struct {
-	*document.Document
+	*strictyaml.Document
 	project *Project
 	// shapes describes the fields of the operation or scenario that is being checked.
 	shapes shapes
@@ -127,7 +127,7 @@ func (c checker) onlyWith(at path, owner string, present bool, keys ...string) {
 func (c checker) known(at path, what, name string, known []string) bool {
 	found := slices.Contains(known, name)
 	if !found {
-		c.Report(at, "unknown %s %q; %s", what, name, document.Suggest(name, known))
+		c.Report(at, "unknown %s %q; %s", what, name, strictyaml.Suggest(name, known))
 	}
 	return found
 }

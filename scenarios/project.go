@@ -5,7 +5,7 @@
 // zero when absent or carry a default tag, so that contracts which do not use it keep their digest.
 package scenarios
 
-import "github.com/shakedown/shakedown/internal/field"
+import "github.com/shakedown/shakedown/internal/model/field"
 
 // Version is the newest version of both formats that this program reads.
 const Version = 1

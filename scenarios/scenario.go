@@ -3,7 +3,7 @@ package scenarios
 import (
 	"time"
 
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // A Scenario is one hypothesis, and the experiment that tests it.

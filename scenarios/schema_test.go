@@ -16,8 +16,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"sigs.k8s.io/yaml"
 
-	"github.com/shakedown/shakedown/internal/document"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 var update = flag.Bool("update", false, "write the JSON Schemas again")
@@ -119,7 +119,7 @@ func (g generator) element(t reflect.Type) *schema {
 func (g generator) object(t reflect.Type) *schema {
 	s := &schema{Type: "object", Description: g.comments[t.Name()], Properties: map[string]*schema{}, AdditionalProperties: &schema{Not: &schema{}}}
 	g.defs[t.Name()] = s
-	for _, key := range document.KeysOf(t) {
+	for _, key := range strictyaml.KeysOf(t) {
 		property := g.of(key.Type)
 		switch t.Name() + "." + key.Name {
 		case "Expectation.min", "Expectation.max":

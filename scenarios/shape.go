@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/expr"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // A shape is what the contract alone tells about a field's values.

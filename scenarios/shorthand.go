@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shakedown/shakedown/internal/document"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
 // A List may be written as its only element.
@@ -61,7 +61,7 @@ func (s *Step) UnmarshalJSON(text []byte) error {
 	var word string
 	if json.Unmarshal(text, &word) == nil {
 		if !slices.Contains(stepWords, word) {
-			return fmt.Errorf("unknown step %q (wait, keep and do are maps, such as {wait: CEL}); %s", word, document.Suggest(word, stepWords))
+			return fmt.Errorf("unknown step %q (wait, keep and do are maps, such as {wait: CEL}); %s", word, strictyaml.Suggest(word, stepWords))
 		}
 		s.Kind = StepKind(word)
 		return nil

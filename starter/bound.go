@@ -6,17 +6,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/agenttools"
-	"github.com/shakedown/shakedown/internal/git"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/project"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/agent/mcptools"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/git"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // Bound starts and follows the runs of one repository, and knows of no others. It connects when first needed.
 type Bound struct {
 	machine  *pipeline.Machine
-	base     qualification.Request
+	base     api.Request
 	location git.Location
 
 	mu      sync.Mutex
@@ -25,7 +25,7 @@ type Bound struct {
 }
 
 // Bind takes the repository, the provider and the parallelism from base.
-func Bind(ctx context.Context, machine *pipeline.Machine, base qualification.Request) (*Bound, error) {
+func Bind(ctx context.Context, machine *pipeline.Machine, base api.Request) (*Bound, error) {
 	location, err := git.Locate(ctx, base.Repository)
 	return &Bound{machine: machine, base: base, location: location, started: map[string]Handle{}}, err
 }
@@ -53,14 +53,14 @@ func (b *Bound) connect(ctx context.Context) (_ *Starter, err error) {
 }
 
 // Read takes the revision, the scenarios and the draft mark from wish, and nothing else.
-func (b *Bound) Read(ctx context.Context, wish qualification.Request) (qualification.Request, *project.Loaded, error) {
+func (b *Bound) Read(ctx context.Context, wish api.Request) (api.Request, *project.Loaded, error) {
 	request := b.base
 	request.Commit, request.Scenarios, request.Draft = wish.Commit, wish.Scenarios, wish.Draft
 	return read(ctx, b.machine.Home, request)
 }
 
 // Start begins a run, or attaches to the same one in progress, and returns its ID.
-func (b *Bound) Start(ctx context.Context, wish qualification.Request) (string, qualification.Request, error) {
+func (b *Bound) Start(ctx context.Context, wish api.Request) (string, api.Request, error) {
 	request, _, err := b.Read(ctx, wish)
 	if err != nil {
 		return "", request, err
@@ -106,7 +106,7 @@ func (b *Bound) find(ctx context.Context, run string) (*Starter, Listing, error)
 }
 
 // Follow waits for a run's end, and no longer than it is told.
-func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sighting agenttools.Sighting, err error) {
+func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sighting mcptools.Sighting, err error) {
 	s, listing, err := b.find(ctx, run)
 	if err != nil {
 		return sighting, err

@@ -15,10 +15,10 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 
-	"github.com/shakedown/shakedown/internal/local"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/programs"
-	"github.com/shakedown/shakedown/internal/telemetry"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // Configured reads the SDK's standard settings: TEMPORAL_ADDRESS and its kin, or a profile. With no
@@ -52,7 +52,7 @@ type Starter struct {
 	machine  *pipeline.Machine
 	temporal client.Client
 	// server and leave belong to the local stack, and are empty with a shared Temporal.
-	server local.Server
+	server daemon.Server
 	leave  func()
 }
 
@@ -81,7 +81,7 @@ func Connect(ctx context.Context, machine *pipeline.Machine) (*Starter, error) {
 	return s, nil
 }
 
-func (s *Starter) stack() local.Stack { return local.At(s.machine.Home) }
+func (s *Starter) stack() daemon.Stack { return daemon.At(s.machine.Home) }
 
 // IsLocal reports whether this machine's own Temporal is in use.
 func (s *Starter) IsLocal() bool { return s.leave != nil }

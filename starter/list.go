@@ -16,8 +16,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -112,15 +112,15 @@ func (s *Starter) running(ctx context.Context) (running []Listing, err error) {
 }
 
 // Result is that of a run which has ended.
-func (s *Starter) Result(ctx context.Context, l Listing) (qualification.Result, error) {
+func (s *Starter) Result(ctx context.Context, l Listing) (api.Result, error) {
 	if l.Execution != "" {
-		return Await[qualification.Result](ctx, s, l.Handle)
+		return Await[api.Result](ctx, s, l.Handle)
 	}
 	run := s.machine.Outcome(l.Run)
 	if run.Version == 0 {
-		return qualification.Result{}, fmt.Errorf("run %s left no evidence, and Temporal no longer knows it; see `shakedown recover`", l.Run)
+		return api.Result{}, fmt.Errorf("run %s left no evidence, and Temporal no longer knows it; see `shakedown recover`", l.Run)
 	}
-	return qualification.Result{Run: l.Run, Machine: s.machine.ID, Outcome: run.Outcome, Signed: true}, nil
+	return api.Result{Run: l.Run, Machine: s.machine.ID, Outcome: run.Outcome, Signed: true}, nil
 }
 
 const qualifications = `WorkflowType = "Qualify"`
@@ -157,7 +157,7 @@ func listingOf(w *workflowpb.WorkflowExecutionInfo) Listing {
 		State: strings.ToLower(w.GetStatus().String()), Started: w.GetStartTime().AsTime(),
 		Handle: Handle{WorkflowID: w.GetExecution().GetWorkflowId(), Execution: w.GetExecution().GetRunId()},
 	}
-	l.Run = qualification.Request{Project: l.Project, Commit: l.Commit}.RunID(l.Execution)
+	l.Run = api.Request{Project: l.Project, Commit: l.Commit}.RunID(l.Execution)
 	if status := w.GetStatus(); status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED || status == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
 		l.State = cmp.Or(memo(w.GetMemo(), workflows.VerdictKey), "inconclusive")
 	}

@@ -10,22 +10,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/fixture"
-	"github.com/shakedown/shakedown/internal/git"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/judge"
-	"github.com/shakedown/shakedown/internal/project"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/git"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/experiment/fixture"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/judge"
 )
 
 // Resolve completes a request whose Repository and Commit are as a person gave them. It reads and
 // validates the contract, so that bad input starts nothing.
-func Resolve(ctx context.Context, h home.Home, request qualification.Request) (qualification.Request, error) {
+func Resolve(ctx context.Context, h home.Home, request api.Request) (api.Request, error) {
 	request, _, err := read(ctx, h, request)
 	return request, err
 }
 
-func read(ctx context.Context, h home.Home, request qualification.Request) (qualification.Request, *project.Loaded, error) {
+func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *project.Loaded, error) {
 	if err := request.Check(); err != nil {
 		return request, nil, err
 	}

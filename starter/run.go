@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -24,7 +24,7 @@ type Handle struct {
 }
 
 // Start begins a run, or attaches to the one that is already qualifying the same thing.
-func (s *Starter) Start(ctx context.Context, request qualification.Request) (Handle, error) {
+func (s *Starter) Start(ctx context.Context, request api.Request) (Handle, error) {
 	run, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: request.WorkflowID(), TaskQueue: workflows.TaskQueue,
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
@@ -38,7 +38,7 @@ func (s *Starter) Start(ctx context.Context, request qualification.Request) (Han
 }
 
 // Status asks a run how far it has come, leaving out the events that the caller has.
-func (s *Starter) Status(ctx context.Context, h Handle, since int) (status qualification.Status, err error) {
+func (s *Starter) Status(ctx context.Context, h Handle, since int) (status api.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, workflows.StatusQuery, since)
@@ -52,14 +52,14 @@ func (s *Starter) Status(ctx context.Context, h Handle, since int) (status quali
 const pollEvery = 400 * time.Millisecond
 
 // Follow shows a run's progress until it ends. It waits out crashes of the worker and of Temporal.
-func (s *Starter) Follow(ctx context.Context, h Handle, show func(qualification.Status), waiting func(why string)) (result qualification.Result, err error) {
+func (s *Starter) Follow(ctx context.Context, h Handle, show func(api.Status), waiting func(why string)) (result api.Result, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ended := make(chan error, 1)
-	var concluded qualification.Result
+	var concluded api.Result
 	go func() {
 		var err error
-		concluded, err = Await[qualification.Result](ctx, s, h)
+		concluded, err = Await[api.Result](ctx, s, h)
 		ended <- err
 	}()
 	heard, complained, why := time.Now(), false, "Waiting for a worker that has room for this run."
@@ -127,7 +127,7 @@ func (s *Starter) Active(ctx context.Context) ([]pipeline.Claim, error) {
 }
 
 // Evidence gets a run's evidence from the machine that signed it.
-func (s *Starter) Evidence(ctx context.Context, result qualification.Result) (signed pipeline.Signed, err error) {
+func (s *Starter) Evidence(ctx context.Context, result api.Result) (signed pipeline.Signed, err error) {
 	if result.Machine == s.machine.ID {
 		run, err := s.machine.Lookup(result.Run)
 		if err != nil {

@@ -12,10 +12,10 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
-	"github.com/shakedown/shakedown/internal/github"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telemetry"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/output/github"
+	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -30,7 +30,7 @@ func (s *Starter) Webhook(settings home.GitHub, provider string) (http.Handler, 
 		repositories = append(repositories, github.Repository{Name: r.Name, CloneURL: r.URL, Dir: r.Dir, Branches: r.Branches})
 	}
 	deliveries, err := github.NewWebhook(secret, repositories, func(ctx context.Context, push github.Push) error {
-		in := workflows.PushInput{Request: qualification.Request{
+		in := workflows.PushInput{Request: api.Request{
 			Repository: push.CloneURL, Dir: push.Dir, Commit: push.Commit, GitHub: push.Repository, Branch: push.Branch, Provider: provider,
 		}}
 		if settings.CancelSuperseded {

@@ -15,10 +15,10 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/local"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // A laptop takes a second commit while the first is being torn down, and no more.
@@ -43,7 +43,7 @@ func ServeLocal(ctx context.Context, machine *pipeline.Machine, dial func(contex
 	if err != nil {
 		return err
 	}
-	stack := local.At(machine.Home)
+	stack := daemon.At(machine.Home)
 	server, err := choosePorts(stack)
 	if err != nil {
 		return err
@@ -97,8 +97,8 @@ func (w *Worker) idle(ctx context.Context) bool {
 }
 
 // choosePorts keeps the last ones where it can, so that links and waiting commands still work after a restart.
-func choosePorts(stack local.Stack) (local.Server, error) {
-	last, _, err := disk.Load[local.Server](stack.Path("server.json"))
+func choosePorts(stack daemon.Stack) (daemon.Server, error) {
+	last, _, err := disk.Load[daemon.Server](stack.Path("server.json"))
 	if err != nil {
 		return last, err
 	}
@@ -114,13 +114,13 @@ func choosePorts(stack local.Stack) (local.Server, error) {
 		defer func() { _ = listener.Close() }()
 		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
-	server := local.Server{Address: "127.0.0.1:" + ports[0], UI: "http://127.0.0.1:" + ports[1], PID: os.Getpid()}
+	server := daemon.Server{Address: "127.0.0.1:" + ports[0], UI: "http://127.0.0.1:" + ports[1], PID: os.Getpid()}
 	server.UIPort, err = strconv.Atoi(ports[1])
 	return server, err
 }
 
 // keepRunning starts the server again whenever it dies. Its state is in the database file.
-func keepRunning(ctx context.Context, program string, stack local.Stack, server local.Server) {
+func keepRunning(ctx context.Context, program string, stack daemon.Stack, server daemon.Server) {
 	_, port, _ := net.SplitHostPort(server.Address)
 	args := []string{
 		"server", "start-dev", "--db-filename", stack.Path("temporal.db"), "--log-level", "error",

@@ -14,8 +14,8 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/filelock"
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/host/filelock"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/workflows"
 )
 

@@ -3,7 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
 )
 
 // ahead is the work that runs beside other stages, and that those stages do not wait for.
@@ -39,13 +39,13 @@ func (a *ahead) load(ctx workflow.Context) error {
 	return a.q.execute(ctx, "Load the images into the cluster", act.ImportImages).Get(ctx, nil)
 }
 
-func (a *ahead) build(ctx workflow.Context) (qualification.Check, error) {
+func (a *ahead) build(ctx workflow.Context) (api.Check, error) {
 	return checked(ctx, a.images)
 }
 
-func (a *ahead) deploy(ctx workflow.Context) (qualification.Check, error) {
+func (a *ahead) deploy(ctx workflow.Context) (api.Check, error) {
 	if err := a.loaded.Get(ctx, nil); err != nil {
-		return qualification.Check{}, err
+		return api.Check{}, err
 	}
 	a.measure = a.q.execute(ctx, "Measure whether namespaces are isolated", act.MeasureIsolation)
 	deployed := a.q.execute(ctx, "Deploy the candidate", act.Deploy)
@@ -64,7 +64,7 @@ func (a *ahead) deploy(ctx workflow.Context) (qualification.Check, error) {
 	return check, err
 }
 
-func (a *ahead) e2e(ctx workflow.Context) (qualification.Check, error) {
+func (a *ahead) e2e(ctx workflow.Context) (api.Check, error) {
 	check, err := checked(ctx, a.q.execute(ctx, "Run the end-to-end tests", act.RunE2E))
 	if err == nil {
 		// This only frees room early. Teardown removes whatever is left, and says if it cannot.
@@ -74,7 +74,7 @@ func (a *ahead) e2e(ctx workflow.Context) (qualification.Check, error) {
 }
 
 // chaos lets the first namespace settle, so that two activities never work in it at once.
-func (a *ahead) chaos(ctx workflow.Context) (qualification.Check, error) {
+func (a *ahead) chaos(ctx workflow.Context) (api.Check, error) {
 	if a.first != nil {
 		a.q.noticeLoss(a.first.Get(ctx, nil))
 	}

@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // StatusQuery takes the number of events that the asker has, and answers a run's status.
@@ -27,8 +27,8 @@ const (
 // A board is what people can see of a run while it goes on.
 type board struct {
 	stage  evidence.StageName
-	events []qualification.Event
-	counts qualification.Counts
+	events []api.Event
+	counts api.Counts
 	// halves holds the verdict of an experiment or control whose other half is still running.
 	halves map[string]verdict.Verdict
 	// violation is the first thing that the candidate got wrong.
@@ -37,20 +37,20 @@ type board struct {
 
 // A happening is an event, and the finding behind it.
 type happening struct {
-	qualification.Event
+	api.Event
 	finding verdict.Finding
 }
 
 func began(stage evidence.StageName, experiment string) happening {
-	return happening{Event: qualification.Event{Stage: stage, Experiment: experiment, State: qualification.Started}}
+	return happening{Event: api.Event{Stage: stage, Experiment: experiment, State: api.Started}}
 }
 
 func skipped(stage evidence.StageName) happening {
-	return happening{Event: qualification.Event{Stage: stage, State: qualification.Skipped}}
+	return happening{Event: api.Event{Stage: stage, State: api.Skipped}}
 }
 
 func ended(stage evidence.StageName, experiment string, v verdict.Verdict, finding verdict.Finding) happening {
-	h := happening{Event: qualification.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
+	h := happening{Event: api.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
 	if finding.Code != "" {
 		h.Detail = finding.Error()
 	}
@@ -58,8 +58,8 @@ func ended(stage evidence.StageName, experiment string, v verdict.Verdict, findi
 }
 
 func (q *qualify) answerQueries(ctx workflow.Context) error {
-	return workflow.SetQueryHandler(ctx, StatusQuery, func(since int) (qualification.Status, error) {
-		return qualification.Status{
+	return workflow.SetQueryHandler(ctx, StatusQuery, func(since int) (api.Status, error) {
+		return api.Status{
 			Run: q.assignment.Run, Machine: q.assignment.Machine, Link: q.assignment.Link, Stage: q.board.stage,
 			Counts: q.board.counts, Events: q.board.events[min(max(since, 0), len(q.board.events)):],
 		}, nil
@@ -70,7 +70,7 @@ func (q *qualify) post(ctx workflow.Context, h happening) {
 	b := &q.board
 	h.At = workflow.Now(ctx)
 	b.events = append(b.events, h.Event)
-	if h.Experiment == "" && h.State == qualification.Started {
+	if h.Experiment == "" && h.State == api.Started {
 		b.stage = h.Stage
 	}
 	if b.violation.Code == "" && h.finding.Code.Verdict() == verdict.Failed {

@@ -9,14 +9,14 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // chaos runs every scenario and every control as a child workflow, a limited number at a time.
-func (q *qualify) chaos(ctx workflow.Context) (check qualification.Check, err error) {
+func (q *qualify) chaos(ctx workflow.Context) (check api.Check, err error) {
 	// An experiment in its quiet period needs memory, and no place among the busy ones.
 	running, busy := 0, map[string]bool{}
 	q.hearProgress(ctx, func(settled string) { delete(busy, settled) })
@@ -95,10 +95,10 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 func (q *qualify) hearProgress(ctx workflow.Context, settled func(experiment string)) {
 	workflow.Go(regardless(ctx), func(ctx workflow.Context) {
 		for {
-			var event qualification.Event
+			var event api.Event
 			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &event)
 			q.post(ctx, happening{Event: event})
-			if event.State == qualification.Settled {
+			if event.State == api.Settled {
 				settled(event.Experiment)
 			}
 		}

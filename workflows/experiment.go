@@ -7,11 +7,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -20,12 +20,12 @@ const journalSignal = "journal"
 // ExperimentInput is one scenario of a run, or its control.
 type ExperimentInput struct {
 	Assignment activities.Assignment `json:"assignment"`
-	Scenario   qualification.Outline `json:"scenario"`
+	Scenario   api.Outline           `json:"scenario"`
 	Control    bool                  `json:"control,omitempty"`
 }
 
-func (in ExperimentInput) id() qualification.Experiment {
-	return qualification.Experiment{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control}
+func (in ExperimentInput) id() api.Experiment {
+	return api.Experiment{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control}
 }
 
 // Experiment runs one scenario in a namespace of its own.
@@ -71,12 +71,12 @@ func (e *trial) play(ctx workflow.Context) {
 		e.execute(ctx, on, act.Converge, 0, "Watch until the system is at rest")
 	}
 	if e.next != experiment.Stop && e.quiet {
-		e.tellParent(ctx, qualification.Settled)
+		e.tellParent(ctx, api.Settled)
 		e.execute(ctx, on, act.WatchQuiet, 0, "Watch for late effects")
 	}
 }
 
-func (e *trial) take(ctx workflow.Context, number int, step qualification.Step) {
+func (e *trial) take(ctx workflow.Context, number int, step api.Step) {
 	summary := fmt.Sprintf("Step %d: %s %s", number, step.Kind, code(step.Summary))
 	switch step.Kind {
 	case scenarios.StepStart:
@@ -132,7 +132,7 @@ func (e *trial) execute(ctx workflow.Context, with options, activity any, number
 
 func (e *trial) tellParent(ctx workflow.Context, state string) {
 	if parent := workflow.GetInfo(ctx).ParentWorkflowExecution; parent != nil {
-		event := qualification.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: state}
+		event := api.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: state}
 		workflow.SignalExternalWorkflow(regardless(ctx), parent.ID, parent.RunID, journalSignal, event)
 	}
 }

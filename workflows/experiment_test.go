@@ -9,13 +9,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
 
-func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment, o qualification.Outline) experiment.Result {
+func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment, o api.Outline) experiment.Result {
 	t.Helper()
 	env.ExecuteWorkflow(workflows.Experiment, workflows.ExperimentInput{Assignment: s.assignment, Scenario: o, Control: o.HasControl})
 	return concluded[experiment.Result](t, env)
@@ -24,7 +24,7 @@ func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment
 func TestExperimentOrdersItsSteps(t *testing.T) {
 	traffic := outline("slow", "inject start wait restore")
 	traffic.NeedsTraffic = true
-	for want, o := range map[string]qualification.Outline{
+	for want, o := range map[string]api.Outline{
 		"StartOperation": outline("baseline", "start"),
 		"StartOperation PrepareFault InjectFault ConfirmFault Observe RestoreFault Act":         outline("killed", "start inject keep restore do"),
 		"PrepareFault InjectFault ConfirmFault StartOperation RestoreFault":                     outline("no-restore-step", "inject start"),

@@ -4,13 +4,13 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // publishFailure puts a failure where every worker of a fleet can list it. A rehearsal says nothing about a tree.
-func (q *qualify) publishFailure(ctx workflow.Context, result qualification.Result) {
+func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
 	if result.Verdict != verdict.Failed || q.request.Rehearse {
 		return
 	}
@@ -20,6 +20,6 @@ func (q *qualify) publishFailure(ctx workflow.Context, result qualification.Resu
 	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}
 	// This fails only for a value that cannot be encoded.
 	_ = workflow.UpsertMemo(ctx, map[string]any{
-		activities.FailureKey: qualification.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract},
+		activities.FailureKey: api.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract},
 	})
 }

@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // Improve hands a commit's failures to a coding agent until one of its commits qualifies, or a person is needed.
@@ -124,7 +124,7 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 	}
 	run.WorkflowID, run.Execution = execution.ID, execution.RunID
 	attempt.Runs = append(attempt.Runs, run)
-	if run.Result, err = Concluded[qualification.Result](func(result any) error { return child.Get(ctx, result) }); err != nil {
+	if run.Result, err = Concluded[api.Result](func(result any) error { return child.Get(ctx, result) }); err != nil {
 		return l.explain(err)
 	}
 	run.Run, run.Ended = request.RunID(execution.RunID), true

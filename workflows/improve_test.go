@@ -17,11 +17,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telegram"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 // A loopPlay is a fix loop on the test clock. Each run takes 3 minutes, and each turn of the agent 8.
@@ -67,7 +67,7 @@ func (p *loopPlay) play(t *testing.T) {
 		return nil
 	})
 	env.RegisterWorkflow(Announce)
-	env.RegisterWorkflowWithOptions(func(ctx workflow.Context, r qualification.Request) (qualification.Result, error) {
+	env.RegisterWorkflowWithOptions(func(ctx workflow.Context, r api.Request) (api.Result, error) {
 		if !r.Quiet || r.Machine != "here" || r.Repository != "/store" {
 			t.Errorf("want a quiet run from the store on the loop's machine, got %+v", r)
 		}
@@ -79,7 +79,7 @@ func (p *loopPlay) play(t *testing.T) {
 			findings = nil
 		}
 		outcome := evidence.Outcome{Verdict: findings.Verdict(), Codes: findings.Codes(), Qualifies: findings == nil && r.Scenarios == nil}
-		return conclude(qualification.Result{Signed: true, Outcome: outcome}, outcome.Verdict, "")
+		return conclude(api.Result{Signed: true, Outcome: outcome}, outcome.Verdict, "")
 	}, workflow.RegisterOptions{Name: "Qualify"})
 	env.OnActivity("RunAgent", mock.Anything).After(8*time.Minute).Return(0, nil)
 	if p.cancelAfter > 0 {

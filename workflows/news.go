@@ -6,8 +6,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telegram"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 func (q *qualify) announceStart(ctx workflow.Context) {
@@ -31,7 +31,7 @@ func (q *qualify) announceFailedRollback(ctx workflow.Context, experiment string
 	}
 }
 
-func (q *qualify) announceEnd(ctx workflow.Context, result qualification.Result) {
+func (q *qualify) announceEnd(ctx workflow.Context, result api.Result) {
 	q.notifier.end()
 	news := Announcement{Queue: q.newsQueue(), Message: q.notifier.update(ctx, telegram.End)}
 	if news.Message != nil {

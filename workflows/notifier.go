@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/telegram"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 // A notifier is one stream of messages. Nothing waits for them, so an outage can neither delay nor

@@ -19,11 +19,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telegram"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 // A newsday is a run on the test clock whose CI takes 35 minutes, and what came of it.
@@ -36,7 +36,7 @@ type newsday struct {
 
 	messages []string
 	took     time.Duration
-	result   qualification.Result
+	result   api.Result
 }
 
 func (n *newsday) pass(t *testing.T) *newsday {
@@ -53,16 +53,16 @@ func (n *newsday) pass(t *testing.T) *newsday {
 			env.RegisterActivityWithOptions(work, activity.RegisterOptions{Name: name, DisableAlreadyRegisteredCheck: true})
 		}
 	}
-	answer(func(qualification.Request) (activities.Assignment, error) {
+	answer(func(api.Request) (activities.Assignment, error) {
 		return activities.Assignment{Run: "run", Machine: "machine", UpdateEvery: 10 * time.Minute}, nil
 	}, "Claim")
-	answer(func(string) (qualification.Candidate, error) {
-		return qualification.Candidate{Parallel: 1, Scenarios: []qualification.Outline{{Name: "slow"}}}, nil
+	answer(func(string) (api.Candidate, error) {
+		return api.Candidate{Parallel: 1, Scenarios: []api.Outline{{Name: "slow"}}}, nil
 	}, "Checkout")
-	answer(func(string) (qualification.Check, error) { return qualification.Check{}, nil }, "RunCI", "BuildImages", "Deploy", "RunE2E")
+	answer(func(string) (api.Check, error) { return api.Check{}, nil }, "RunCI", "BuildImages", "Deploy", "RunE2E")
 	answer(func(string) error { return nil }, "CreateCluster", "ImportImages", "MeasureIsolation", "Undeploy")
-	answer(func(_ string, stages []evidence.Stage) (qualification.Result, error) {
-		return qualification.Result{Signed: true, Outcome: evidence.Outcome{Verdict: stages[len(stages)-1].Verdict}}, nil
+	answer(func(_ string, stages []evidence.Stage) (api.Result, error) {
+		return api.Result{Signed: true, Outcome: evidence.Outcome{Verdict: stages[len(stages)-1].Verdict}}, nil
 	}, "Report")
 	answer(func(string) (bool, error) { return false, nil }, "Teardown")
 	var mu sync.Mutex
@@ -79,10 +79,10 @@ func (n *newsday) pass(t *testing.T) *newsday {
 	env.RegisterWorkflowWithOptions(func(workflow.Context, ExperimentInput) (experiment.Result, error) {
 		return n.experiment, nil
 	}, workflow.RegisterOptions{Name: "Experiment"})
-	env.OnActivity("RunCI", mock.Anything).After(35*time.Minute).Return(qualification.Check{}, nil)
+	env.OnActivity("RunCI", mock.Anything).After(35*time.Minute).Return(api.Check{}, nil)
 
 	env.ExecuteWorkflow(func(ctx workflow.Context) error {
-		n.result, _ = Qualify(ctx, qualification.Request{Quiet: n.quiet})
+		n.result, _ = Qualify(ctx, api.Request{Quiet: n.quiet})
 		n.took = elapsed(ctx)
 		return nil
 	})

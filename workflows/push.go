@@ -12,14 +12,14 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // PushInput is a commit that arrived on a branch.
 type PushInput struct {
 	// Request lacks its project and contract, which are in the commit.
-	Request qualification.Request `json:"request"`
+	Request api.Request `json:"request"`
 	// Supersedes is the branch's previous commit, where its run is to be cancelled.
 	Supersedes string `json:"supersedes,omitempty"`
 }
@@ -47,7 +47,7 @@ func Push(ctx workflow.Context, in PushInput) error {
 		// This fails where that push has ended, or never came.
 		_ = workflow.RequestCancelExternalWorkflow(ctx, superseded, "").Get(ctx, nil)
 	}
-	var request qualification.Request
+	var request api.Request
 	err := workflow.ExecuteActivity(onAnyMachine(ctx, "Read the commit's contract", fetchWithin), desk.Identify, in.Request).Get(ctx, &request)
 	switch finding := activities.FindingOf(err); {
 	case err == nil:
@@ -65,7 +65,7 @@ func Push(ctx workflow.Context, in PushInput) error {
 const fetchWithin = time.Hour
 
 // qualifyOnce takes the answer of a run that another trigger started. Only one that found nothing out is repeated.
-func qualifyOnce(ctx workflow.Context, request qualification.Request) {
+func qualifyOnce(ctx workflow.Context, request api.Request) {
 	id := request.WorkflowID()
 	if hasShortIDs(ctx) {
 		id = fmt.Sprintf("%s/%.12s/contract-%.12s", request.Project, request.Commit, strings.TrimPrefix(request.Contract, "sha256:"))
@@ -76,14 +76,14 @@ func qualifyOnce(ctx workflow.Context, request qualification.Request) {
 			ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON, WaitForCancellation: true,
 			Memo: map[string]any{ProjectKey: request.Project, CommitKey: request.Commit},
 		}), Qualify, request)
-		_, err := Concluded[qualification.Result](func(result any) error { return child.Get(ctx, result) })
+		_, err := Concluded[api.Result](func(result any) error { return child.Get(ctx, result) })
 		if _, taken := errors.AsType[*temporal.ChildWorkflowExecutionAlreadyStartedError](err); !taken {
 			if err != nil {
 				announceNoRun(ctx, request, "inconclusive: the run was ended from outside")
 			}
 			return
 		}
-		var other qualification.Result
+		var other api.Result
 		waiting := onAnyMachine(ctx, "Wait for the run that this commit already has", backstop)
 		if err := workflow.ExecuteActivity(waiting, desk.AwaitRun, id).Get(ctx, &other); err == nil && other.Verdict != verdict.Inconclusive {
 			// The status comes from that run's evidence, and only if the evidence is about this commit.
@@ -95,7 +95,7 @@ func qualifyOnce(ctx workflow.Context, request qualification.Request) {
 	}
 }
 
-func announceNoRun(ctx workflow.Context, request qualification.Request, why string) {
+func announceNoRun(ctx workflow.Context, request api.Request, why string) {
 	status := activities.StatusFor(request)
 	status.Trouble = why
 	announceStatus(ctx, TaskQueue, status)

@@ -4,25 +4,25 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // Qualify takes one commit through its contract, and signs the verdict.
-func Qualify(ctx workflow.Context, request qualification.Request) (qualification.Result, error) {
+func Qualify(ctx workflow.Context, request api.Request) (api.Result, error) {
 	q := &qualify{request: request, board: board{halves: map[string]verdict.Verdict{}}}
 	if err := q.answerQueries(ctx); err != nil {
-		return qualification.Result{}, err
+		return api.Result{}, err
 	}
 	result := q.run(ctx)
 	return conclude(result, result.Verdict, result.Headline)
 }
 
 type qualify struct {
-	request     qualification.Request
+	request     api.Request
 	assignment  activities.Assignment
-	candidate   qualification.Candidate
+	candidate   api.Candidate
 	stages      []evidence.Stage
 	board       board
 	notifier    notifier
@@ -31,7 +31,7 @@ type qualify struct {
 	lost bool
 }
 
-func (q *qualify) run(ctx workflow.Context) qualification.Result {
+func (q *qualify) run(ctx workflow.Context) api.Result {
 	if err := workflow.ExecuteActivity(forClaimOn(ctx, q.request.Machine, q.request.LostAfter), desk.Claim, q.request).Get(ctx, &q.assignment); err != nil {
 		return q.unsigned(activities.FindingOf(err))
 	}
@@ -60,7 +60,7 @@ func (q *qualify) run(ctx workflow.Context) qualification.Result {
 }
 
 // stage runs unless an earlier one did not pass.
-func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func(workflow.Context) (qualification.Check, error)) {
+func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func(workflow.Context) (api.Check, error)) {
 	stage := evidence.Stage{Name: name, Skipped: !q.passing()}
 	if stage.Skipped {
 		q.stages = append(q.stages, stage)
@@ -98,22 +98,22 @@ func (q *qualify) execute(ctx workflow.Context, summary string, activity any) wo
 	return workflow.ExecuteActivity(on(ctx, q.assignment, summary), activity, q.assignment.Run)
 }
 
-func checked(ctx workflow.Context, work workflow.Future) (check qualification.Check, err error) {
+func checked(ctx workflow.Context, work workflow.Future) (check api.Check, err error) {
 	err = work.Get(ctx, &check)
 	return check, err
 }
 
-func (q *qualify) checkout(ctx workflow.Context) (qualification.Check, error) {
+func (q *qualify) checkout(ctx workflow.Context) (api.Check, error) {
 	err := q.execute(ctx, "Check out the commit, and check its contract", act.Checkout).Get(ctx, &q.candidate)
 	q.board.counts.Total = len(q.candidate.Scenarios)
 	return q.candidate.Check, err
 }
 
-func (q *qualify) ci(ctx workflow.Context) (qualification.Check, error) {
+func (q *qualify) ci(ctx workflow.Context) (api.Check, error) {
 	return checked(ctx, q.execute(ctx, "Run the commit's CI", act.RunCI))
 }
 
-func (q *qualify) report(ctx workflow.Context) (result qualification.Result) {
+func (q *qualify) report(ctx workflow.Context) (result api.Result) {
 	q.post(ctx, began(evidence.Report, ""))
 	finding := verdict.Found(verdict.MachineLost, "the run's machine stopped taking work")
 	if !q.lost {
@@ -130,8 +130,8 @@ func (q *qualify) report(ctx workflow.Context) (result qualification.Result) {
 }
 
 // unsigned is the result of a run with no evidence. A violation that was seen still counts.
-func (q *qualify) unsigned(why verdict.Finding) qualification.Result {
-	result := qualification.Result{Run: q.assignment.Run, Machine: q.assignment.Machine, Unsigned: verdict.Findings{why}}
+func (q *qualify) unsigned(why verdict.Finding) api.Result {
+	result := api.Result{Run: q.assignment.Run, Machine: q.assignment.Machine, Unsigned: verdict.Findings{why}}
 	if q.board.violation.Code != "" {
 		result.Unsigned = append(result.Unsigned, q.board.violation)
 	}
@@ -141,7 +141,7 @@ func (q *qualify) unsigned(why verdict.Finding) qualification.Result {
 	return result
 }
 
-func (q *qualify) teardown(ctx workflow.Context, result *qualification.Result) {
+func (q *qualify) teardown(ctx workflow.Context, result *api.Result) {
 	if q.lost {
 		q.post(ctx, skipped(evidence.Teardown))
 		return
@@ -155,7 +155,7 @@ func (q *qualify) teardown(ctx workflow.Context, result *qualification.Result) {
 		result.Unsigned = append(result.Unsigned, finding)
 		end = ended(evidence.Teardown, "", verdict.Inconclusive, finding)
 	} else if result.Kept {
-		end.State, end.Detail = qualification.Skipped, "kept, because a rollback failed"
+		end.State, end.Detail = api.Skipped, "kept, because a rollback failed"
 	}
 	q.post(ctx, end)
 }

@@ -15,21 +15,21 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
 
-func qualify(t *testing.T, env *testsuite.TestWorkflowEnvironment, request qualification.Request) (result qualification.Result, status qualification.Status) {
+func qualify(t *testing.T, env *testsuite.TestWorkflowEnvironment, request api.Request) (result api.Result, status api.Status) {
 	t.Helper()
 	env.ExecuteWorkflow(workflows.Qualify, request)
 	answer, err := env.QueryWorkflow(workflows.StatusQuery, 0)
 	if err != nil || answer.Get(&status) != nil {
 		t.Fatalf("the status cannot be read: %v", err)
 	}
-	return concluded[qualification.Result](t, env), status
+	return concluded[api.Result](t, env), status
 }
 
 // told is the stages as Report heard of them.
@@ -54,16 +54,16 @@ func TestQualifyOrdersItsStages(t *testing.T) {
 	s.wantOrder(t, "Checkout BuildImages ImportImages Deploy RunE2E Undeploy Report")
 	s.wantOrder(t, "RunCI DeployAhead DeployExperiment Teardown")
 	s.wantOrder(t, "Checkout CreateCluster ImportImages MeasureIsolation Report")
-	if result.Verdict != verdict.Passed || status.Counts != (qualification.Counts{Total: 2, Passed: 2}) {
+	if result.Verdict != verdict.Passed || status.Counts != (api.Counts{Total: 2, Passed: 2}) {
 		t.Errorf("want two scenarios that passed, got %s and %+v", result.Verdict, status.Counts)
 	}
-	if first := slices.IndexFunc(status.Events, func(e qualification.Event) bool { return e.Experiment != "" }); status.Events[first].Experiment != "baseline" {
+	if first := slices.IndexFunc(status.Events, func(e api.Event) bool { return e.Experiment != "" }); status.Events[first].Experiment != "baseline" {
 		t.Errorf("want the baseline first, got %s", status.Events[first].Experiment)
 	}
 }
 
 func TestQualifySkipsLaterStagesAndNeverReportOrTeardown(t *testing.T) {
-	red := func(code verdict.Code) qualification.Check { return qualification.Check{Findings: found(code)} }
+	red := func(code verdict.Code) api.Check { return api.Check{Findings: found(code)} }
 	for _, c := range []struct {
 		at, never, told string
 		result          any
@@ -130,12 +130,12 @@ func TestQualifyCancelledInChaosRestoresAndStartsNoMore(t *testing.T) {
 
 func TestQualifyHoldsTheParallelLimit(t *testing.T) {
 	for _, c := range []struct{ asked, copies, want int }{{want: 4}, {copies: 3, want: 2}, {asked: 4, copies: 3, want: 4}} {
-		s, request := newScript(many(4)...).say("Deploy", qualification.Check{Copies: c.copies}, nil), shop
+		s, request := newScript(many(4)...).say("Deploy", api.Check{Copies: c.copies}, nil), shop
 		request.Parallel = c.asked
 		_, status := qualify(t, s.environment(), request)
 		var open, most int
 		for _, e := range status.Events {
-			if e.Experiment != "" && e.State == qualification.Started {
+			if e.Experiment != "" && e.State == api.Started {
 				open++
 			} else if e.Experiment != "" && e.Ends() {
 				open--
@@ -159,9 +159,9 @@ func TestAQuietExperimentGivesUpItsPlace(t *testing.T) {
 		for _, e := range status.Events {
 			switch {
 			case e.Experiment == "":
-			case e.State == qualification.Started:
+			case e.State == api.Started:
 				open, busy = open+1, busy+1
-			case e.State == qualification.Settled:
+			case e.State == api.Settled:
 				busy--
 			case e.Ends():
 				open--
@@ -242,7 +242,7 @@ func TestQualifyHistoryStaysSmallWith200Scenarios(t *testing.T) {
 	})
 	_, status := qualify(t, env, shop)
 	for _, e := range status.Events {
-		if e.Experiment != "" && e.State != qualification.Started && !e.Ends() {
+		if e.Experiment != "" && e.State != api.Started && !e.Ends() {
 			events += 1 + task
 		}
 	}

@@ -28,10 +28,10 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/programs"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -64,7 +64,7 @@ func takes() []take {
 	trial := workflows.ExperimentInput{Assignment: loud.assignment, Scenario: controlled("killed"), Control: true}
 	return []take{
 		{"Qualify", "passed", pushed, loud, ""},
-		{"Qualify", "red-ci", shop, shopWith().say("RunCI", qualification.Check{Findings: found(verdict.CIFailed)}, nil), ""},
+		{"Qualify", "red-ci", shop, shopWith().say("RunCI", api.Check{Findings: found(verdict.CIFailed)}, nil), ""},
 		{"Qualify", "cancelled", shop, newScript(outline("killed", "start inject wait restore")), "Observe"},
 		{"Qualify", "rehearsal", rehearsal, newScript(outline("baseline", "start")), ""},
 		{"Experiment", "passed", trial, newScript(), ""},
@@ -87,7 +87,7 @@ func mended() *script {
 		return assignment, nil
 	}
 	s.answers["Report"] = func(context.Context, json.RawMessage) (any, error) {
-		result := qualification.Result{Signed: true}
+		result := api.Result{Signed: true}
 		if result.Verdict, result.Qualifies = verdict.Failed, fixed(); fixed() {
 			result.Verdict = verdict.Passed
 		}

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -44,7 +44,7 @@ func TestStoredHistoriesReplay(t *testing.T) {
 
 func TestReplayNoticesAChangedWorkflow(t *testing.T) {
 	r := replayer(t)
-	r.RegisterWorkflowWithOptions(func(ctx workflow.Context, request qualification.Request) (qualification.Result, error) {
+	r.RegisterWorkflowWithOptions(func(ctx workflow.Context, request api.Request) (api.Result, error) {
 		request.Rehearse = true
 		return workflows.Qualify(ctx, request)
 	}, workflow.RegisterOptions{Name: "Qualify"})

@@ -20,11 +20,11 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/shakedown/shakedown/activities"
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/workflows"
 )
@@ -32,7 +32,7 @@ import (
 // A script stands in for every activity. All goes well, except where it is given another answer.
 type script struct {
 	assignment activities.Assignment
-	candidate  qualification.Candidate
+	candidate  api.Candidate
 	answers    map[string]answer
 
 	mu    sync.Mutex
@@ -44,10 +44,10 @@ type script struct {
 
 type answer func(ctx context.Context, first json.RawMessage) (any, error)
 
-func newScript(outlines ...qualification.Outline) *script {
+func newScript(outlines ...api.Outline) *script {
 	return &script{
 		assignment: activities.Assignment{Run: "shop-1", Machine: "m1", LostAfter: time.Minute},
-		candidate:  qualification.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{},
+		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{},
 	}
 }
 
@@ -100,7 +100,7 @@ func (s *script) note(name string, second json.RawMessage) (any, error) {
 		for _, stage := range s.stages {
 			verdicts = append(verdicts, stage.Verdict)
 		}
-		return qualification.Result{Signed: true, Outcome: evidence.Outcome{Verdict: verdict.Combine(verdicts...)}}, err
+		return api.Result{Signed: true, Outcome: evidence.Outcome{Verdict: verdict.Combine(verdicts...)}}, err
 	case "Teardown", "CloseLoop":
 		return false, nil
 	}
@@ -169,23 +169,23 @@ func concluded[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) T {
 	return result
 }
 
-func outline(name, steps string) qualification.Outline {
-	o := qualification.Outline{Name: name, Hypothesis: "It holds."}
+func outline(name, steps string) api.Outline {
+	o := api.Outline{Name: name, Hypothesis: "It holds."}
 	for kind := range strings.FieldsSeq(steps) {
-		if o.Steps = append(o.Steps, qualification.Step{Kind: scenarios.StepKind(kind)}); kind == "inject" {
+		if o.Steps = append(o.Steps, api.Step{Kind: scenarios.StepKind(kind)}); kind == "inject" {
 			o.Fault = "pod-delete of deployment/worker"
 		}
 	}
 	return o
 }
 
-func controlled(name string) qualification.Outline {
+func controlled(name string) api.Outline {
 	o := outline(name, "start inject wait restore")
 	o.HasControl = true
 	return o
 }
 
-func many(count int) (outlines []qualification.Outline) {
+func many(count int) (outlines []api.Outline) {
 	for i := range count {
 		outlines = append(outlines, controlled(fmt.Sprintf("scenario-%d", i)))
 	}
@@ -198,4 +198,4 @@ func found(code verdict.Code) verdict.Findings {
 
 var errMachineGone = temporal.NewTimeoutError(enumspb.TIMEOUT_TYPE_SCHEDULE_TO_START, nil)
 
-var shop = qualification.Request{Project: "shop", Commit: strings.Repeat("a", 40), Contract: "sha256:" + strings.Repeat("c", 64)}
+var shop = api.Request{Project: "shop", Commit: strings.Repeat("a", 40), Contract: "sha256:" + strings.Repeat("c", 64)}

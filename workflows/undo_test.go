@@ -9,9 +9,9 @@ import (
 
 	"go.temporal.io/sdk/testsuite"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -47,7 +47,7 @@ func TestTeardownWaitsOutAnAbsentCluster(t *testing.T) {
 	env := s.environment()
 	answered := s.awayFor(env, "Teardown", 2*time.Minute, false)
 	env.ExecuteWorkflow(workflows.Qualify, shop)
-	if result := concluded[qualification.Result](t, env); len(result.Unsigned) > 0 || !*answered {
+	if result := concluded[api.Result](t, env); len(result.Unsigned) > 0 || !*answered {
 		t.Errorf("teardown gave up: %+v", result.Unsigned)
 	}
 }

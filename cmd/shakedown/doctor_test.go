@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/doctor"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/telegram/telegramtest"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/output/telegram/telegramtest"
+	"github.com/shakedown/shakedown/internal/setup/doctor"
 )
 
 // A patient is a machine with an engine that answers, the programs that a run needs, and no state.

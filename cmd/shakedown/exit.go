@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 const (

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/progress"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/starter"
 )
 
 // follow shows a run until it ends. If it is ours to stop, the first interrupt cancels it.
-func follow(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, ours bool) (qualification.Result, error) {
+func follow(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, ours bool) (api.Result, error) {
 	display := progress.New(cmd.ErrOrStderr())
 	defer display.Clear()
 	ctx, cancelling := cmd.Context(), func() bool { return false }
@@ -25,7 +25,7 @@ func follow(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, ours 
 		defer stop()
 	}
 	var introduced, warned bool
-	result, err := s.Follow(ctx, handle, func(status qualification.Status) {
+	result, err := s.Follow(ctx, handle, func(status api.Status) {
 		if status.Run != "" && !introduced {
 			introduced = true
 			display.Say("Run %s", status.Run)

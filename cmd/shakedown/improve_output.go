@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/progress"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -92,6 +92,6 @@ func printLoopHints(out io.Writer, machine *pipeline.Machine, result fixloop.Res
 	}
 	last := result.LastEnded()
 	if held, err := machine.Lookup(last.Run); err == nil {
-		printLocalHints(out, held, qualification.Summary{Outcome: last.Outcome, Unsigned: last.Unsigned})
+		printLocalHints(out, held, api.Summary{Outcome: last.Outcome, Unsigned: last.Unsigned})
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/fixloop"
-	"github.com/shakedown/shakedown/internal/progress"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/sandbox"
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/sandbox"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -61,10 +61,10 @@ func (v *loopView) show(ctx context.Context, loop fixloop.Result) {
 }
 
 func (v *loopView) showAgent(attempt fixloop.Attempt, over bool) {
-	event := qualification.Event{At: time.Now(), Stage: evidence.StageName("agent"), State: qualification.Started}
+	event := api.Event{At: time.Now(), Stage: evidence.StageName("agent"), State: api.Started}
 	if v.sayOnce("Attempt %d: the agent is at work", attempt.Number) && attempt.Commit == "" && !over {
 		v.working = attempt.Number
-		v.display.Show([]qualification.Event{event})
+		v.display.Show([]api.Event{event})
 	}
 	if v.working == attempt.Number && (attempt.Commit != "" || over) {
 		v.working = 0

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 var (

@@ -9,13 +9,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/agenttools"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/agent/mcptools"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/starter"
 )
 
 func mcpCommand() *cobra.Command {
-	var base qualification.Request
+	var base api.Request
 	var allowDrafts bool
 	cmd := &cobra.Command{
 		Use:   "mcp [REPO]",
@@ -48,7 +48,7 @@ review, no logs and no access to a cluster. Every result says whether it qualifi
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			return traced(cmd, "", func() error {
-				err := agenttools.NewServer(repository, version(), allowDrafts).Run(ctx, transport)
+				err := mcptools.NewServer(repository, version(), allowDrafts).Run(ctx, transport)
 				if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 					return nil
 				}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/progress"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -29,7 +29,7 @@ func (o *output) flags(cmd *cobra.Command) {
 }
 
 // deliver writes a finished run's files, prints its result, and gives its exit code.
-func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, request qualification.Request, result qualification.Result) error {
+func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, request api.Request, result api.Result) error {
 	run := evidence.Run{ID: result.Run, Project: request.Project, Commit: request.Commit, Draft: request.Draft, Outcome: result.Outcome}
 	var dir string
 	if result.Signed {
@@ -42,7 +42,7 @@ func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *start
 			return undecided(err)
 		}
 	}
-	summary := qualification.Summarize(run)
+	summary := api.Summarize(run)
 	summary.Unsigned, summary.Kept, summary.Out = result.Unsigned, result.Kept, dir
 	for _, f := range result.Unsigned {
 		if f.Code == verdict.TeardownIncomplete {
@@ -58,7 +58,7 @@ func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *start
 	return exitFor(summary.Verdict)
 }
 
-func (o *output) print(cmd *cobra.Command, s qualification.Summary) error {
+func (o *output) print(cmd *cobra.Command, s api.Summary) error {
 	out := cmd.OutOrStdout()
 	if o.json {
 		return printJSON(out, s)
@@ -98,7 +98,7 @@ func printFindings(out io.Writer, where string, findings verdict.Findings) {
 }
 
 // printLocalHints shows what only this machine knows: the harness's last error, and where a kept environment is.
-func printLocalHints(out io.Writer, run *pipeline.Run, s qualification.Summary) {
+func printLocalHints(out io.Writer, run *pipeline.Run, s api.Summary) {
 	logs, _ := run.Logs()
 	for _, log := range logs {
 		if lines := strings.Split(strings.TrimSpace(log.Text), "\n"); log.Name == pipeline.HarnessLog && s.Verdict == verdict.Inconclusive {

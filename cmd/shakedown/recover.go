@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 

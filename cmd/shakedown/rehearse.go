@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/fixture"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/judge"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/project"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/experiment/fixture"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -53,7 +53,7 @@ With --record, it writes those fixtures from a real run's evidence.`,
 }
 
 // checkRehearsal says what a rehearsal has checked besides its scenarios.
-func checkRehearsal(cmd *cobra.Command, s *starter.Starter, result qualification.Result) error {
+func checkRehearsal(cmd *cobra.Command, s *starter.Starter, result api.Result) error {
 	signed, err := s.Evidence(cmd.Context(), result)
 	if err != nil {
 		return err

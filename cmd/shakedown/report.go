@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/report"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/output/report"
 )
 
 func reportCommand() *cobra.Command {
@@ -48,7 +48,7 @@ holds, by default the newest. It needs no Temporal.`,
 			if err := replaceFiles(cmd, dir, files); err != nil {
 				return err
 			}
-			summary := qualification.Summarize(run)
+			summary := api.Summarize(run)
 			summary.Out = dir
 			return o.print(cmd, summary)
 		},

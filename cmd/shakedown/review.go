@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/shakedown/shakedown/internal/contract"
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/project"
-	"github.com/shakedown/shakedown/internal/reviewkey"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
 // A review is one person's look at one project's contract.

@@ -6,14 +6,14 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/shakedown/shakedown/internal/contract"
-	"github.com/shakedown/shakedown/internal/document"
-	"github.com/shakedown/shakedown/internal/reviewkey"
+	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
 // say prints one line. Whoever wrote the contract must not be able to redraw the reviewer's screen.
 func (r *review) say(format string, args ...any) {
-	fmt.Fprintln(r.cmd.OutOrStdout(), document.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(r.cmd.OutOrStdout(), strictyaml.Printable(fmt.Sprintf(format, args...)))
 }
 
 // showChanges says what there is to review, and returns the serial of the project's present lock.

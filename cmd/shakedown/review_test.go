@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/contract"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/reviewkey"
-	"github.com/shakedown/shakedown/internal/tree/treetest"
+	"github.com/shakedown/shakedown/internal/candidate/worktree/treetest"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
 // A laptop has a project, an empty home and no SSH key.

@@ -8,19 +8,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/git"
-	"github.com/shakedown/shakedown/internal/manifest"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/project"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telemetry"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/git"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/starter"
 )
 
 type runOptions struct {
-	request qualification.Request
+	request api.Request
 	output
 	detach      bool
 	quietPeriod time.Duration
@@ -58,7 +58,7 @@ func (o *runOptions) flags(cmd *cobra.Command) {
 	o.output.flags(cmd)
 }
 
-func clusterFlags(cmd *cobra.Command, request *qualification.Request) {
+func clusterFlags(cmd *cobra.Command, request *api.Request) {
 	providerFlag(cmd, &request.Provider)
 	cmd.Flags().IntVar(&request.Parallel, "parallel", 0, "how many experiments run at once (default: what the machine can carry)")
 }
@@ -113,7 +113,7 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 // resolve reads the commit and its contract, and gets this machine ready if the run will happen here.
-func resolve(cmd *cobra.Command, args []string, wish qualification.Request) (qualification.Request, error) {
+func resolve(cmd *cobra.Command, args []string, wish api.Request) (api.Request, error) {
 	ctx := cmd.Context()
 	if err := checkProvider(wish.Provider); err != nil {
 		return wish, err

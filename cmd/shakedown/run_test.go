@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/home"
+	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

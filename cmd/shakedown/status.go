@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/progress"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -67,8 +67,8 @@ func (o *output) showRun(cmd *cobra.Command, machine *pipeline.Machine, s *start
 	if err != nil {
 		return err
 	}
-	request := qualification.Request{Project: listing.Project, Commit: listing.Commit}
-	var result qualification.Result
+	request := api.Request{Project: listing.Project, Commit: listing.Commit}
+	var result api.Result
 	switch {
 	case listing.State == starter.Running && !wait:
 		return o.showProgress(cmd, s, listing)
@@ -91,7 +91,7 @@ func (o *output) showProgress(cmd *cobra.Command, s *starter.Starter, listing st
 	} else if o.json {
 		return printJSON(cmd.OutOrStdout(), struct {
 			starter.Listing
-			Progress qualification.Status `json:"progress"`
+			Progress api.Status `json:"progress"`
 		}{listing, status})
 	}
 	display := progress.New(cmd.OutOrStdout())

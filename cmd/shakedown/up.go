@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/local"
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -51,10 +51,10 @@ func downCommand() *cobra.Command {
 		Example: "  shakedown down",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var stack *local.Stack
+			var stack *daemon.Stack
 			err := connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
 				if s.IsLocal() {
-					stack = new(local.At(machine.Home))
+					stack = new(daemon.At(machine.Home))
 				}
 				active, err := s.Active(cmd.Context())
 				if err == nil && len(active) > 0 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/project"
+	"github.com/shakedown/shakedown/internal/candidate/project"
 	"github.com/shakedown/shakedown/scenarios"
 )
 

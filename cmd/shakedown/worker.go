@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
-	"github.com/shakedown/shakedown/internal/local"
+	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/starter"
 	"github.com/shakedown/shakedown/worker"
 )
@@ -105,7 +105,7 @@ func serviceLog(cmd *cobra.Command) *slog.Logger {
 // localStackCommand is the background process that other commands start for themselves.
 func localStackCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    local.Command,
+		Use:    daemon.Command,
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

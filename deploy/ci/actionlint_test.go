@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 func TestActionlintAcceptsTheWorkflow(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 type service struct {

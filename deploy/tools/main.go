@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 func main() {

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // blindAfter is how much later than planned a sample may end before that counts as a gap.

@@ -7,10 +7,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/crashpoint"
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/filelock"
-	"github.com/shakedown/shakedown/internal/journal"
+	"github.com/shakedown/shakedown/internal/host/crashpoint"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/filelock"
+	"github.com/shakedown/shakedown/internal/model/journal"
 )
 
 // A JournalFile is one fault's journal on disk.

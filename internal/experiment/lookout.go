@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
 // abandonedAfter is how long the lookout goes on when no step comes.

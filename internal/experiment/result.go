@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/judge"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A Result is the short form of an experiment's judgement.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/journal"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/journal"
 )
 
 // RollBack is Session.Restore with no session. It needs no contract, and observes and records nothing.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 func TestRollBackNeedsOnlyTheJournal(t *testing.T) {

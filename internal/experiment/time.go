@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
 // Time is how time passes for a session. A fixture brings its own, in which waiting costs nothing.

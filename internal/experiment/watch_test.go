@@ -6,9 +6,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/field"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
 

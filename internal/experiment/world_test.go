@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/field"
-	"github.com/shakedown/shakedown/internal/redact"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A world has one job, which ends once the fault has been undone. It outlives sessions, as a namespace

@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A DialFunc connects to the rig's ControlPort. The connection must outlive the context.

@@ -12,11 +12,11 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/telegram/telegramtest"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telegram/telegramtest"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/starter"
 	"github.com/shakedown/shakedown/test/harness"
@@ -70,7 +70,7 @@ func TestDetachedRunThroughAWorkerRestart(t *testing.T) {
 	}
 	desk.Start(t, "status", run.Run, "--wait").Await(`ci +started`)
 	desk.Run(t, "status").Exits(0).Await(run.Run + ` +running`)
-	if got := printed[struct{ Progress qualification.Status }](t, desk.Run(t, "status", run.Run, "--json")); got.Progress.Stage != evidence.CI {
+	if got := printed[struct{ Progress api.Status }](t, desk.Run(t, "status", run.Run, "--json")); got.Progress.Stage != evidence.CI {
 		t.Errorf("want the stage ci, got %+v", got)
 	}
 	harness.Eventually(t, "CI's output", func() error {

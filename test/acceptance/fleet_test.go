@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

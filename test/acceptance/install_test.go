@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -31,7 +31,7 @@ type toolAnswer struct {
 	Error, Run, Verdict string
 	Ended               bool
 	Next                int
-	Events              []qualification.Event
+	Events              []api.Event
 	Scenarios           []struct {
 		Name, Hypothesis, Verdict string
 		Observed                  struct {

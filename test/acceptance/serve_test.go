@@ -15,11 +15,11 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/shakedown/shakedown/internal/field"
-	"github.com/shakedown/shakedown/internal/github/githubtest"
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/telemetry/telemetrytest"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/output/github/githubtest"
+	"github.com/shakedown/shakedown/internal/output/telemetry/telemetrytest"
 	"github.com/shakedown/shakedown/starter"
 	"github.com/shakedown/shakedown/test/harness"
 )

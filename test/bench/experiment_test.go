@@ -10,8 +10,8 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/image"
+	"github.com/shakedown/shakedown/internal/candidate/image"
+	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/starter"
 	"github.com/shakedown/shakedown/test/harness"
 )

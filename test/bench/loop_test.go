@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/project"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

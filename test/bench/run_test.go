@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -32,7 +32,7 @@ func qualify(t *testing.T, i *harness.Installation, repo *harness.Repo, args ...
 		t.Fatalf("only a run that passes is measured: %v\n%s", err, &stderr)
 	}
 	r.took = time.Since(r.launched)
-	var summary qualification.Summary
+	var summary api.Summary
 	harness.Must(t, json.Unmarshal(stdout.Bytes(), &summary))
 	r.Run = harness.ReadEvidence(t, summary.Out)
 	return r

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/native"
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/home"
-	"github.com/shakedown/shakedown/internal/local"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/host/home"
 )
 
 // An Installation is one SHAKEDOWN_HOME, and the environment of the commands that use it.
@@ -68,9 +68,9 @@ func (i *Installation) Command(args ...string) *exec.Cmd {
 }
 
 // Stack is the local Temporal and worker, which must be running.
-func (i *Installation) Stack(t testing.TB) local.Server {
+func (i *Installation) Stack(t testing.TB) daemon.Server {
 	t.Helper()
-	server, running := local.At(i.Home).Running()
+	server, running := daemon.At(i.Home).Running()
 	if !running {
 		t.Fatal("the local Temporal is not running")
 	}
@@ -79,7 +79,7 @@ func (i *Installation) Stack(t testing.TB) local.Server {
 
 // remove forgets the workflows first, so that nothing resumes while the environments are discarded.
 func (i *Installation) remove() {
-	if server, running := local.At(i.Home).Running(); running {
+	if server, running := daemon.At(i.Home).Running(); running {
 		_ = syscall.Kill(server.PID, syscall.SIGKILL)
 	}
 	_ = os.RemoveAll(i.Path("temporal"))

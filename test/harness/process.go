@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/pipeline"
-	"github.com/shakedown/shakedown/internal/qualification"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
 // A Process is one shakedown command, running or finished.
@@ -129,7 +129,7 @@ func (p *Process) Says(texts ...string) *Process {
 }
 
 // Summary is what --json printed.
-func (p *Process) Summary() (summary qualification.Summary) {
+func (p *Process) Summary() (summary api.Summary) {
 	p.t.Helper()
 	Must(p.t, json.Unmarshal([]byte(p.Finish().Out()), &summary))
 	return summary

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/cluster/k3d/k3dtest"
-	"github.com/shakedown/shakedown/internal/pipeline"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

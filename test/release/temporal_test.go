@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/evidence"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/journal"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

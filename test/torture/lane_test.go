@@ -20,9 +20,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/local"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -85,7 +85,7 @@ func (l lane) reset(t testing.TB) {
 
 // stop signals the process that holds the local worker, whose Temporal goes with it.
 func (l lane) stop(t testing.TB, signal syscall.Signal) {
-	server, running := local.At(l.Home).Running()
+	server, running := daemon.At(l.Home).Running()
 	if !running {
 		return
 	}
@@ -102,7 +102,7 @@ func (l lane) stop(t testing.TB, signal syscall.Signal) {
 }
 
 func (l lane) temporalPID(t testing.TB) int {
-	pid, found, err := disk.Load[int](local.At(l.Home).Path("temporal.pid.json"))
+	pid, found, err := disk.Load[int](daemon.At(l.Home).Path("temporal.pid.json"))
 	if !found {
 		t.Fatalf("find Temporal's process: %v", err)
 	}

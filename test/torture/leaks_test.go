@@ -18,9 +18,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shakedown/shakedown/internal/telegram/telegramtest"
-	"github.com/shakedown/shakedown/internal/telemetry/telemetrytest"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telegram/telegramtest"
+	"github.com/shakedown/shakedown/internal/output/telemetry/telemetrytest"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/local"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/host/daemon"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -36,7 +36,7 @@ var outageBatches = []batch{
 			stall(s, s.run.daemon(s, "kube-apiserver"), 6*time.Second)
 		})},
 		{name: "e2e-worker-stalls", after: e2eMeets("Shakedown's worker", func(s *scene) {
-			server, _ := local.At(s.run.Home).Running()
+			server, _ := daemon.At(s.run.Home).Running()
 			stall(s, server.PID, 4*time.Second)
 		})},
 		{name: "e2e-outage-is-not-held-against-tree", after: func(s *scene) {

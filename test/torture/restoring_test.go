@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/verdict"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -15,14 +15,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/evidence"
-	"github.com/shakedown/shakedown/internal/journal"
-	"github.com/shakedown/shakedown/internal/kube"
-	"github.com/shakedown/shakedown/internal/manifest"
-	"github.com/shakedown/shakedown/internal/qualification"
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/cluster/kube"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -75,7 +75,7 @@ func (s *scene) try(act func(*scene)) {
 }
 
 func (s *scene) namespace() string {
-	return qualification.Experiment{Run: s.run.id, Scenario: s.name}.Namespace()
+	return api.Experiment{Run: s.run.id, Scenario: s.name}.Namespace()
 }
 
 func (s *scene) arm() {

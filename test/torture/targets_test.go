@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/shakedown/shakedown/internal/manifest"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 

@@ -24,8 +24,8 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
-	"github.com/shakedown/shakedown/internal/kube"
-	"github.com/shakedown/shakedown/internal/manifest"
+	"github.com/shakedown/shakedown/internal/cluster/kube"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/test/harness"
 )

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/shakedown/shakedown/internal/cluster"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 // Busybox returns a small image that the shared cluster has. Its programs are in /bin, and by default it

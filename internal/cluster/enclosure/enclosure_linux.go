@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/filelock"
+	"github.com/shakedown/shakedown/internal/host/filelock"
 )
 
 // Files in an enclosure's directory.

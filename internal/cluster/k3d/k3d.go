@@ -17,8 +17,8 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/ctr"
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/filelock"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/filelock"
 )
 
 // The pinned images. Kubernetes is the native provider's version, and the tools are the library's.

@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
 	"github.com/shakedown/shakedown/internal/cluster/node"
-	"github.com/shakedown/shakedown/internal/filelock"
+	"github.com/shakedown/shakedown/internal/host/filelock"
 )
 
 // patience bounds a start or a removal. Either takes seconds, unless the machine is overloaded.

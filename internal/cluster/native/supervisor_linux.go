@@ -12,8 +12,8 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
 	"github.com/shakedown/shakedown/internal/cluster/node"
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 const (

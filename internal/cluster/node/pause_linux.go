@@ -20,7 +20,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 // importPause builds the image that holds a pod's namespaces open, since there is no registry to pull it from.

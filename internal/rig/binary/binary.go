@@ -17,8 +17,8 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/disk"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 const module = "github.com/shakedown/shakedown"
@@ -26,7 +26,7 @@ const module = "github.com/shakedown/shakedown"
 // inputs are the parts of the module that the rig is built from.
 var inputs = []string{
 	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server",
-	"internal/expr", "internal/field", "internal/redact", "internal/rig", "internal/verdict",
+	"internal/model/expr", "internal/model/field", "internal/model/redact", "internal/rig", "internal/model/verdict",
 }
 
 // A Program is one of the rig's commands.

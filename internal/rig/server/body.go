@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/shakedown/shakedown/internal/field"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // A body is in memory only until its call has an identity. These bound one body, and all of them together.

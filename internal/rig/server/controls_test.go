@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/verdict"
 )
 
 func wantAllChanged(t *testing.T, c *rig.Client, echo string) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/shakedown/shakedown/internal/expr"
+	"github.com/shakedown/shakedown/internal/model/expr"
 )
 
 func post(body string, headers ...string) *http.Request {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/shakedown/shakedown/internal/cluster/node"
-	"github.com/shakedown/shakedown/internal/programs"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 // importNodeImage streams a root file system made of this machine's programs into the engine.

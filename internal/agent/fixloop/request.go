@@ -1,0 +1,69 @@
+// Package fixloop holds what is asked of a fix loop, what it answers, and every decision that it takes.
+package fixloop
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/api"
+)
+
+// MaxAttempts and maxUpdates keep a loop's history under Temporal's warning at 10,240 events, however long it lasts.
+const (
+	MaxAttempts = 50
+	maxUpdates  = 400
+)
+
+// A Request asks for a commit to be fixed until it qualifies.
+type Request struct {
+	// First is the first run. It names one scenario at most.
+	First api.Request `json:"first"`
+	// Agent is the digest of the agent's command. The command may hold a prompt or a key, so it stays out of history.
+	Agent    string        `json:"agent"`
+	Attempts int           `json:"attempts"`
+	Timeout  time.Duration `json:"timeout"`
+}
+
+// Digest names an agent's command.
+func Digest(command string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(command))) }
+
+// Check refuses limits and runs that make no sense for a loop.
+func (r Request) Check() error {
+	switch {
+	case r.Attempts < 1 || r.Attempts > MaxAttempts:
+		return fmt.Errorf("--attempts must be from 1 to %d", MaxAttempts)
+	case r.Timeout <= 0:
+		return errors.New("--timeout must be above zero, such as 2h")
+	case len(r.First.Scenarios) > 1:
+		return errors.New("--scenario names one scenario; the whole contract runs once it passes")
+	case r.First.Draft || r.First.Rehearse:
+		return errors.New("a fix loop needs a reviewed contract and a real cluster")
+	}
+	return r.First.Check()
+}
+
+// WorkflowID is the loop's identity. The same request made again attaches to it.
+func (r Request) WorkflowID() string {
+	return fmt.Sprintf("improve/%s/%.12s", r.First.WorkflowID(), Digest(r.Agent+r.First.Repository))
+}
+
+// LoopID names one execution of the request, for people, file names and the branch.
+func (r Request) LoopID(execution string) string { return "fix-" + r.First.RunID(execution) }
+
+// Branch holds a loop's commits.
+func Branch(loop string) string { return "shakedown/" + loop }
+
+// Scenario is the one that the loop starts with, or empty for the whole contract.
+func (r Request) Scenario() string {
+	if len(r.First.Scenarios) == 0 {
+		return ""
+	}
+	return r.First.Scenarios[0]
+}
+
+// UpdateEvery is the operator's interval between messages, stretched where the loop would outgrow its history.
+func (r Request) UpdateEvery(wish time.Duration) time.Duration {
+	return max(wish, r.Timeout/maxUpdates)
+}

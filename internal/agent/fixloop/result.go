@@ -1,0 +1,118 @@
+package fixloop
+
+import (
+	"fmt"
+
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// A Result is a loop so far. It is final once it has a stop.
+type Result struct {
+	Loop    string `json:"loop"`
+	Machine string `json:"machine,omitempty"`
+	Link    string `json:"link,omitempty"`
+	Workshop
+	Ending
+	Verdict   verdict.Verdict `json:"verdict"`
+	Qualifies bool            `json:"qualifies"`
+	// Commit is the newest, and Branch is empty until the agent has changed something.
+	Commit string `json:"commit"`
+	Branch string `json:"branch,omitempty"`
+	// Delivered says that the branch is in the requester's repository, and not only in the store.
+	Delivered bool      `json:"delivered"`
+	Attempts  []Attempt `json:"attempts"`
+}
+
+// A Workshop is what a machine sets up for a loop.
+type Workshop struct {
+	// Store is the path of the repository that holds the loop's commits.
+	Store   string `json:"store,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	// Isolation is what stands between the agent and the machine.
+	Isolation string `json:"isolation,omitempty"`
+}
+
+// An Attempt is one commit and its runs. Number 0 is the commit that was given.
+type Attempt struct {
+	Number int `json:"number"`
+	Change
+	Runs []Run `json:"runs"`
+}
+
+// A Change is what the agent left in its clone. It has no commit where that was nothing new.
+type Change struct {
+	Commit string `json:"commit,omitempty"`
+	Tree   string `json:"tree,omitempty"`
+	// Touched names the parts of the contract that are no longer the same.
+	Touched []string `json:"touched,omitempty"`
+}
+
+// A Run is one qualification of an attempt's commit.
+type Run struct {
+	// Scenario is empty for the whole contract.
+	Scenario   string `json:"scenario,omitempty"`
+	WorkflowID string `json:"workflow_id"`
+	Execution  string `json:"execution"`
+	Ended      bool   `json:"ended"`
+	api.Result
+	Exam
+}
+
+// An Exam is what a run's evidence says once its signature has been checked.
+type Exam struct {
+	Verified bool   `json:"verified"`
+	Tree     string `json:"tree,omitempty"`
+	// Failed is the scenario to repeat, or empty where none failed.
+	Failed string `json:"failed,omitempty"`
+	// Objections are what `verify` holds against evidence that claims to qualify, or would but for an earlier failure.
+	Objections []string `json:"objections,omitempty"`
+}
+
+// Subject says what is run, for people.
+func (r Run) Subject() string {
+	if r.Scenario == "" {
+		return "the whole contract"
+	}
+	return "scenario " + r.Scenario
+}
+
+// Dir is where a run's evidence goes, below --out.
+func (r Run) Dir(attempt int) string {
+	if r.Scenario == "" {
+		return fmt.Sprintf("attempt-%d/contract", attempt)
+	}
+	return fmt.Sprintf("attempt-%d/scenario-%s", attempt, r.Scenario)
+}
+
+// Current is the newest attempt. There is always one.
+func (r *Result) Current() *Attempt { return &r.Attempts[len(r.Attempts)-1] }
+
+// LastEnded is the newest run that has ended, or the zero Run.
+func (r *Result) LastEnded() (last Run) {
+	for _, attempt := range r.Attempts {
+		for _, run := range attempt.Runs {
+			if run.Ended {
+				last = run
+			}
+		}
+	}
+	return last
+}
+
+// End makes the result final.
+func (r *Result) End(ending Ending) {
+	r.Ending, r.Verdict, r.Qualifies = ending, meanings[ending.Stop].verdict, ending.Stop == Qualified
+	// Time that ran out before anything had failed says nothing against the commit.
+	if ending.Stop == TimeSpent && r.LastEnded().Verdict != verdict.Failed && len(r.Attempts) == 1 {
+		r.Verdict = verdict.Inconclusive
+	}
+}
+
+// A Summary is what --json prints. Keys may be added, and none changes.
+type Summary struct {
+	Version int `json:"version"`
+	Result
+	// Out holds each run's evidence in the directory that Run.Dir names.
+	Out string `json:"out"`
+}

@@ -1,0 +1,43 @@
+package api
+
+import (
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// A Check is the outcome of one stage's work. With no findings, it passed.
+type Check struct {
+	Findings    verdict.Findings `json:"findings,omitempty"`
+	FailedTests []string         `json:"failed_tests,omitempty"`
+	// Copies is how many deployments the cluster has room for. Only the deploy stage knows.
+	Copies int `json:"copies,omitempty"`
+}
+
+// A Candidate is a commit that has been checked out, and whose contract has been accepted if there are no findings.
+type Candidate struct {
+	Check
+	Tree      string    `json:"tree,omitempty"`
+	Subject   string    `json:"subject,omitempty"`
+	Scenarios []Outline `json:"scenarios,omitempty"`
+	// Parallel is how many experiments may run at once.
+	Parallel int `json:"parallel,omitempty"`
+	// Room is how many namespaces may exist at once, those in their quiet period included.
+	Room int `json:"room,omitempty"`
+}
+
+// An Outline is as much of a scenario as a workflow needs to order its steps. Probes stay on the machine.
+type Outline struct {
+	Name       string `json:"name"`
+	Hypothesis string `json:"hypothesis"`
+	Steps      []Step `json:"steps"`
+	// Fault describes the fault, and NeedsTraffic says that its proof must wait for a running operation.
+	Fault        string `json:"fault,omitempty"`
+	NeedsTraffic bool   `json:"needs_traffic,omitempty"`
+	HasControl   bool   `json:"has_control,omitempty"`
+}
+
+// A Step is a verb, and a few words for people.
+type Step struct {
+	Kind    scenarios.StepKind `json:"kind"`
+	Summary string             `json:"summary,omitempty"`
+}

@@ -1,0 +1,124 @@
+// Package api holds what is asked of a run and what it answers: the values that cross
+// between the command line, workflow history and a worker.
+package api
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Request asks for one commit to be qualified.
+type Request struct {
+	// Repository is a git URL or an absolute path, and Dir is the project's directory in it.
+	Repository string `json:"repository"`
+	Dir        string `json:"dir,omitempty"`
+	Project    string `json:"project"`
+	Commit     string `json:"commit"`
+	// Contract is the digest that the requester saw. The worker computes its own, and they must agree.
+	Contract string `json:"contract"`
+	// Scenarios is empty for the whole contract.
+	Scenarios []string `json:"scenarios,omitempty"`
+	Draft     bool     `json:"draft,omitempty"`
+	// Rehearse replays fixtures in place of a cluster.
+	Rehearse bool   `json:"rehearse,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	// Parallel is 0 to let the machine decide.
+	Parallel int `json:"parallel,omitempty"`
+	// QuietPeriod replaces every scenario's converge.quiet. Only a draft may have one.
+	QuietPeriod *time.Duration `json:"quiet_period,omitempty"`
+	// GitHub is the owner/name that gets a commit status, and Branch is the one that was pushed.
+	GitHub string `json:"github,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// Machine is the only one that may take the run, because the commit is nowhere else.
+	// LostAfter is how long to wait for it to answer at all, or 0 for no limit.
+	Machine   string        `json:"machine,omitempty"`
+	LostAfter time.Duration `json:"lost_after,omitempty"`
+	// Quiet leaves notifications to the workflow that asked.
+	Quiet bool `json:"quiet,omitempty"`
+}
+
+// Check refuses a request that would change the rules of a reviewed contract.
+func (r Request) Check() error {
+	if r.QuietPeriod != nil && (!r.Draft || *r.QuietPeriod < 0) {
+		return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
+	}
+	return nil
+}
+
+// Directory is Dir in its shortest form, which is "." for the repository's root.
+func (r Request) Directory() string { return path.Clean(r.Dir) }
+
+// WorkflowID is the run's identity: project, directory, commit, contract and choice of scenarios. A second
+// request with the same one attaches to the first, so a full run must never share it with a lesser one.
+// The hashes are whole, because a commit can be made to share its first digits with another.
+func (r Request) WorkflowID() string {
+	parts := []string{path.Join(r.Project, r.Directory()), r.Commit, "contract-" + strings.TrimPrefix(r.Contract, "sha256:")}
+	if chosen := slices.Compact(slices.Sorted(slices.Values(r.Scenarios))); len(chosen) == 1 {
+		parts = append(parts, "only-"+chosen[0])
+	} else if len(chosen) > 1 {
+		parts = append(parts, "some-"+digest(strings.Join(chosen, " "), 12))
+	}
+	if r.QuietPeriod != nil {
+		parts = append(parts, "quiet-"+r.QuietPeriod.String())
+	}
+	if r.Rehearse {
+		parts = append(parts, "rehearsal")
+	} else if r.Draft {
+		parts = append(parts, "draft")
+	}
+	return strings.Join(parts, "/")
+}
+
+// Summary says what is asked, in one line.
+func (r Request) Summary() string {
+	what := "Qualify"
+	switch {
+	case r.Rehearse:
+		what = "Rehearse"
+	case r.Draft:
+		what = "Try a draft of"
+	case len(r.Scenarios) > 0:
+		what = "Try some scenarios of"
+	}
+	return what + " " + r.Project + " at " + short(r.Commit, 7)
+}
+
+// RunID names one execution of the request, for people and for file names.
+func (r Request) RunID(execution string) string {
+	return r.Project + "-" + short(r.Commit, 7) + "-" + digest(execution, 6)
+}
+
+// An Experiment is one scenario of a run, or its control.
+type Experiment struct {
+	Run      string `json:"run"`
+	Scenario string `json:"scenario"`
+	Control  bool   `json:"control,omitempty"`
+}
+
+// Name is unique in the run. No scenario's name has a dot.
+func (e Experiment) Name() string {
+	if e.Control {
+		return e.Scenario + ".control"
+	}
+	return e.Scenario
+}
+
+// Namespace is unique in the cluster, and fits a DNS label.
+func (e Experiment) Namespace() string {
+	return "sd-" + strings.ReplaceAll(e.Name(), ".", "-") + "-" + digest(e.Run+"/"+e.Name(), 8)
+}
+
+// ClusterName names a run's own cluster.
+func ClusterName(run string) string { return "sd-" + digest(run, 10) }
+
+func short(text string, length int) string { return text[:min(length, len(text))] }
+
+func digest(text string, length int) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])[:length]
+}

@@ -1,0 +1,138 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/host/disk"
+)
+
+// A Store is a bare repository of our own. It takes commits from clones that an untrusted program has had.
+type Store struct{ Dir string }
+
+// deepen gives a reader of `git log` something to read, without the cost of a whole history.
+const deepen = "--deepen=50"
+
+// Fill makes the store, and copies one commit into it.
+func (s Store) Fill(ctx context.Context, from, commit string) (subject string, err error) {
+	// Starting afresh also clears the locks of a git that was killed.
+	if err := errors.Join(os.RemoveAll(s.Dir), os.MkdirAll(s.Dir, 0o700)); err != nil {
+		return "", err
+	}
+	git := in(s.Dir)
+	if _, err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+		return "", err
+	}
+	if err := forbidFilters(s.Dir); err != nil {
+		return "", err
+	}
+	if _, err := fetch(ctx, git, from, commit); err != nil {
+		return "", err
+	}
+	// History is a courtesy, and some servers refuse to give it by ID.
+	_, _ = git.run(ctx, "fetch", "--quiet", "--no-tags", deepen, "--", from, commit)
+	if _, err := git.run(ctx, "update-ref", "refs/base", commit); err != nil {
+		return "", err
+	}
+	return git.run(ctx, "log", "-1", "--no-show-signature", "--format=%s", commit)
+}
+
+// forbidFilters outranks a commit's .gitattributes, which could name any filter that the user has configured.
+func forbidFilters(gitDir string) error {
+	return disk.Publish(filepath.Join(gitDir, "info", "attributes"), []byte("* -filter\n"))
+}
+
+// Clone replaces a directory with a commit and its recent history. It has no remote to push to.
+func (s Store) Clone(ctx context.Context, commit, dir string) error {
+	if err := RemoveClone(dir); err != nil {
+		return err
+	}
+	if _, err := Checkout(ctx, s.Dir, commit, dir); err != nil {
+		return err
+	}
+	_, err := in(dir).run(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", deepen, "--", s.Dir, commit)
+	return err
+}
+
+// Capture commits a clone's files on a branch, as a child of parent. It gives no commit where they are the
+// parent's. Nothing that the clone holds is run or followed: its own repository is thrown away unread.
+func (s Store) Capture(ctx context.Context, clone, parent, branch, message string) (Commit, error) {
+	if err := disarm(clone); err != nil {
+		return Commit{}, err
+	}
+	scratch, err := os.MkdirTemp(s.Dir, "index-")
+	if err != nil {
+		return Commit{}, err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	git := command{dir: clone, env: []string{
+		"GIT_DIR=" + s.Dir, "GIT_WORK_TREE=" + clone, "GIT_INDEX_FILE=" + filepath.Join(scratch, "index"),
+		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "XDG_CONFIG_HOME=" + scratch,
+		"GIT_AUTHOR_NAME=Coding agent", "GIT_AUTHOR_EMAIL=agent@shakedown.invalid",
+		"GIT_COMMITTER_NAME=Shakedown", "GIT_COMMITTER_EMAIL=shakedown@shakedown.invalid",
+	}}
+	var tree string
+	for _, args := range [][]string{{"read-tree", parent}, {"add", "--all"}, {"write-tree"}} {
+		if tree, err = git.run(ctx, args...); err != nil {
+			return Commit{}, err
+		}
+	}
+	if before, err := git.run(ctx, "rev-parse", parent+"^{tree}"); err != nil || before == tree {
+		return Commit{}, err
+	}
+	id, err := git.run(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
+	if err != nil {
+		return Commit{}, err
+	}
+	_, err = git.run(ctx, "update-ref", "refs/heads/"+branch, id)
+	subject, _, _ := strings.Cut(message, "\n")
+	return Commit{ID: id, Tree: tree, Subject: subject}, err
+}
+
+// disarm leaves only directories, plain files and links. Git would obey the settings of a nested repository,
+// follow a .git file to any other on the machine, and wait forever on a pipe.
+func disarm(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	var doomed []string
+	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if strings.EqualFold(entry.Name(), ".git") || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			doomed = append(doomed, path)
+		}
+		if entry.IsDir() {
+			// If this was needed and fails, so does reading the directory.
+			_ = root.Chmod(path, 0o755)
+		}
+		return nil
+	})
+	for _, path := range doomed {
+		err = errors.Join(err, root.RemoveAll(path))
+	}
+	return err
+}
+
+// RemoveClone removes a clone, whatever permissions were left in it.
+func RemoveClone(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	return errors.Join(disarm(dir), os.RemoveAll(dir))
+}
+
+// Deliver adds the branch to a local repository. It moves no other ref, and touches neither index nor files.
+func (s Store) Deliver(ctx context.Context, branch, repository string) error {
+	ref := "refs/heads/" + branch
+	_, err := in(repository).run(ctx, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head",
+		"--no-recurse-submodules", "--no-auto-gc", "--", s.Dir, ref+":"+ref)
+	return err
+}

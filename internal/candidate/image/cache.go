@@ -1,0 +1,128 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/host/programs"
+)
+
+const (
+	// formatVersion names the cache's directory, so that versions never read each other's files.
+	formatVersion = "v1"
+	// keepFor is how long something unused stays in the cache.
+	keepFor = 7 * 24 * time.Hour
+)
+
+// A cache is the machine's store of images, as seen by one repository and architecture. Tarballs are named
+// by their content, and records lead to them from what they were made of. Both appear by rename, so
+// processes share them without locks.
+type cache struct {
+	dir, repository, arch string
+}
+
+func openCache(repository, arch string) (cache, error) {
+	root, err := programs.CacheDir()
+	if err != nil {
+		return cache{}, err
+	}
+	c := cache{dir: filepath.Join(root, "images", formatVersion), repository: repository, arch: arch}
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return c, fmt.Errorf("make the image cache: %w", err)
+	}
+	return c, nil
+}
+
+// path names an entry by everything that it depends on.
+func (c cache) path(suffix string, key ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", c.repository, c.arch, key))
+	return filepath.Join(c.dir, fmt.Sprintf("%x%s", sum[:16], suffix))
+}
+
+// find returns the image recorded under a key, and marks it as used.
+func (c cache) find(key ...string) (Built, bool) {
+	record := c.path(".json", key...)
+	var built Built
+	data, err := os.ReadFile(record)
+	if err != nil || json.Unmarshal(data, &built) != nil {
+		return Built{}, false
+	}
+	built.Tarball = filepath.Join(c.dir, filepath.Base(built.Tarball))
+	return built, touch(built.Tarball) == nil && touch(record) == nil
+}
+
+// record lets find return the image.
+func (c cache) record(built Built, key ...string) error {
+	return c.write(func(file *os.File) (string, error) {
+		return c.path(".json", key...), json.NewEncoder(file).Encode(built)
+	})
+}
+
+// store writes an image's tarball.
+func (c cache) store(ctx context.Context, from source) (Built, error) {
+	c.prune(time.Now())
+	built := Built{Repository: c.repository}
+	built.ID = digestOf(from.config).String()
+	built.Reference = reference(c.repository, digestOf(from.config).Hex[:32])
+	err := c.write(func(file *os.File) (string, error) {
+		digest, err := writeTarball(ctx, file, from, built.Reference, c.arch)
+		built.Digest, built.Tarball = digest.String(), c.path(".tar", digest.String())
+		return built.Tarball, err
+	})
+	return built, err
+}
+
+// write fills a temporary file, and moves it to the path that fill returns.
+func (c cache) write(fill func(*os.File) (string, error)) error {
+	file, err := os.CreateTemp(c.dir, "partial-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	path, err := fill(file)
+	if err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// workspace makes a directory for one build. What a crash leaves there is pruned in time.
+func (c cache) workspace() (dir string, remove func(), err error) {
+	dir, err = os.MkdirTemp(c.dir, "partial-")
+	return dir, func() { _ = os.RemoveAll(dir) }, err
+}
+
+// prune does its best. An entry that is missing is only made again.
+func (c cache) prune(now time.Time) {
+	entries, _ := os.ReadDir(c.dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > keepFor {
+			_ = os.RemoveAll(filepath.Join(c.dir, entry.Name()))
+		}
+	}
+}
+
+func touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now()) }
+
+var separators = regexp.MustCompile(`[^a-z0-9]+`)
+
+// reference names a host that no registry has, so a node that lacks the image cannot pull another in its place.
+func reference(repository, tag string) string {
+	name := separators.ReplaceAllString(strings.ToLower(repository), "-")
+	name = strings.Trim(name[max(0, len(name)-100):], "-")
+	if name == "" {
+		name = "image"
+	}
+	return "shakedown.local/" + name + ":" + tag
+}

@@ -1,0 +1,130 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/candidate/sandbox"
+)
+
+func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
+	// The first tag is this build's alone. The second keeps the layers for the next build, once the first is gone.
+	tag, latest := reference(r.Repository, "build-"+rand.Text()), reference(r.Repository, "latest-build")
+	args, err := r.dockerArgs(tag, latest)
+	if err != nil {
+		return Built{}, err
+	}
+	if err := engineAnswers(ctx); err != nil {
+		return Built{}, err
+	}
+	// The client is ours, and needs the engine's socket and the user's credentials. It is the engine that
+	// runs the candidate's steps.
+	unconfined, err := sandbox.New(ctx, sandbox.Config{Project: "docker", Isolation: sandbox.None})
+	if err != nil {
+		return Built{}, err
+	}
+	defer func() {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		defer cancel()
+		_, _ = docker(cleanup, "image", "rm", "--no-prune", tag)
+	}()
+	// Attestations hold times, which would make each build a new image.
+	env := append(os.Environ(), "BUILDX_NO_DEFAULT_ATTESTATIONS=1", "BUILDKIT_PROGRESS=plain", "BUILDX_GIT_INFO=0")
+	if err := r.run(ctx, unconfined, "docker build", sandbox.Command{Args: args, Checkout: c.dir, Env: env}); err != nil {
+		if lost := engineAnswers(ctx); lost != nil {
+			return Built{}, lost
+		}
+		return Built{}, err
+	}
+
+	id, err := docker(ctx, "image", "inspect", "--format", "{{.Id}}", tag)
+	if err != nil {
+		return Built{}, err
+	}
+	if built, ok := c.find("docker", id); ok {
+		return built, nil
+	}
+	work, remove, err := c.workspace()
+	if err != nil {
+		return Built{}, err
+	}
+	defer remove()
+	saved := filepath.Join(work, "image.tar")
+	if _, err := docker(ctx, "image", "save", "--output", saved, tag); err != nil {
+		return Built{}, err
+	}
+	built, err := c.storeArchive(ctx, saved)
+	if err != nil {
+		return Built{}, err
+	}
+	return built, c.record(built, "docker", id)
+}
+
+func (r Request) dockerArgs(tags ...string) ([]string, error) {
+	dockerfile, err := r.inCheckout("dockerfile", r.Image.Dockerfile)
+	if err != nil {
+		return nil, err
+	}
+	context, err := r.inCheckout("context", r.Image.Context)
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"docker", "build", "--force-rm", "--platform=linux/" + r.Arch, "--file=" + dockerfile}
+	for _, tag := range tags {
+		args = append(args, "--tag="+tag)
+	}
+	if r.Image.Target != "" {
+		args = append(args, "--target="+r.Image.Target)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Image.Args)) {
+		// With no "=", docker would take the value from the harness's environment.
+		args = append(args, "--build-arg="+name+"="+r.Image.Args[name])
+	}
+	return append(args, context), nil
+}
+
+// inCheckout resolves a path that the docker program will read with the harness's rights.
+func (r Request) inCheckout(setting, path string) (string, error) {
+	root, err := filepath.Abs(r.Checkout)
+	if err != nil {
+		return "", err
+	}
+	if root, err = filepath.EvalSymlinks(root); err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(filepath.Join(root, r.Dir, path))
+	if err != nil {
+		return "", r.failed("its %s does not exist in the commit", setting)
+	}
+	if relative, err := filepath.Rel(root, resolved); err != nil || !filepath.IsLocal(relative) {
+		return "", r.failed("its %s leads out of the checkout", setting)
+	}
+	return resolved, nil
+}
+
+func engineAnswers(ctx context.Context) error {
+	if _, err := docker(ctx, "version", "--format", "{{.Server.Version}}"); err != nil {
+		return fmt.Errorf("a dockerfile needs a Docker engine; start one, or use go or command: %w", err)
+	}
+	return nil
+}
+
+func docker(ctx context.Context, args ...string) (string, error) {
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, "docker", args...)
+	cmd.Stderr = &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("docker %s: %w: %.300s", strings.Join(args[:2], " "), err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	return strings.TrimSpace(string(out)), nil
+}

@@ -1,0 +1,133 @@
+// Package image turns each entry of a project's `images` into a tarball that a cluster can import,
+// named by its content.
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/candidate/sandbox"
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// A Request asks for one image.
+type Request struct {
+	// Repository is the name by which the manifests know the image.
+	Repository string
+	Image      scenarios.Image
+	// Checkout is a throwaway copy of the commit, and Dir the project's root relative to it.
+	// A ref needs neither, and no Sandbox.
+	Checkout, Dir string
+	Sandbox       *sandbox.Sandbox
+	// Arch is the node's architecture in Go's words, by default this machine's.
+	Arch string
+	// Log receives the build's output, which goes nowhere else.
+	Log io.Writer
+	// Timeout defaults to 30 minutes.
+	Timeout time.Duration
+}
+
+// Built is an image in the cache.
+type Built struct {
+	cluster.Image
+	Repository string `json:"repository"`
+	// Digest is that of the manifest: the registry's for a ref, and otherwise the one in the tarball.
+	Digest string `json:"digest"`
+	// Origin belongs to one request, and is not kept in the cache.
+	Origin evidence.Origin `json:"origin,omitempty"`
+}
+
+// Evidence is what a run records of the image.
+func (b Built) Evidence() evidence.Image {
+	return evidence.Image{Repository: b.Repository, Digest: b.Digest, ID: b.ID, Origin: b.Origin}
+}
+
+// Build makes the image, or finds it in the cache. Its error is a build_failed finding when the
+// candidate is at fault, and a plain one when the machine or a registry is.
+func Build(ctx context.Context, r Request) (Built, error) {
+	r.Arch, r.Timeout = cmp.Or(r.Arch, runtime.GOARCH), cmp.Or(r.Timeout, defaultTimeout)
+	if r.Log == nil {
+		r.Log = io.Discard
+	}
+	build, err := r.way()
+	if err != nil {
+		return Built{}, err
+	}
+	c, err := openCache(r.Repository, r.Arch)
+	if err != nil {
+		return Built{}, err
+	}
+	built, err := build(ctx, r, c)
+	if flaw, ok := errors.AsType[malformed](err); ok {
+		// The reason may quote the archive, so it stays out of the finding.
+		_, _ = fmt.Fprintf(r.Log, "shakedown: image %s: %v\n", r.Repository, flaw)
+		return Built{}, r.failed("the result is not one sound image for linux/%s", r.Arch)
+	}
+	if _, known := verdict.AsFinding(err); known {
+		return Built{}, err
+	} else if err != nil {
+		return Built{}, fmt.Errorf("build image %s: %w", r.Repository, err)
+	}
+	if r.Image.Ref != "" {
+		built.Origin = evidence.Pulled
+	}
+	// A Go build has found out its origin itself.
+	built.Origin = cmp.Or(built.Origin, evidence.Built)
+	return built, nil
+}
+
+type builder func(context.Context, Request, cache) (Built, error)
+
+func (r Request) way() (builder, error) {
+	var ways []builder
+	for setting, way := range map[*string]builder{
+		&r.Image.Go: buildGo, &r.Image.Command: buildCommand, &r.Image.Dockerfile: buildDockerfile, &r.Image.Ref: pull,
+	} {
+		if *setting != "" {
+			ways = append(ways, way)
+		}
+	}
+	if len(ways) != 1 {
+		return nil, r.failed("give exactly one of go, command, dockerfile and ref")
+	}
+	if r.Sandbox == nil && r.Image.Go+r.Image.Command != "" {
+		return nil, fmt.Errorf("image %s needs a sandbox", r.Repository)
+	}
+	return ways[0], nil
+}
+
+func (r Request) failed(format string, args ...any) error {
+	finding := verdict.Found(verdict.BuildFailed, format, args...)
+	finding.Check = r.Repository
+	return finding
+}
+
+// run runs one step of a build, and turns its failure into a finding.
+func (r Request) run(ctx context.Context, in *sandbox.Sandbox, step string, c sandbox.Command) error {
+	c.Timeout, c.Output = r.Timeout, r.Log
+	result, err := in.Run(ctx, c)
+	switch {
+	case err != nil:
+		return err
+	case result.TimedOut:
+		return r.failed("%s did not finish within %s", step, r.Timeout)
+	case !result.OK():
+		return r.failed("%s exited with %d", step, result.ExitCode)
+	}
+	return nil
+}
+
+// malformed says why some bytes are not an image that the node can run.
+type malformed struct{ error }
+
+func malformedf(format string, args ...any) error { return malformed{fmt.Errorf(format, args...)} }

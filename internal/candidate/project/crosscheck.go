@@ -1,0 +1,214 @@
+package project
+
+import (
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// An inventory is what one deployment offers to the names in a file.
+type inventory struct {
+	file      *source
+	workloads map[string]manifest.Workload
+	services  map[string]manifest.Service
+}
+
+func takeInventory(file *source, objects manifest.Objects) inventory {
+	in := inventory{file: file, workloads: map[string]manifest.Workload{}, services: map[string]manifest.Service{}}
+	for _, w := range objects.Workloads() {
+		in.workloads[w.String()] = w
+	}
+	for _, s := range objects.Services() {
+		in.services[s.Name] = s
+	}
+	return in
+}
+
+func (l *loader) checkProject(file *source) {
+	l.inventory = takeInventory(file, l.Objects)
+	for _, refusal := range manifest.Check(l.Objects, l.Project) {
+		l.refusals = append(l.refusals, refusal)
+		what, name, isSetting := strings.Cut(refusal.Object, " ")
+		if section := map[string]string{"link": "links", "witness": "witnesses", "secret": "secrets"}[what]; isSetting && section != "" {
+			file.report(strictyaml.At(section, name), "%s", refusal.Reason)
+		} else {
+			l.problems = append(l.problems, strictyaml.Fail(refusal.File, 0, "%s: %s", refusal.Object, refusal.Reason)...)
+		}
+	}
+	l.checkImages(file)
+	// The links' workloads were checked with the links.
+	l.inventory.check(&scenarios.Project{Workers: l.Project.Workers, Operations: l.Project.Operations})
+}
+
+func (l *loader) checkImages(file *source) {
+	used := map[string]string{}
+	for _, reference := range manifest.Objects(l.Objects).Images() {
+		if repository, err := manifest.Repository(reference); err == nil {
+			used[repository] = strings.TrimPrefix(strings.TrimPrefix(repository, "docker.io/"), "library/")
+		}
+	}
+	taken := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(l.Project.Images)) {
+		repository, err := manifest.Repository(name)
+		switch at := strictyaml.At("images", name); {
+		case err != nil:
+			file.fail(at, err)
+		case used[repository] == "":
+			file.report(at, "no container uses the image %q, so some other build would be qualified; %s", name, strictyaml.Suggest(name, slices.Collect(maps.Values(used))))
+		case taken[repository] != "":
+			file.report(at, "duplicate name: %q is the same repository; keep one of them", taken[repository])
+		}
+		taken[repository] = name
+	}
+}
+
+func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
+	objects, in := l.checkVariant(file, nil, l.Objects, s.Variant)
+	own := *s
+	own.Variant, own.Control = scenarios.Variant{}, nil
+	in.check(&own)
+	if s.Fault != nil {
+		in.fault(s.Fault)
+	}
+	if s.Control == nil {
+		return
+	}
+	if _, weak := l.checkVariant(file, strictyaml.At("control"), objects, s.Control.Variant); s.Fault != nil && len(s.Control.Patches) > 0 {
+		weak.check(&own)
+		weak.fault(s.Fault)
+	}
+}
+
+// checkVariant holds patched objects to the same rules as the others. Env changes nothing that they look at.
+func (l *loader) checkVariant(file *source, at strictyaml.Path, base []manifest.Object, variant scenarios.Variant) ([]manifest.Object, inventory) {
+	objects := vary(base, variant, func(inner strictyaml.Path, err error) { file.fail(at.To(inner...), err) })
+	if len(variant.Patches) == 0 {
+		return objects, inventory{file, l.inventory.workloads, l.inventory.services}
+	}
+	for _, refusal := range manifest.Check(objects, l.Project) {
+		if !slices.Contains(l.refusals, refusal) {
+			l.refusals = append(l.refusals, refusal)
+			file.report(at.To("patches"), "once patched, %s is refused: %s", refusal.Object, refusal.Reason)
+		}
+	}
+	return objects, takeInventory(file, objects)
+}
+
+// check finds every workload, container and Service that a document names, and fills in default containers.
+func (in inventory) check(root any) {
+	strictyaml.Walk(root, func(p strictyaml.Place) bool {
+		switch value := p.Value.Addr().Interface().(type) {
+		case *scenarios.Workload:
+			if _, found := in.workloads[value.String()]; !found && value.Name != "" {
+				in.file.report(p.Path, "the manifests have no %s; %s", value, strictyaml.Suggest(value.String(), slices.Collect(maps.Keys(in.workloads))))
+			}
+		case *scenarios.ExecProbe:
+			in.container(p.Path, value.Target, &value.Container)
+		case *scenarios.HTTPProbe:
+			in.service(p.Path.To("url"), value.URL, value.Each)
+		case *scenarios.PrometheusProbe:
+			in.service(p.Path.To("url"), value.URL, value.Each)
+		case *map[string]field.Expectation:
+			for name := range *value {
+				in.figure(p.Path.To(name), name, true)
+			}
+			return false
+		case *string:
+			if p.Tag.Get("format") != "cel" {
+				break
+			}
+			if e, err := expr.Compile(*value); err == nil {
+				for _, read := range e.Reads() {
+					in.figure(p.Path, strings.TrimPrefix(read, field.Before+"."), false)
+				}
+			}
+		}
+		return true
+	})
+}
+
+func (in inventory) container(at strictyaml.Path, target scenarios.Workload, name *string) {
+	w, found := in.workloads[target.String()]
+	if !found {
+		return
+	}
+	if container, found := w.Container(*name); found {
+		*name = container.Name
+	} else {
+		in.file.report(at.To("container"), "%s has no container %q; %s", target, *name, strictyaml.Suggest(*name, w.ContainerNames()))
+	}
+}
+
+var origin = regexp.MustCompile(`(?i)^https?://[a-z][a-z0-9-]*(:[0-9]+)?($|[/?#])`)
+
+func (in inventory) service(at strictyaml.Path, address string, each scenarios.Workload) {
+	parsed, err := url.Parse(origin.FindString(address))
+	if err != nil || parsed.Host == "" || parsed.Hostname() == "localhost" || each.Name != "" {
+		return // the parser has reported it, or the pods are asked directly
+	}
+	port, err := strconv.Atoi(parsed.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
+	}
+	service, found := in.services[parsed.Hostname()]
+	switch {
+	case !found:
+		in.file.report(at, "the manifests have no Service %q; %s", parsed.Hostname(), strictyaml.Suggest(parsed.Hostname(), slices.Collect(maps.Keys(in.services))))
+	case !service.HasPort(port) && !service.Headless:
+		var ports []string
+		for _, p := range service.Ports {
+			ports = append(ports, strconv.Itoa(int(p.Port)))
+		}
+		in.file.report(at, "the Service %s has no port %d; choose from %s", service.Name, port, strings.Join(ports, ", "))
+	}
+}
+
+// figure checks a name under harness.workloads. An expression may read a part of one, and an expectation may not.
+func (in inventory) figure(at strictyaml.Path, name string, whole bool) {
+	if !strings.HasPrefix(name, "harness.workloads.") {
+		return
+	}
+	var known []string
+	for _, w := range in.workloads {
+		for _, figure := range []string{field.Ready, field.Restarts, field.OOMEvents} {
+			known = append(known, field.OfWorkload(w.Name, figure))
+		}
+	}
+	if !slices.ContainsFunc(known, func(k string) bool { return k == name || !whole && strings.HasPrefix(k, name+".") }) {
+		in.file.report(at, "nothing observes the field %q; %s", name, strictyaml.Suggest(name, known))
+	}
+}
+
+func (in inventory) fault(f *scenarios.Fault) {
+	at := strictyaml.At("fault")
+	w, found := in.workloads[f.Target.String()]
+	if !found {
+		return
+	}
+	if w.Replicas == 0 {
+		in.file.report(at.To("target"), "%s has no replicas, so there is nothing to break; give it some", f.Target)
+	}
+	if slices.Contains([]scenarios.FaultKind{scenarios.ContainerKill, scenarios.ProcessPause, scenarios.Memory}, f.Kind) {
+		in.container(at, f.Target, &f.Container)
+	}
+	_, hasContainer := w.Container(f.Container)
+	limit := scenarios.Bytes(w.MemoryLimit(f.Container))
+	switch {
+	case f.Kind == scenarios.Scale && w.UsesEmptyDir() && !f.LosesData:
+		in.file.report(at.To("target"), "scaling %s down wipes its emptyDir; give it a volume claim, or admit the loss with loses_data: true", f.Target)
+	case f.Kind != scenarios.Memory || !hasContainer:
+	case limit == 0:
+		in.file.report(at.To("target"), "the container %s has no memory limit, so the fault would fill the node; set resources.limits.memory", f.Container)
+	case len(f.Headroom) > 0 && f.Headroom[0] >= limit:
+		in.file.report(at.To("headroom"), "%s is not below the container's limit of %s, so it would do nothing; lower it", f.Headroom[0], limit)
+	}
+}

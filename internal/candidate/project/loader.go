@@ -1,0 +1,221 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/shakedown/shakedown/internal/candidate/render"
+	"github.com/shakedown/shakedown/internal/candidate/worktree"
+	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// MaxScenarios bounds one project.
+const MaxScenarios = 1000
+
+// A loader goes on after a problem, so that people see all of them at once.
+type loader struct {
+	Loaded
+	files     *worktree.Tree
+	problems  strictyaml.Problems
+	refusals  []manifest.Refusal
+	inventory inventory
+	// rendered is false when a source failed. Checks against half the objects would only mislead.
+	rendered bool
+	// understood holds the files whose meaning is in the contract, so that their bytes need not be.
+	understood []string
+}
+
+// A source is a file that problems can be placed in.
+type source struct {
+	name string
+	text []byte
+	// doc is parsed again only when there is something to report.
+	doc      *strictyaml.Document
+	problems *strictyaml.Problems
+}
+
+func (s *source) report(at strictyaml.Path, format string, args ...any) {
+	if s.doc == nil {
+		s.doc, _ = strictyaml.Parse(s.name, s.text)
+	}
+	if s.doc != nil {
+		s.doc.Report(at, format, args...)
+		found := s.doc.Problems()
+		*s.problems = append(*s.problems, found[len(found)-1])
+	}
+}
+
+func (s *source) fail(at strictyaml.Path, err error) { s.report(at, "%v", err) }
+
+func (l *loader) open(name string) (*source, error) {
+	text, err := l.files.Read(name, strictyaml.MaxSize)
+	l.understood = append(l.understood, name)
+	return &source{name: name, text: text, problems: &l.problems}, err
+}
+
+// collect keeps the problems in an error, and reports whether that is what it was.
+func (l *loader) collect(err error) bool {
+	problems, ok := errors.AsType[strictyaml.Problems](err)
+	l.problems = append(l.problems, problems...)
+	return ok
+}
+
+func (l *loader) load(ctx context.Context) error {
+	file, err := l.open(scenarios.ProjectFile)
+	if errors.Is(err, worktree.ErrMissing) {
+		return strictyaml.Fail(file.name, 0, "there is none in %s, or git ignores it; name the directory that holds it, or run `shakedown init`", l.Root)
+	} else if err != nil {
+		return strictyaml.Fail(file.name, 0, "%v", err)
+	}
+	l.Project, err = scenarios.ParseProject(file.name, file.text)
+	if l.collect(err); l.Project.Operations == nil && l.Project.Deploy.Sources == nil {
+		return err
+	}
+	if err := l.render(ctx, file); err != nil {
+		return err
+	}
+	l.checkPaths(file)
+	if l.rendered {
+		l.checkProject(file)
+	}
+	l.loadScenarios(file)
+	protected := l.protected(file)
+	if l.Lock, err = l.files.Read(contract.LockFile, contract.MaxLockSize); err != nil && !errors.Is(err, worktree.ErrMissing) {
+		l.problems = append(l.problems, strictyaml.Fail(contract.LockFile, 0, "%v", err)...)
+	}
+	if len(l.problems) == 0 {
+		l.Contract = contract.New(l.Project, l.Scenarios, l.Objects, protected)
+	}
+	return nil
+}
+
+func (l *loader) render(ctx context.Context, file *source) error {
+	deploy := &l.Project.Deploy
+	l.rendered = len(deploy.Sources) > 0
+	for i, from := range deploy.Sources {
+		if from == (scenarios.Source{}) || from.Helm != nil && from.Helm.Chart == "" {
+			l.rendered = false
+			continue
+		}
+		objects, err := render.Source(ctx, l.files, from, deploy.Namespace)
+		if errors.Is(err, render.ErrUnavailable) {
+			return err
+		}
+		if err != nil && !l.collect(err) {
+			file.fail(strictyaml.At("deploy", "sources").Item(i), err)
+		}
+		l.Objects, l.rendered = append(l.Objects, objects...), l.rendered && err == nil
+	}
+	l.readPatches(file, &l.Project)
+	if !l.rendered {
+		return nil
+	}
+	for i, written := range deploy.Exclude {
+		if name, err := render.Find(l.Objects, written); err != nil {
+			file.fail(strictyaml.At("deploy", "exclude").Item(i), err)
+		} else {
+			deploy.Exclude[i] = name
+		}
+	}
+	l.Objects = slices.DeleteFunc(l.Objects, func(o manifest.Object) bool { return slices.Contains(deploy.Exclude, o.String()) })
+	l.Objects = vary(l.Objects, scenarios.Variant{Patches: deploy.Patches}, func(at strictyaml.Path, err error) {
+		file.fail(strictyaml.At("deploy").To(at...), err)
+	})
+	render.DropNamespace(l.Objects, deploy.Namespace)
+	l.checkWorkloads()
+	return nil
+}
+
+// checkWorkloads reports a workload that cannot be read. Every mention of it would otherwise be blamed.
+func (l *loader) checkWorkloads() {
+	for _, o := range l.Objects {
+		if !o.MakesPods() {
+			continue
+		}
+		_, err := o.Template()
+		if replicas, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "replicas"); replicas != nil && err == nil {
+			if _, isWhole := replicas.(int64); !isWhole {
+				err = errors.New("its replicas are not a whole number")
+			}
+		}
+		if err != nil {
+			l.rendered = false
+			l.problems = append(l.problems, strictyaml.Fail(o.File, 0, "%s: %v; mend it, so that Kubernetes would accept it", o, err)...)
+		}
+	}
+}
+
+// readPatches puts each patch file's text in its patch, so that nothing later needs the checkout.
+func (l *loader) readPatches(file *source, root any) {
+	strictyaml.Each(root, func(at strictyaml.Path, patch *scenarios.Patch) {
+		if patch.Path == "" {
+			return
+		}
+		opened, err := l.open(patch.Path)
+		if err != nil {
+			file.fail(at.To("path"), err)
+			return
+		}
+		text, problems := strictyaml.Text(patch.Path, opened.text)
+		l.problems = append(l.problems, problems...)
+		patch.Patch = string(text) + "\n"
+	})
+}
+
+func (l *loader) loadScenarios(project *source) {
+	taken := map[string]string{}
+	for _, name := range l.scenarioFiles(project) {
+		file, err := l.open(name)
+		if err != nil {
+			l.problems = append(l.problems, strictyaml.Fail(name, 0, "%v", err)...)
+			continue
+		}
+		scenario, err := scenarios.ParseScenario(name, file.text, l.Project)
+		l.collect(err)
+		if first, twice := taken[scenario.Name]; twice && scenario.Name != "" {
+			file.report(strictyaml.At("name"), "duplicate name %q, which %s has too; rename one of them", scenario.Name, first)
+		}
+		taken[scenario.Name] = name
+		l.readPatches(file, &scenario)
+		if l.rendered {
+			l.checkScenario(file, &scenario)
+		}
+		l.Scenarios = append(l.Scenarios, scenario)
+	}
+}
+
+func (l *loader) scenarioFiles(project *source) []string {
+	var names []string
+	for i, pattern := range l.Project.Scenarios {
+		at, matched := strictyaml.At("scenarios").Item(i), false
+		matches, err := l.files.Glob(pattern)
+		for _, match := range matches {
+			found, listErr := l.files.Documents(match)
+			err, matched = errors.Join(err, listErr), matched || len(found) > 0
+			for _, name := range found {
+				if len(names) > MaxScenarios {
+					break
+				}
+				if !slices.Contains(names, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		switch {
+		case len(names) > MaxScenarios:
+			project.report(at, "there are more scenarios than the limit of %d; narrow the pattern, or split the project", MaxScenarios)
+			return nil
+		case err != nil:
+			project.fail(at, err)
+		case !matched:
+			project.report(at, "the pattern %q matches no file; check it against the files that git does not ignore", pattern)
+		}
+	}
+	return names
+}

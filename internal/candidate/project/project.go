@@ -1,0 +1,106 @@
+// Package project reads everything that a run needs from a checkout, and checks its parts against each
+// other. It runs none of the project's commands.
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/candidate/render"
+	"github.com/shakedown/shakedown/internal/candidate/worktree"
+	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// Loaded is a valid project, with every default applied. Nothing changes it, so it is safe for concurrent use.
+type Loaded struct {
+	Root    string
+	Project scenarios.Project
+	// Scenarios are in the order of their patterns, and then of their files' names.
+	Scenarios []scenarios.Scenario
+	Objects   []manifest.Object
+	Contract  contract.Contract
+	// Lock is the lock file, unchecked, or nil when there is none.
+	Lock []byte
+}
+
+// Load reads the project whose file is in root. For bad input the error is scenarios.Problems, or a Refused
+// that wraps them. Any other error means that the machine could not find out.
+func Load(ctx context.Context, root string) (*Loaded, error) {
+	files, err := worktree.Open(ctx, root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, strictyaml.Fail(root, 0, "there is no such directory; name the one that holds %s", scenarios.ProjectFile)
+	} else if err != nil {
+		return nil, err
+	}
+	l := &loader{files: files, Loaded: Loaded{Root: files.Root}}
+	if err := l.load(ctx); err != nil {
+		return nil, err
+	}
+	// The project file's problems come first, since they may be the cause of the others.
+	own := slices.DeleteFunc(slices.Clone(l.problems), func(p strictyaml.Problem) bool { return p.File != scenarios.ProjectFile })
+	if err := slices.Concat(own, l.problems).Err(); err != nil && len(l.refusals) > 0 {
+		return nil, Refused{Refusals: l.refusals, problems: err}
+	} else if err != nil {
+		return nil, err
+	}
+	return &l.Loaded, nil
+}
+
+// Refused is bad input that includes objects which may not be deployed. Unlike the text of a problem, a
+// refusal is fit for evidence.
+type Refused struct {
+	Refusals []manifest.Refusal
+	problems error
+}
+
+func (r Refused) Error() string { return r.problems.Error() }
+
+func (r Refused) Unwrap() error { return r.problems }
+
+// Variant returns a copy of the objects with each variant's patches, and then its env, applied in turn.
+func (l *Loaded) Variant(variants ...scenarios.Variant) ([]manifest.Object, error) {
+	objects := l.Objects
+	var failures []error
+	for _, variant := range variants {
+		objects = vary(objects, variant, func(at strictyaml.Path, err error) {
+			failures = append(failures, fmt.Errorf("%s: %w", at, err))
+		})
+	}
+	if failures != nil {
+		return nil, errors.Join(failures...)
+	}
+	objects = render.Copy(objects)
+	render.DropNamespace(objects, l.Project.Deploy.Namespace)
+	return objects, nil
+}
+
+// vary applies what it can of a variant, and reports the rest. Its result shares unchanged objects.
+func vary(objects []manifest.Object, variant scenarios.Variant, fail func(strictyaml.Path, error)) []manifest.Object {
+	keep := func(at strictyaml.Path, changed []manifest.Object, err error) {
+		if err != nil {
+			fail(at, err)
+		} else {
+			objects = changed
+		}
+	}
+	for i, patch := range variant.Patches {
+		if patch.Patch != "" {
+			changed, err := render.Patch(objects, patch)
+			keep(strictyaml.At("patches").Item(i), changed, err)
+		}
+	}
+	byName := func(a, b scenarios.Workload) int { return strings.Compare(a.String(), b.String()) }
+	for _, workload := range slices.SortedFunc(maps.Keys(variant.Env), byName) {
+		changed, err := render.SetEnv(objects, workload, variant.Env[workload])
+		keep(strictyaml.At("env", workload.String()), changed, err)
+	}
+	return objects
+}

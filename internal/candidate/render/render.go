@@ -1,0 +1,87 @@
+// Package render turns a project's manifests, kustomizations and charts into Kubernetes objects. It runs
+// none of the project's programs, and reads nothing outside its repository.
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/candidate/worktree"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// ErrUnavailable is wrapped by an error that is the machine's, and not the input's.
+var ErrUnavailable = errors.New("cannot render on this machine")
+
+// Source renders one source. The error is document.Problems where it can name a file, and then comes with
+// the objects that could be read.
+func Source(ctx context.Context, files *worktree.Tree, source scenarios.Source, namespace string) ([]manifest.Object, error) {
+	var objects []manifest.Object
+	var err error
+	switch {
+	case source.Helm != nil:
+		objects, err = helm(ctx, files, *source.Helm, namespace)
+	case source.Kustomize != "":
+		objects, err = kustomize(ctx, files, source.Kustomize)
+	default:
+		objects, err = manifests(files, source.Manifests)
+	}
+	if err == nil && len(objects) == 0 {
+		err = errors.New("this source holds no objects; check its path, or remove it")
+	}
+	DropNamespace(objects, namespace)
+	return objects, err
+}
+
+// DropNamespace frees objects from the namespace that the sources write. Any other stays, to be refused.
+func DropNamespace(objects []manifest.Object, namespace string) {
+	for _, o := range objects {
+		if o.GetNamespace() == namespace {
+			o.SetNamespace("")
+		}
+	}
+}
+
+var shortKinds = map[string]string{
+	"cj": "cronjob", "cm": "configmap", "crd": "customresourcedefinition", "deploy": "deployment", "ds": "daemonset",
+	"hpa": "horizontalpodautoscaler", "ing": "ingress", "netpol": "networkpolicy", "ns": "namespace",
+	"pdb": "poddisruptionbudget", "po": "pod", "pv": "persistentvolume", "pvc": "persistentvolumeclaim",
+	"rs": "replicaset", "sa": "serviceaccount", "sc": "storageclass", "sts": "statefulset", "svc": "service",
+}
+
+// Find returns the one spelling of an object that is written kind/name in any of kubectl's.
+func Find(objects []manifest.Object, written string) (string, error) {
+	word, name, _ := strings.Cut(written, "/")
+	word, _, _ = strings.Cut(strings.ToLower(word), ".")
+	var known []string
+	for _, o := range objects {
+		kind := strings.ToLower(o.GetKind())
+		spellings := []string{kind, kind + "s", kind + "es", strings.TrimSuffix(kind, "y") + "ies"}
+		if o.GetName() == name && (slices.Contains(spellings, word) || shortKinds[word] == kind) {
+			return o.String(), nil
+		}
+		known = append(known, o.String())
+	}
+	return "", fmt.Errorf("the manifests have no %s; %s", written, strictyaml.Suggest(written, known))
+}
+
+// Copy returns objects that share nothing with these.
+func Copy(objects []manifest.Object) []manifest.Object {
+	copies := slices.Clone(objects)
+	for i := range copies {
+		copies[i].Unstructured = copies[i].DeepCopy()
+	}
+	return copies
+}
+
+// survive is deferred around the merging libraries, which panic on a null in a list of maps.
+func survive(err *error) {
+	if recover() != nil {
+		*err = errors.New("a list has an empty or malformed item; remove it")
+	}
+}

@@ -1,0 +1,171 @@
+// Package worktree reads a project's files as a clean checkout would have them: nothing outside the
+// repository, and nothing that git ignores.
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A Tree takes and gives names relative to the project's root, with slashes. Its errors name cause and remedy.
+type Tree struct {
+	// Root is absolute, with no symlinks.
+	Root string
+	// top is the enclosing git repository, or else Root.
+	top     string
+	ignored map[string]bool
+}
+
+// Open finds the repository around root, and asks git what it ignores.
+func Open(ctx context.Context, root string) (*Tree, error) {
+	root, err := filepath.Abs(root)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	alone := &Tree{Root: root, top: root}
+	top := root
+	for !isRepository(top) {
+		if top == filepath.Dir(top) {
+			return alone, nil
+		}
+		top = filepath.Dir(top)
+	}
+	t := &Tree{Root: root, top: top}
+	if t.ignored, err = ignoredIn(ctx, top); err != nil {
+		return nil, err
+	}
+	if t.ignores(root) {
+		return alone, nil // it merely lies inside another's working tree
+	}
+	return t, nil
+}
+
+func isRepository(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	return err == nil
+}
+
+func ignoredIn(ctx context.Context, top string) (map[string]bool, error) {
+	// A file-system monitor is the one program that a repository's settings could make this command run.
+	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-c", "safe.directory="+top,
+		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	git.Dir = top
+	// Inside a hook, these would point git at another repository.
+	git.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG")
+	})
+	var stderr bytes.Buffer
+	git.Stderr = &stderr
+	out, err := git.Output()
+	if err != nil {
+		return nil, fmt.Errorf("ask git what it ignores in %s: %w: %s", top, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	ignored := map[string]bool{}
+	for name := range strings.SplitSeq(string(out), "\x00") {
+		if name != "" {
+			ignored[filepath.Join(top, name)] = true
+		}
+	}
+	return ignored, nil
+}
+
+func (t *Tree) ignores(full string) bool {
+	for ; len(full) > len(t.top); full = filepath.Dir(full) {
+		if t.ignored[full] || filepath.Base(full) == ".git" {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Tree) holds(full string) bool {
+	inner, err := filepath.Rel(t.top, full)
+	return err == nil && filepath.IsLocal(inner)
+}
+
+// Name is the name of an absolute path.
+func (t *Tree) Name(full string) string {
+	name, err := filepath.Rel(t.Root, full)
+	if err != nil {
+		return full
+	}
+	return filepath.ToSlash(name)
+}
+
+// Inside refuses a name that leaves the repository as it is written.
+func (t *Tree) Inside(name string) error {
+	if filepath.IsAbs(name) || !t.holds(filepath.Join(t.Root, name)) {
+		return fmt.Errorf("%q leaves the repository; write a path inside it, relative to the project's root", name)
+	}
+	return nil
+}
+
+// ErrMissing is wrapped by the error for a name that a clean checkout would not have.
+var ErrMissing = errors.New("does not exist")
+
+// Resolve returns the absolute path of something that exists, with its symlinks followed.
+func (t *Tree) Resolve(name string) (string, error) {
+	if err := t.Inside(name); err != nil {
+		return "", err
+	}
+	written := filepath.Join(t.Root, name)
+	full, err := filepath.EvalSymlinks(written)
+	switch {
+	case (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)) && strings.Contains(name, `\`):
+		return "", fmt.Errorf("%q %w; write paths with forward slashes", name, ErrMissing)
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
+		return "", fmt.Errorf("%q %w; check the path, which is relative to the project's root", name, ErrMissing)
+	case err != nil:
+		return "", fmt.Errorf("%q cannot be followed (%w); mend its permissions or its symlinks", name, err)
+	case !t.holds(full):
+		return "", fmt.Errorf("%q leaves the repository through a symlink; put the file itself there", name)
+	case t.ignores(written) || t.ignores(full):
+		return "", fmt.Errorf("%q %w in a clean checkout, since git ignores it; commit it", name, ErrMissing)
+	}
+	return full, nil
+}
+
+// IsDir reports whether the name leads to a directory.
+func (t *Tree) IsDir(name string) bool {
+	full, err := t.Resolve(name)
+	if err != nil {
+		return false
+	}
+	info, err := os.Stat(full)
+	return err == nil && info.IsDir()
+}
+
+// Read returns a regular file of at most limit bytes.
+func (t *Tree) Read(name string, limit int64) ([]byte, error) {
+	full, err := t.Resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	// Opening a pipe would block.
+	if info, err := os.Stat(full); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%q is not a regular file; name one", name)
+	}
+	file, err := os.Open(full)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err == nil && int64(len(content)) > limit {
+		return nil, fmt.Errorf("%q is larger than the limit of %d KiB; split it or shorten it", name, limit>>10)
+	}
+	return content, err
+}

@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+const requestsAtOnce = 16
+
+// applyWave creates what pods depend on, and then the pods' makers. A pod that starts before its Secret
+// or its Service's name exists backs off, or caches the miss.
+func (n *Namespace) applyWave(ctx context.Context, wave []manifest.Object, log io.Writer) (verdict.Findings, error) {
+	for _, makesPods := range []bool{false, true} {
+		batch := slices.DeleteFunc(slices.Clone(wave), func(o manifest.Object) bool { return o.MakesPods() != makesPods })
+		_, errs := n.createAll(ctx, batch)
+		var findings verdict.Findings
+		for i, err := range errs {
+			if err == nil {
+				continue
+			}
+			finding, known := rejection(batch[i], err)
+			if !known {
+				return nil, err
+			}
+			if log != nil {
+				_, _ = fmt.Fprintf(log, "%s: %v\n", batch[i].File, err)
+			}
+			findings = append(findings, finding)
+		}
+		if len(findings) > 0 {
+			return findings, nil
+		}
+	}
+	return nil, nil
+}
+
+// createOwn creates the harness's objects, whose rejection is never the candidate's fault.
+func (n *Namespace) createOwn(ctx context.Context, objects []manifest.Object) ([]manifest.Object, error) {
+	stored, errs := n.createAll(ctx, objects)
+	return stored, errors.Join(errs...)
+}
+
+// createAll returns each object as the server holds it, or its error.
+func (n *Namespace) createAll(ctx context.Context, objects []manifest.Object) ([]manifest.Object, []error) {
+	stored, errs := make([]manifest.Object, len(objects)), make([]error, len(objects))
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
+	for i, o := range objects {
+		group.Go(func() error {
+			if stored[i], errs[i] = n.create(ctx, o); errs[i] != nil {
+				errs[i] = fmt.Errorf("create %s: %w", o, errs[i])
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // the errors are in errs
+	return stored, errs
+}
+
+func (n *Namespace) create(ctx context.Context, o manifest.Object) (manifest.Object, error) {
+	api := n.client.dynamic.Resource(o.Resource()).Namespace(n.Name())
+	var warning error
+	ctx = context.WithValue(ctx, securityWarnings{}, &warning)
+	stored, err := api.Create(ctx, o.Unstructured, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if apierrors.IsAlreadyExists(err) {
+		if o.String() == "serviceaccount/default" { // the only object that is there before ours
+			var patch []byte
+			if patch, err = o.MarshalJSON(); err == nil {
+				stored, err = api.Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+			}
+		} else {
+			stored, err = api.Get(ctx, o.GetName(), metav1.GetOptions{})
+		}
+	}
+	if err != nil {
+		return manifest.Object{}, err
+	}
+	return manifest.Object{Unstructured: stored}, warning
+}
+
+// securityWarnings drops the server's warnings, but for those of Pod Security. It is also the key under
+// which a request's context holds the place for one.
+type securityWarnings struct{}
+
+func (key securityWarnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, message string) {
+	if place, wanted := ctx.Value(key).(*error); wanted && podSecurity.MatchString(message) {
+		*place = errors.New(message)
+	}
+}
+
+var (
+	podSecurity  = regexp.MustCompile(`violates? PodSecurity "([a-z]+):`)
+	unknownField = regexp.MustCompile(`unknown field "([\w.\[\]-]{1,100})"`)
+)
+
+// rejection turns the server's final no into a finding. It names fields and never values.
+func rejection(o manifest.Object, err error) (verdict.Finding, bool) {
+	finding := verdict.Finding{Code: verdict.DeployFailed, Check: o.String()}
+	switch level := podSecurity.FindStringSubmatch(err.Error()); {
+	case level != nil:
+		finding.Code = verdict.ObjectRefused
+		finding.Detail = "its pods break the Pod Security level " + level[1] + ", which only the operator can lift"
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return changed("namespace/"+o.GetNamespace(), "it was deleted"), true
+	case apierrors.IsNotFound(err):
+		finding.Detail = "the cluster does not serve its kind as " + o.GetAPIVersion()
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "status unknown for quota"):
+		return finding, false // the quota's controller has not counted yet
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
+		finding.Detail = "the API server rejected it (" + string(apierrors.ReasonForError(err)) + ")"
+		if fields := rejectedFields(err); len(fields) > 0 {
+			finding.Detail += " at " + someOf(fields, 3)
+		}
+	default:
+		return finding, false
+	}
+	finding.Detail = o.File + ": " + finding.Detail
+	return finding, true
+}
+
+func rejectedFields(err error) []string {
+	var fields []string
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		for _, cause := range status.ErrStatus.Details.Causes {
+			fields = append(fields, cause.Field)
+		}
+	}
+	for _, match := range unknownField.FindAllStringSubmatch(err.Error(), -1) {
+		fields = append(fields, match[1])
+	}
+	return slices.Compact(slices.DeleteFunc(fields, func(field string) bool { return field == "" }))
+}

@@ -1,0 +1,133 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+const defaultDeployTimeout = 3 * time.Minute
+
+// A Deployment is a candidate, as it goes into one namespace.
+type Deployment struct {
+	Objects []manifest.Object
+	// Plan needs only the part that does not depend on the namespace.
+	Plan manifest.Plan
+	// RigToken opens the rig's controls. Every attempt must give the same one.
+	RigToken string
+	// OperatorSecrets holds the values that the project's secrets may name.
+	OperatorSecrets map[string]string
+	// Log, if set, receives the API server's reasons for rejecting objects. They may quote the objects.
+	Log io.Writer
+}
+
+// Deploy applies a candidate and the rig, and returns no findings once all of it is ready and its Services
+// route. Objects are only ever created, so a second attempt finishes what the first one began.
+func (n *Namespace) Deploy(ctx context.Context, d Deployment) (verdict.Findings, error) {
+	findings, err := n.deploy(ctx, d)
+	if finding, known := verdict.AsFinding(err); known {
+		return append(findings, finding), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("deploy to %s: %w", n.Name(), err)
+	}
+	return findings, nil
+}
+
+func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings, error) {
+	var refused verdict.Findings
+	for _, refusal := range manifest.Check(d.Objects, d.Plan.Project) {
+		refused = append(refused, refusal.Finding())
+	}
+	if len(refused) > 0 {
+		return refused, nil
+	}
+	if err := n.Verify(ctx); err != nil {
+		return nil, err
+	}
+	timeout := cmp.Or(d.Plan.Project.Deploy.Timeout.Std(), defaultDeployTimeout)
+	deadline := time.Now().Add(timeout)
+	plan, err := n.deployHarness(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := manifest.Instrument(d.Objects, plan)
+	if err != nil {
+		return nil, err
+	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	r, err := n.watchRollout(watching, objects)
+	if err != nil {
+		return nil, err
+	}
+	for _, wave := range waves(objects) {
+		if findings, err := n.applyWave(ctx, wave, d.Log); err != nil || len(findings) > 0 {
+			return findings, err
+		}
+		if findings, err := r.await(ctx, wave, deadline, timeout); err != nil || len(findings) > 0 {
+			return findings, err
+		}
+	}
+	for {
+		if err := r.awaitRouting(ctx); err != nil || len(r.laggards()) == 0 {
+			return nil, err
+		}
+		// With no readiness probe, a container that crashes looks ready for a moment.
+		if findings, err := r.await(ctx, nil, deadline, timeout); err != nil || len(findings) > 0 {
+			return findings, err
+		}
+	}
+}
+
+// deployHarness applies the rig, the fence and the secrets, and completes the plan with what it learns.
+func (n *Namespace) deployHarness(ctx context.Context, d Deployment) (manifest.Plan, error) {
+	plan := d.Plan
+	plan.Namespace, plan.Labels = n.Name(), n.ref.Owner.labels()
+	secrets, err := secretObjects(plan, d.OperatorSecrets)
+	if err != nil {
+		return plan, err
+	}
+	if plan.RigConfig, err = rigConfig(d.Objects, plan, d.RigToken); err != nil {
+		return plan, err
+	}
+	if plan.APIServer, err = n.client.apiServer(ctx); err != nil {
+		return plan, err
+	}
+	harness, err := manifest.Harness(d.Objects, plan)
+	if err != nil {
+		return plan, err
+	}
+	stored, err := n.createOwn(ctx, append(harness, secrets...))
+	if err != nil {
+		return plan, err
+	}
+	plan.LinkIPs = map[string]string{}
+	for _, o := range stored {
+		if ip, found, _ := unstructured.NestedString(o.Object, "spec", "clusterIP"); found {
+			plan.LinkIPs[o.GetName()] = ip
+		}
+	}
+	return plan, nil
+}
+
+func waves(objects []manifest.Object) [][]manifest.Object {
+	byNumber := map[int][]manifest.Object{0: nil} // with no objects at all, the rig must still be awaited
+	for _, o := range objects {
+		byNumber[o.Wave] = append(byNumber[o.Wave], o)
+	}
+	var waves [][]manifest.Object
+	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
+		waves = append(waves, byNumber[number])
+	}
+	return waves
+}

@@ -1,0 +1,233 @@
+//go:build real
+
+package kube
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/cluster/clustertest"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+func TestApplication(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	d := candidate(t, string(must(os.ReadFile("testdata/app.yaml"))(t)))
+	d.Objects[0].Wave, d.Objects[1].Wave = -1, -2
+	d.OperatorSecrets = map[string]string{"licence": "from the operator"}
+	d.Plan.Rigged = []scenarios.Workload{worker}
+	from := scenarios.List[scenarios.Workload]{worker}
+	d.Plan.Project = scenarios.Project{
+		Deploy:    scenarios.Deploy{Namespace: "prod"},
+		Secrets:   map[string]map[string]scenarios.SecretSource{"database": {"password": {}, "licence": {Operator: "licence"}}},
+		Witnesses: map[string]scenarios.Witness{"payments": {Identity: "path"}},
+		Links: map[string]scenarios.Link{
+			"store":  {From: from, To: scenarios.Address{Host: "store", Port: 80}},
+			"target": {From: from, To: scenarios.Address{Host: "payments", Port: 80}},
+		},
+	}
+	n := deploy(t, d)
+	pod := n.Pods(worker)[0]
+	// A static busybox resolves no names, so this reads the hosts file for it.
+	const get = `get() { wget -qO- "http://$(awk -v name="$1" '{for (i = 2; i <= NF; i++) if ($i == name) print $1}' /etc/hosts):$2"; }; `
+
+	t.Run("links route at once, with their other ports", func(t *testing.T) {
+		equal(t, "pages", "seeded\nseeded", shell(t, n, pod.Name, get+`get store 80 && get $STORE 81 && get payments 80`))
+		dial := func(ctx context.Context) (net.Conn, error) { return n.Dial(ctx, manifest.RigName, rig.ControlPort) }
+		controls := rig.NewClient(dial, d.RigToken, must(rig.Identify(ctx, dial, d.RigToken))(t))
+		defer controls.Close()
+		calls := must(controls.Status(ctx))(t).Witnesses["payments"]
+		equal(t, "the calls of each caller", map[string]int{pod.Status.PodIP: 1}, calls.Callers)
+		caller, _ := n.PodByIP(pod.Status.PodIP)
+		equal(t, "the caller", pod, caller)
+		equal(t, "ready endpoints", 1, must(n.ReadyEndpoints(ctx, scenarios.Workload{Kind: "StatefulSet", Name: "store"}))(t))
+	})
+	t.Run("the rig's controls are closed to the application", func(t *testing.T) {
+		reach := rig.Installed + " reach " + n.rigIP()
+		equal(t, "exit codes", "0\n1", shell(t, n, pod.Name, reach+":7071 30s; echo $?; "+reach+":7070 100ms; echo $?"))
+	})
+	t.Run("the default account is the application's", func(t *testing.T) {
+		shell(t, n, pod.Name, "test ! -e /var/run/secrets/kubernetes.io")
+	})
+	t.Run("a second attempt changes nothing", func(t *testing.T) {
+		identity := must(n.Preflight(ctx, d))(t)
+		equal(t, "the pinned image", testImages.busybox.ID, identity.Workloads[2].Pods[0].Containers[0].Image)
+		seed := n.Pods(scenarios.Workload{Kind: "Job", Name: "seed"})
+		equal(t, "findings", nil, must(n.Deploy(ctx, d))(t))
+		equal(t, "the job's only pod", seed[:1], n.Pods(scenarios.Workload{Kind: "Job", Name: "seed"}))
+		check(t, n.Revalidate(ctx, identity))
+		equal(t, "secrets", map[string]map[string]string{"database": {"password": shell(t, n, pod.Name, "echo $PASSWORD"), "licence": "from the operator"}},
+			must(n.Secrets(ctx))(t))
+	})
+	t.Run("exec", func(t *testing.T) {
+		equal(t, "output", Output{Stdout: []byte("in"), Stderr: []byte("a b;$c\n"), ExitCode: 7},
+			must(n.Exec(ctx, pod.Name, "", []string{"sh", "-c", `cat; echo "$0" >&2; exit 7`, "a b;$c"}, strings.NewReader("in")))(t))
+		if flood := must(n.Exec(ctx, pod.Name, "", []string{"head", "-c", "2000000", "/dev/zero"}, nil))(t); !flood.Truncated || len(flood.Stdout) != outputLimit {
+			t.Errorf("kept %d bytes, truncated %t", len(flood.Stdout), flood.Truncated)
+		}
+		if _, err := n.Exec(ctx, pod.Name, "", []string{"/missing"}, nil); err == nil {
+			t.Error("a command that never ran has an exit code")
+		}
+	})
+	t.Run("dial", func(t *testing.T) {
+		conn := must(n.Dial(ctx, "store-0", 8080))(t)
+		must(io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"))(t)
+		page, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		check(t, err)
+		equal(t, "page", "seeded\n", string(must(io.ReadAll(page.Body))(t)))
+		check(t, page.Body.Close())
+		check(t, conn.Close())
+		closed := must(n.Dial(ctx, "store-0", 1))(t)
+		_ = closed.SetDeadline(time.Now().Add(time.Minute)) // it may have ended already
+		if _, err := closed.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+			t.Errorf("a closed port gave %v", err)
+		}
+	})
+	t.Run("the kubeconfig for tests", func(t *testing.T) { testKubeconfig(t, n, d) })
+}
+
+func testKubeconfig(t *testing.T, n *Namespace, d Deployment) {
+	ctx, path := t.Context(), filepath.Join(t.TempDir(), "kubeconfig")
+	check(t, os.WriteFile(path, must(n.Kubeconfig(ctx, d, time.Minute))(t), 0o600))
+	tests := &Namespace{view: n.view, ref: n.ref, client: must(Connect(path))(t)}
+	core, pod := tests.Core(), n.Pods(worker)[0].Name
+	clustertest.Eventually(t, "the role to be bound", func() error { _, err := tests.pods().List(ctx, metav1.ListOptions{}); return err })
+	equal(t, "exec", "1000", shell(t, tests, pod, "id -u"))
+	equal(t, "proxy", "seeded\n", string(must(core.Services(n.Name()).ProxyGet("", "store", "80", "/", nil).DoRaw(ctx))(t)))
+	second := func(_ any, err error) error { return err }
+	policies := n.client.dynamic.Resource(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
+	must(policies.Namespace(n.Name()).Get(ctx, "shakedown-fence", metav1.GetOptions{}))(t)
+	policies = tests.client.dynamic.Resource(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
+	for what, err := range map[string]error{
+		"exec in the rig":    second(tests.Exec(ctx, manifest.RigName, "", []string{rig.Entrypoint}, nil)),
+		"forward to the rig": second(tests.Dial(ctx, manifest.RigName, rig.ControlPort)),
+		"delete the rig":     tests.pods().Delete(ctx, manifest.RigName, metav1.DeleteOptions{}),
+		"lift the fence":     policies.Namespace(n.Name()).Delete(ctx, "shakedown-fence", metav1.DeleteOptions{}),
+		"make a pod":         second(tests.pods().Create(ctx, clustertest.Pod(n.Name(), "extra", testImages.busybox), metav1.CreateOptions{})),
+		"look elsewhere":     second(core.Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})),
+	} {
+		// A refused upgrade loses its type.
+		if err == nil || !strings.Contains(err.Error(), "is forbidden: User") {
+			t.Errorf("%s: want it forbidden, got %v", what, err)
+		}
+	}
+}
+
+func TestDeployFailures(t *testing.T) {
+	t.Parallel()
+	const canary = "Canary_Value"
+	for _, tt := range []struct {
+		name, document string
+		code           verdict.Code
+		want           string
+		// local is set where the canary must reach the local diagnosis.
+		local bool
+	}{
+		{"refused", "{apiVersion: v1, kind: Namespace, metadata: {name: prod}}", verdict.ObjectRefused, "namespace/prod: app.yaml: it is cluster-scoped", false},
+		{"the node's processes", workloadOf("Deployment", "", "hostPID: true"), verdict.ObjectRefused, "Pod Security level baseline", false},
+		{"invalid", workloadOf("Deployment", "ports: [{containerPort: 80, name: "+canary+"}]", ""), verdict.DeployFailed, "rejected it (Invalid) at spec.template.spec.containers[0].ports[0].name", true},
+		{"misspelt", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, date: {}}", verdict.DeployFailed, "at date", false},
+		{"an old version", "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}", verdict.DeployFailed, "policy/v1beta1", false},
+		{"a missing secret", workloadOf("Deployment", "envFrom: [{secretRef: {name: missing}}]", ""), verdict.DeployFailed, "deployment/worker: app.yaml: not ready: 0 of 1 pods ready; container main waits with CreateContainerConfigError", false},
+		{"a missing program", workloadOf("Deployment", "command: [/"+canary+"]", ""), verdict.DeployFailed, "StartError", true},
+		{"a crash loop", workloadOf("Deployment", "readinessProbe: {tcpSocket: {port: 80}}, command: [sh, -c, 'echo "+canary+"; exit 4']", ""), verdict.DeployFailed, "(exit code 4, Error", false},
+		{"a failed job", `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate}, spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never,
+			containers: [{name: main, image: busybox, terminationMessagePolicy: FallbackToLogsOnError, command: [sh, -c, "echo ` + canary + `; exit 3"]}]}}}}`,
+			verdict.DeployFailed, "job/migrate: app.yaml: not ready: BackoffLimitExceeded; container main has stopped (exit code 3", true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			var log bytes.Buffer
+			n, d := open(t), candidate(t, tt.document)
+			d.Log = &log
+			findings := must(n.Deploy(t.Context(), d))(t)
+			if len(findings) != 1 || strings.Contains(findings[0].Error(), canary) {
+				t.Fatalf("want one finding that does not quote the application, got %v", findings)
+			}
+			expect(t, findings[0], tt.code, tt.want)
+			check(t, n.Diagnose(t.Context(), &log))
+			if tt.local && !strings.Contains(log.String(), canary) {
+				t.Errorf("the local diagnosis lacks the cause:\n%s", &log)
+			}
+		})
+	}
+}
+
+func TestTheOperatorMayLiftPodSecurity(t *testing.T) {
+	t.Parallel()
+	client := connect(t)
+	ref := must(client.Create(t.Context(), unique("kube"), testOwner, "privileged"))(t)
+	defer func() { check(t, client.Delete(t.Context(), ref)) }()
+	n := must(client.Open(t.Context(), ref, History{}))(t)
+	defer n.Close()
+	d := candidate(t, workloadOf("DaemonSet", "securityContext: {seccompProfile: {type: Unconfined}}", ""))
+	equal(t, "at baseline", []verdict.Code{verdict.ObjectRefused}, must(open(t).Deploy(t.Context(), d))(t).Codes())
+	equal(t, "lifted", nil, must(n.Deploy(t.Context(), d))(t))
+	equal(t, "pinned", "daemonset/worker", must(n.Preflight(t.Context(), d))(t).Workloads[1].Name)
+}
+
+func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
+	t.Parallel()
+	d := candidate(t, workloadOf("Deployment", "readinessProbe: {exec: {command: ['false']}}", "")+"\n---\n"+
+		workloadOf("StatefulSet", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")+"\n---\n"+
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}")
+	d.Plan.Project.Deploy.Timeout = scenarios.Duration(time.Second)
+	n := open(t)
+	must(n.Deploy(t.Context(), d))(t)
+	// However slow the machine, the second attempt finds everything as far as it will get.
+	clustertest.Eventually(t, "the warnings", func() error {
+		warnings := must(n.Warnings(t.Context()))(t)
+		if own, found := n.Pod(manifest.RigName); !found || warnings["Unhealthy"] == 0 || warnings["FailedScheduling"] == 0 || !own.Ready() || n.Pods(worker)[0].Status.Phase != "Running" {
+			return fmt.Errorf("only %v", warnings)
+		}
+		return nil
+	})
+	findings := must(n.Deploy(t.Context(), d))(t)
+	if len(findings) != 2 {
+		t.Fatal(findings)
+	}
+	expect(t, findings[0], verdict.DeployFailed, "deployment/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; container main runs but is not ready")
+	expect(t, findings[1], verdict.DeployFailed, "statefulset/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; Unschedulable; claim data is not bound")
+	_, err := n.Preflight(t.Context(), d)
+	expect(t, err, verdict.UnhealthyBeforeFault, "deployment/worker: 0 of 1 pods ready")
+}
+
+func TestOurOwnFailuresAreNotTheCandidates(t *testing.T) {
+	t.Parallel()
+	n, d := open(t), candidate(t, workloadOf("Deployment", "", ""))
+	d.Plan.Project.Secrets = map[string]map[string]scenarios.SecretSource{"models": {"key": {Operator: "key"}}}
+	equal(t, "with no secret", []verdict.Code{verdict.SecretMissing}, must(n.Deploy(t.Context(), d))(t).Codes())
+	d.Plan.Project.Secrets = nil
+	d.Plan.Images["busybox"] = cluster.Image{Reference: "shakedown.local/never:imported"}
+	equal(t, "with no image", []verdict.Code{verdict.HarnessError}, must(n.Deploy(t.Context(), d))(t).Codes())
+}
+
+func TestIsolation(t *testing.T) {
+	t.Parallel()
+	client := connect(t)
+	equal(t, "isolates", true, must(client.Isolates(t.Context(), testOwner, testImages.rig))(t))
+
+	// The same measurement, between pods that nothing separates, must come out the other way.
+	n := open(t)
+	check(t, n.startPair(t.Context(), testImages.rig, false))
+	equal(t, "cut off from itself", false, must(n.cutOffFrom(t.Context(), n))(t))
+}

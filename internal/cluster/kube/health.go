@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/cluster/health"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+)
+
+// newMonitor only reads, so that it changes nothing even where the kubeconfig leads to another cluster.
+func (c *Client) newMonitor() *health.Monitor {
+	node := &nodeHealth{client: c}
+	return health.NewMonitor(
+		health.Part{Name: "the API server", Ask: c.askAPIServer, Every: 500 * time.Millisecond, Patience: 2 * time.Second},
+		health.Part{Name: "the kubelet or its container runtime", Ask: node.askKubelet, Every: time.Second, Patience: 4 * time.Second},
+		health.Part{Name: "the scheduler, the controllers, kube-proxy or DNS", Ask: node.askDaemons, Every: time.Second, Patience: 4 * time.Second},
+	)
+}
+
+// Outages lists the times since origin in which a part of the cluster did not answer, up to the present.
+// The cluster is watched for as long as any of this client's namespaces is open.
+func (c *Client) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
+	return c.monitor.Outages(ctx, origin)
+}
+
+// Outages are those of the namespace's cluster.
+func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
+	return n.client.Outages(ctx, origin)
+}
+
+// askAPIServer covers etcd too, since a read that names no resource version is not served from a cache.
+func (c *Client) askAPIServer(ctx context.Context) error {
+	_, err := c.clusterUID(ctx)
+	return err
+}
+
+// nodeHealth asks the cluster's one node, through the API server's proxy.
+type nodeHealth struct {
+	client *Client
+	known  atomic.Pointer[corev1.Node]
+}
+
+func (h *nodeHealth) node(ctx context.Context) (*corev1.Node, error) {
+	if node := h.known.Load(); node != nil {
+		return node, nil
+	}
+	nodes, err := h.client.core.Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the nodes: %w", err)
+	} else if len(nodes.Items) == 0 {
+		return nil, errors.New("the cluster has no node")
+	}
+	h.known.Store(&nodes.Items[0])
+	return &nodes.Items[0], nil
+}
+
+// askKubelet wants the running pods, which the kubelet must get from the runtime every few seconds. Its
+// /healthz would go on answering while the runtime hangs.
+func (h *nodeHealth) askKubelet(ctx context.Context) error {
+	node, err := h.node(ctx)
+	if err != nil {
+		return err
+	}
+	return h.get(ctx, node.Name, "runningpods/")
+}
+
+// askDaemons has nothing to ask of k3s, whose scheduler, controllers and proxy share the API server's process.
+func (h *nodeHealth) askDaemons(ctx context.Context) error {
+	node, err := h.node(ctx)
+	if err != nil || node.Labels[cluster.HealthPortLabel] == "" {
+		return err
+	}
+	return h.get(ctx, node.Name+":"+node.Labels[cluster.HealthPortLabel], "healthz")
+}
+
+func (h *nodeHealth) get(ctx context.Context, address, path string) error {
+	_, err := h.client.core.RESTClient().Get().AbsPath("/api/v1/nodes/" + address + "/proxy/" + path).MaxRetries(0).DoRaw(ctx)
+	return err
+}

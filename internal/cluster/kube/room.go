@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+)
+
+// mostPods is more than a node takes.
+const mostPods = 1000
+
+// Copies is how many namespaces like this one the scheduler has room for. Beyond that, pods would stay Pending.
+func (n *Namespace) Copies(ctx context.Context) (int, error) {
+	nodes, err := n.Core().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, fmt.Errorf("list the nodes: %w", err)
+	}
+	pods, err := n.Core().Pods(n.Name()).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, fmt.Errorf("list the pods: %w", err)
+	}
+	return copies(nodes.Items, pods.Items), nil
+}
+
+// Room estimates Copies before anything is deployed, from the workloads alone.
+func (c *Client) Room(ctx context.Context, objects manifest.Objects) (int, error) {
+	nodes, err := c.core.Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, fmt.Errorf("list the nodes: %w", err)
+	}
+	var pods []corev1.Pod
+	for _, w := range objects.Workloads() {
+		pods = append(pods, slices.Repeat([]corev1.Pod{{Spec: w.Template.Spec}}, min(max(0, w.Replicas), mostPods))...)
+	}
+	return copies(nodes.Items, pods), nil
+}
+
+func copies(nodes []corev1.Node, pods []corev1.Pod) int {
+	fit := int64(math.MaxInt32)
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
+		var have, need int64
+		for _, node := range nodes {
+			have += node.Status.Allocatable.Name(name, "").MilliValue()
+		}
+		for _, pod := range pods {
+			if name == corev1.ResourcePods {
+				need += 1000
+			}
+			for _, container := range pod.Spec.Containers {
+				need += container.Resources.Requests.Name(name, "").MilliValue()
+			}
+		}
+		if need > 0 {
+			fit = min(fit, have/need)
+		}
+	}
+	return int(fit)
+}

@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Delete starts to remove a namespace, and does not wait. A ref with no UID stands for a Create whose
+// answer was lost, and the labels and the stamp then prove ownership.
+func (c *Client) Delete(ctx context.Context, ref Ref) error {
+	namespace, err := c.find(ctx, ref)
+	if err != nil || namespace == nil {
+		return err
+	}
+	ref.UID = cmp.Or(ref.UID, string(namespace.UID))
+	if err := ref.owns(namespace); err != nil {
+		return err
+	}
+	if namespace.DeletionTimestamp == nil {
+		err = c.core.Namespaces().Delete(ctx, ref.Name, *metav1.NewPreconditionDeleteOptions(ref.UID))
+	}
+	if err == nil {
+		go c.hasten(context.WithoutCancel(ctx), ref)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete namespace %s: %w", ref.Name, err)
+	}
+	return nil
+}
+
+// hasten stops a deleted namespace's pods now. Its controller would begin five seconds later, grant them their
+// grace periods, and need a second pass for the claims. That controller finishes whatever fails here.
+func (c *Client) hasten(ctx context.Context, ref Ref) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	ours := metav1.ListOptions{LabelSelector: labels.FormatLabels(ref.Owner.labels())}
+	// What follows the pods goes first, or its controllers would keep trying to replace them.
+	for _, remove := range []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{
+		c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")).Namespace(ref.Name).DeleteCollection,
+		c.apps.Deployments(ref.Name).DeleteCollection,
+		c.apps.ReplicaSets(ref.Name).DeleteCollection,
+		c.apps.StatefulSets(ref.Name).DeleteCollection,
+		c.core.Pods(ref.Name).DeleteCollection,
+		c.core.PersistentVolumeClaims(ref.Name).DeleteCollection,
+	} {
+		_ = remove(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, ours)
+	}
+}
+
+// AwaitGone waits for a deleted namespace to disappear, and names what holds it if it does not.
+func (c *Client) AwaitGone(ctx context.Context, ref Ref, within time.Duration) error {
+	limited, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	for {
+		namespace, err := c.find(ctx, ref)
+		if err != nil || namespace == nil || ref.UID != "" && string(namespace.UID) != ref.UID {
+			return err
+		}
+		if limited.Err() != nil {
+			return verdict.Finding{
+				Code: verdict.TeardownIncomplete, Check: "namespace/" + ref.Name,
+				Detail: fmt.Sprintf("still there after %s: %s", within, c.blockers(ctx, namespace)),
+			}
+		}
+		c.awaitDeletion(limited, namespace)
+	}
+}
+
+// awaitDeletion returns when there is a reason to look again.
+func (c *Client) awaitDeletion(ctx context.Context, namespace *corev1.Namespace) {
+	events, err := c.core.Namespaces().Watch(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", namespace.Name).String(), ResourceVersion: namespace.ResourceVersion,
+	})
+	if err == nil {
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			if event.Type == watch.Deleted {
+				return
+			}
+		}
+	}
+	backOff(ctx)
+}
+
+const mostBlockers = 5
+
+func (c *Client) blockers(ctx context.Context, namespace *corev1.Namespace) string {
+	if namespace.DeletionTimestamp == nil {
+		return "it was never deleted"
+	}
+	var blockers []string
+	for _, finalizer := range namespace.Finalizers {
+		blockers = append(blockers, "the namespace has the finalizer "+finalizer)
+	}
+	for _, finalizer := range namespace.Spec.Finalizers {
+		if finalizer != corev1.FinalizerKubernetes {
+			blockers = append(blockers, "the namespace has the finalizer "+string(finalizer))
+		}
+	}
+	for _, resource := range manifest.Resources() {
+		list, err := c.dynamic.Resource(resource).Namespace(namespace.Name).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			continue // the conditions below still say something
+		}
+		for _, item := range list.Items {
+			o := manifest.Object{Unstructured: &item}
+			if finalizers := o.GetFinalizers(); len(finalizers) > 0 {
+				blockers = append(blockers, fmt.Sprintf("%s has the finalizer %s", o, strings.Join(finalizers, " and ")))
+			} else if o.GetKind() == "Pod" {
+				blockers = append(blockers, o.String()+" has not stopped")
+			}
+		}
+	}
+	for _, condition := range namespace.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue && len(blockers) == 0 {
+			blockers = append(blockers, "its controller reports "+condition.Reason)
+		}
+	}
+	if len(blockers) == 0 {
+		return "nothing holds it, but its controller has not finished"
+	}
+	slices.Sort(blockers)
+	return someOf(blockers, mostBlockers)
+}
+
+// someOf keeps a list that goes into evidence short, and says how much it left out.
+func someOf(items []string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
+	}
+	return strings.Join(items, "; ")
+}

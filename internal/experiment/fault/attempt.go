@@ -1,0 +1,149 @@
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+const (
+	retryInterval = 100 * time.Millisecond
+	// hopelessOutage is how old an outage must be before a rollback stops waiting for its end.
+	hopelessOutage = 3 * time.Minute
+)
+
+// waiting is what an attempt saw in place of what it wanted.
+type waiting struct {
+	saw string
+	// undone means that the fault is gone, and only the application is missing.
+	undone bool
+}
+
+func (w waiting) Error() string { return w.saw }
+
+func notYet(format string, args ...any) error { return waiting{saw: fmt.Sprintf(format, args...)} }
+
+func notBack(format string, args ...any) error {
+	return waiting{saw: fmt.Sprintf(format, args...), undone: true}
+}
+
+func changed(format string, args ...any) error {
+	return verdict.Found(verdict.TargetChanged, format, args...)
+}
+
+var (
+	errFenced = verdict.Found(verdict.FaultNotActivated, "the fault was restored already, and is never applied after that")
+	errLapsed = verdict.Found(verdict.FaultLapsed, "the fault ended before it was restored")
+
+	neverApplied = evidence.Proof{Summary: "the fault was never applied, and now cannot be"}
+)
+
+// persist repeats an attempt until it has an answer. A failure stands only if the cluster answered throughout.
+func persist(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
+	began := time.Now()
+	proof, err := repeat(ctx, env, p, failure, try)
+	if finding, _ := verdict.AsFinding(err); finding.Code == failure || finding.Code == verdict.NotConverged {
+		err = excuse(err, began, func(origin time.Time) []evidence.Outage {
+			return env.Namespace.Outages(context.WithoutCancel(ctx), origin)
+		})
+	}
+	return proof, err
+}
+
+// excuse replaces a finding that an outage may have caused. A failed rollback becomes a plain error, so
+// that it is tried again.
+func excuse(err error, began time.Time, outagesSince func(time.Time) []evidence.Outage) error {
+	finding, _ := verdict.AsFinding(err)
+	outages := outagesSince(began)
+	switch {
+	case len(outages) == 0:
+		return err
+	case finding.Code != verdict.RollbackFailed:
+		return errors.Join(outages[0].Excuse(finding), err)
+	}
+	for _, outage := range outagesSince(time.Now().Add(-hopelessOutage)) {
+		if outage.Ongoing && outage.From == 0 {
+			return errors.Join(verdict.Found(verdict.RollbackFailed, "%s: %s", outage, finding.Sentence()), err)
+		}
+	}
+	return fmt.Errorf("%s during the rollback: %s", outages[0], err.Error())
+}
+
+// repeat gives the failure code, with what was last seen, when time runs out.
+func repeat(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
+	last := waiting{saw: "the cluster gave no answer"}
+	for {
+		var proof evidence.Proof
+		k, err := p.verify(ctx, env)
+		if err == nil {
+			proof, err = try(k)
+		}
+		err = classify(err, failure)
+		if _, found := verdict.AsFinding(err); found || err == nil {
+			return proof, err
+		}
+		if errors.As(err, &last) {
+			err = nil
+		}
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+			if last.undone {
+				proof, failure = evidence.Proof{Summary: "the fault is undone, but " + last.saw}, verdict.NotConverged
+			}
+			return proof, errors.Join(verdict.Found(failure, "%s", last.saw), err, ctx.Err())
+		}
+	}
+}
+
+// classify turns a definite refusal into a finding. The raw error stays beside it, for the local log.
+func classify(err error, failure verdict.Code) error {
+	if _, found := verdict.AsFinding(err); found {
+		return err
+	}
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return errors.Join(verdict.Found(failure, "the API server refused: %s", apierrors.ReasonForError(err)), err)
+	}
+	problem, ok := errors.AsType[*rig.Problem](err)
+	switch {
+	case !ok:
+		return err
+	case problem.Kind == rig.WrongTarget:
+		return errors.Join(changed("%s", problem.Detail), err)
+	case problem.Kind == rig.Stuck:
+		return notYet("%s", problem.Detail)
+	}
+	return errors.Join(verdict.Found(failure, "%s", problem.Detail), err)
+}
+
+// inForce is nil for a fault that the rig is applying.
+func inForce(state rig.State) error {
+	switch state {
+	case rig.Applied:
+		return nil
+	case rig.Restored:
+		return errFenced
+	case rig.Lapsed:
+		return errLapsed
+	}
+	return notYet("the rig has not applied the fault")
+}
+
+func lapse(state rig.State) error {
+	if state == rig.Lapsed {
+		return errLapsed
+	}
+	return nil
+}
+
+func notFound(target scenarios.Workload, format string, args ...any) error {
+	return verdict.Finding{Code: verdict.TargetNotFound, Check: target.String(), Detail: fmt.Sprintf(format, args...)}
+}

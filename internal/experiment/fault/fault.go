@@ -1,0 +1,164 @@
+// Package fault breaks one thing in an experiment's namespace, proves that it is broken, and mends it.
+//
+// Every function may be repeated, by any process that has the Plan. A verdict.Finding is an answer, and
+// any other error means that we could not find out.
+package fault
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/cluster/kube"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// A kind is one way to break something. Each method makes one attempt and never waits for the cluster: it
+// returns notYet, and is called again.
+type kind interface {
+	// plan fills in the exact resource and its original state.
+	plan(ctx context.Context, env Env, p *Plan, victim string) error
+	revalidate(ctx context.Context, env Env, p Plan) error
+	inject(ctx context.Context, env Env, p Plan) error
+	confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error)
+	restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error)
+}
+
+// A lasting kind could end before it is restored.
+type lasting interface {
+	// renew extends the lease, if the kind has one, and finds a fault that is no longer in force.
+	renew(ctx context.Context, env Env, p Plan) error
+}
+
+// Needs is what the rest of the harness must know about a kind.
+type Needs struct {
+	// HasVictim: the fault hits one pod of its target.
+	HasVictim bool
+	// NeedsVolume: the target's pods must have the rig's volumes.
+	NeedsVolume bool
+	// NeedsTraffic: the fault cannot be confirmed until the application uses it.
+	NeedsTraffic bool
+	// CutsCaller: the fault itself may hang up the call that a gate holds.
+	CutsCaller bool
+}
+
+var kinds = map[scenarios.FaultKind]struct {
+	kind
+	Needs
+}{
+	scenarios.PodDelete:     {podDelete{}, Needs{HasVictim: true, CutsCaller: true}},
+	scenarios.ContainerKill: {containerKill{inContainer{rig.Kill}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
+	scenarios.ProcessPause:  {processPause{held{inContainer{rig.Pause}}}, Needs{HasVictim: true, NeedsVolume: true}},
+	scenarios.Scale:         {scale{}, Needs{CutsCaller: true}},
+	scenarios.Network:       {network{}, Needs{NeedsTraffic: true, CutsCaller: true}},
+	scenarios.Memory:        {memory{held{inContainer{rig.Ballast}}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
+	scenarios.ConfigSkew:    {configSkew{}, Needs{}},
+	scenarios.Custom:        {custom{}, Needs{CutsCaller: true}},
+}
+
+// Traits looks a kind up.
+func Traits(name scenarios.FaultKind) Needs { return kinds[name].Needs }
+
+// Env is an experiment's way into its namespace.
+type Env struct {
+	Namespace *kube.Namespace
+	Rig       *rig.Client
+	// Run performs a custom fault's probes. A finding means that the application rejected one.
+	Run func(context.Context, []scenarios.Probe) error
+	// Lease may shorten rig.Lease.
+	Lease time.Duration
+}
+
+const planVersion = 1
+
+// A Plan names the exact resource that a fault changes, and its original state. It holds the scenario's
+// probes and variables, so it belongs in the journal and not in evidence.
+type Plan struct {
+	Version   int             `json:"version"`
+	ID        string          `json:"id"`
+	Spec      scenarios.Fault `json:"spec"`
+	Namespace kube.Ref        `json:"namespace"`
+
+	// Rig is the instance that holds the link, and carries a custom fault's probes.
+	Rig string `json:"rig,omitempty"`
+	// WorkloadUID and Replicas describe the target as it was.
+	WorkloadUID string `json:"workload_uid,omitempty"`
+	Replicas    int    `json:"replicas,omitempty"`
+	Victim      Victim `json:"victim,omitzero"`
+	// Pods are the UIDs of the target's pods, none of which can be a replacement.
+	Pods []string `json:"pods,omitempty"`
+}
+
+// tag stands for the fault's ID where a name must be short and plain.
+func (p Plan) tag() string {
+	sum := sha256.Sum256([]byte(p.ID))
+	return hex.EncodeToString(sum[:5])
+}
+
+// Prepare chooses the target, and changes nothing. The ID must be unique in the namespace. The victim is a
+// pod of the target, or empty for the oldest.
+func Prepare(ctx context.Context, env Env, spec scenarios.Fault, id, victim string) (Plan, error) {
+	p := Plan{Version: planVersion, ID: id, Spec: spec, Namespace: env.Namespace.Ref(), Rig: env.Rig.Instance()}
+	k, err := p.verify(ctx, env)
+	if err == nil {
+		err = k.plan(ctx, env, &p, victim)
+	}
+	if err != nil {
+		return Plan{}, classify(err, verdict.TargetNotFound)
+	}
+	return p, nil
+}
+
+// Revalidate checks that the plan's target is still the same, and changes nothing.
+func Revalidate(ctx context.Context, env Env, p Plan) error {
+	k, err := p.verify(ctx, env)
+	if err == nil {
+		err = k.revalidate(ctx, env, p)
+	}
+	return classify(err, verdict.TargetChanged)
+}
+
+// Inject returns once the fault is in force. After a restoration it does nothing, and says so.
+func Inject(ctx context.Context, env Env, p Plan) error {
+	_, err := persist(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) {
+		return evidence.Proof{}, k.inject(ctx, env, p)
+	})
+	return err
+}
+
+// Confirm waits for the proof of activation. When the context ends first, it finds fault_not_activated.
+func Confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+	return persist(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) { return k.confirm(ctx, env, p) })
+}
+
+// Renew extends the lease of a fault that has one, and finds fault_lapsed if a lasting fault has ended early.
+func Renew(ctx context.Context, env Env, p Plan) error {
+	if k, ok := kinds[p.Spec.Kind].kind.(lasting); ok {
+		return classify(k.renew(ctx, env, p), verdict.FaultLapsed)
+	}
+	return nil
+}
+
+// Restore undoes what Inject did, fences out any later Inject, and waits for the proof until the context
+// ends. With not_converged and fault_lapsed the fault is gone, and there is a proof of that too.
+func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+	return persist(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) { return k.restore(ctx, env, p) })
+}
+
+// verify returns the plan's kind, if the environment is the one that the plan was made in.
+func (p Plan) verify(ctx context.Context, env Env) (kind, error) {
+	row, known := kinds[p.Spec.Kind]
+	switch {
+	case p.Version > planVersion:
+		return nil, verdict.Found(verdict.HarnessError, "the fault's plan has version %d and this program reads %d; use a newer shakedown", p.Version, planVersion)
+	case !known || p.ID == "":
+		return nil, verdict.Found(verdict.HarnessError, "the fault's plan needs an ID and a known kind, not %q", p.Spec.Kind)
+	case p.Namespace != env.Namespace.Ref():
+		return nil, changed("the fault was planned in another namespace")
+	}
+	return row.kind, env.Namespace.Verify(ctx)
+}

@@ -1,0 +1,124 @@
+package fault
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/rig"
+)
+
+// network puts one toxic on one link, or takes the link down.
+type network struct{}
+
+func (k network) plan(ctx context.Context, env Env, p *Plan, _ string) error {
+	return k.revalidate(ctx, env, *p)
+}
+
+// toxic spells out Toxiproxy's defaults. Its name ends in the fault's tag, so it is never someone else's.
+func (network) toxic(p Plan) *rig.Toxic {
+	spec := p.Spec.Toxic
+	if spec == nil {
+		return nil
+	}
+	return &rig.Toxic{
+		Name: cmp.Or(spec.Name, spec.Type) + "-" + p.tag(), Type: spec.Type, Stream: cmp.Or(spec.Stream, "downstream"),
+		Toxicity: float32(*cmp.Or(spec.Toxicity, new(1.0))), Attributes: spec.Attributes,
+	}
+}
+
+func (k network) ask(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.LinkFault, error) {
+	if env.Rig.Instance() != p.Rig {
+		return rig.LinkFault{}, changed("the fault was planned on another instance of the rig")
+	}
+	if _, exists := env.Namespace.Pod(manifest.RigName); !exists && env.Namespace.Live() {
+		return rig.LinkFault{}, changed("the rig's pod is gone")
+	}
+	return env.Rig.Link(ctx, rig.LinkRequest{
+		Verb: verb, ID: p.ID, Link: p.Spec.Link, Toxic: k.toxic(p), Down: p.Spec.Down, Lease: env.Lease,
+	})
+}
+
+func (k network) revalidate(ctx context.Context, env Env, p Plan) error {
+	_, err := k.ask(ctx, env, p, rig.Read)
+	return err
+}
+
+func (k network) inject(ctx context.Context, env Env, p Plan) error {
+	link, err := k.ask(ctx, env, p, rig.Inject)
+	if err != nil {
+		return err
+	}
+	return inForce(link.State)
+}
+
+func (k network) renew(ctx context.Context, env Env, p Plan) error {
+	link, err := k.ask(ctx, env, p, rig.Renew)
+	return cmp.Or(err, lapse(link.State))
+}
+
+func (k network) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+	link, err := k.ask(ctx, env, p, rig.Read)
+	if err = cmp.Or(err, inForce(link.State)); err != nil {
+		return evidence.Proof{}, err
+	}
+	name, asked := p.Spec.Link, k.toxic(p)
+	proof := evidence.Proof{Facts: k.facts(p, link)}
+	switch {
+	case asked == nil && link.Cut+link.Refused == 0:
+		return evidence.Proof{}, notYet("link %s is down, but no connection was cut or turned away", name)
+	case asked == nil:
+		proof.Summary = fmt.Sprintf("link %s is down: connections cut %d, turned away %d", name, link.Cut, link.Refused)
+	case !slices.ContainsFunc(link.Toxics, func(got rig.Toxic) bool { return readsBack(*asked, got) }):
+		return evidence.Proof{}, notYet("the toxic on link %s does not read back as asked", name)
+	case link.Hit == 0 && link.Spared > 0:
+		return evidence.Proof{}, notYet("the toxic on link %s hit no connection, and its toxicity spared %d; raise the toxicity", name, link.Spared)
+	case link.Hit == 0:
+		return evidence.Proof{}, notYet("the %s toxic is on link %s, but it has affected no bytes and no close going %s", asked.Type, name, asked.Stream)
+	default:
+		proof.Summary = fmt.Sprintf("the %s toxic acted %s on link %s: connections hit %d, bytes affected %d", asked.Type, asked.Stream, name, link.Hit, link.Bytes)
+	}
+	return proof, nil
+}
+
+func readsBack(asked, got rig.Toxic) bool {
+	for name, value := range asked.Attributes {
+		if read, ok := got.Attributes[name]; !ok || read != value {
+			return false
+		}
+	}
+	return got.Name == asked.Name && got.Type == asked.Type && got.Stream == asked.Stream && got.Toxicity == asked.Toxicity
+}
+
+func (k network) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+	link, err := k.ask(ctx, env, p, rig.Restore)
+	if err != nil {
+		return evidence.Proof{}, err
+	}
+	ours := k.toxic(p)
+	if link.Down || ours != nil && slices.ContainsFunc(link.Toxics, func(t rig.Toxic) bool { return t.Name == ours.Name }) {
+		return evidence.Proof{}, notYet("the fault is still on link %s", p.Spec.Link)
+	}
+	facts := k.facts(p, link)
+	facts["other_toxics"], facts["freed"] = field.Int(len(link.Toxics)), field.Int(int(link.Freed))
+	if link.GaveUp > 0 {
+		facts["gave_up"] = field.Int(int(link.GaveUp))
+	}
+	summary := fmt.Sprintf("the fault is gone from link %s, on the same instance of the proxy", p.Spec.Link)
+	return evidence.Proof{Summary: summary, Facts: facts}, lapse(link.State)
+}
+
+func (k network) facts(p Plan, link rig.LinkFault) field.Set {
+	facts := field.Set{"link": field.String(p.Spec.Link), "rig": field.String(p.Rig)}
+	if toxic := k.toxic(p); toxic != nil {
+		facts["toxic"], facts["bytes"] = field.String(toxic.Name), field.Int(int(link.Bytes))
+		facts["connections_hit"], facts["connections_spared"] = field.Int(int(link.Hit)), field.Int(int(link.Spared))
+	} else {
+		facts["connections_cut"], facts["connections_refused"] = field.Int(int(link.Cut)), field.Int(int(link.Refused))
+	}
+	return facts
+}

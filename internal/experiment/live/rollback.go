@@ -1,0 +1,48 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/experiment"
+	"github.com/shakedown/shakedown/internal/experiment/fault"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+)
+
+// rollbackWithin is the least time that a rollback waits for its proof, where no scenario says how long.
+const rollbackWithin = time.Minute
+
+// RollBack undoes a fault that only its plan describes. The config needs no scenario and no objects, and
+// the state file only for the values that a custom fault's probes saved.
+func RollBack(ctx context.Context, config Config, plan experiment.Plan) (evidence.Proof, error) {
+	p, err := readPlan(plan)
+	if err != nil {
+		return evidence.Proof{}, err
+	}
+	config.Scenario.Fault = &p.Spec
+	l, err := Open(config)
+	if err != nil {
+		return evidence.Proof{}, err
+	}
+	defer l.Close()
+	l.state.Ref, l.state.Instance = p.Namespace, cmp.Or(l.state.Instance, p.Rig)
+	ctx, cancel := context.WithTimeout(ctx, max(rollbackWithin, p.Spec.Within.Std()))
+	defer cancel()
+	return l.Restore(ctx, plan)
+}
+
+// ProvedByObservation reports whether the plan's fault has a restored condition, which RollBack cannot check.
+func ProvedByObservation(plan experiment.Plan) bool {
+	p, err := readPlan(plan)
+	return err == nil && p.Spec.Restored != ""
+}
+
+func readPlan(plan experiment.Plan) (p fault.Plan, err error) {
+	if err := json.Unmarshal(plan, &p); err != nil {
+		return p, fmt.Errorf("read the fault's plan: %w", err)
+	}
+	return p, nil
+}

@@ -1,0 +1,95 @@
+package live
+
+import (
+	"context"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/cluster/health"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/rig"
+)
+
+const tunnelPart = "the tunnel into the namespace"
+
+// A tunnel carries e2e commands' connections to the rig, and knows when it did not.
+type tunnel struct {
+	rig     *rig.Client
+	monitor *health.Monitor
+
+	mu sync.Mutex
+	// dialled holds each time that the one connection to the rig was made.
+	dialled []time.Time
+}
+
+// openTunnel returns once the rig has answered. The tunnel lasts as long as life.
+func openTunnel(ctx, life context.Context, dial rig.DialFunc, token, instance string) (*tunnel, error) {
+	t := &tunnel{}
+	t.rig = rig.NewClient(func(ctx context.Context) (net.Conn, error) {
+		t.mu.Lock()
+		t.dialled = append(t.dialled, time.Now())
+		t.mu.Unlock()
+		return dial(ctx)
+	}, token, instance)
+	context.AfterFunc(life, t.rig.Close)
+	if err := t.rig.Ping(ctx); err != nil {
+		return nil, err
+	}
+	// Tests' timeouts are short, and every byte of theirs comes this way, so a second already counts.
+	t.monitor = health.NewMonitor(health.Part{Name: tunnelPart, Ask: t.rig.Ping, Every: 200 * time.Millisecond, Patience: time.Second})
+	context.AfterFunc(life, t.monitor.Watch())
+	return t, nil
+}
+
+// outages includes the first break, however soon it was mended, since it cut every connection in the tunnel.
+func (t *tunnel) outages(ctx context.Context, origin time.Time) []evidence.Outage {
+	outages := t.monitor.Outages(ctx, origin)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	redialled := t.dialled[1:]
+	if i := slices.IndexFunc(redialled, origin.Before); i >= 0 {
+		at := evidence.Millis(redialled[i].Sub(origin).Milliseconds())
+		outages = append(outages, evidence.Outage{Part: tunnelPart, From: at, To: at})
+	}
+	return outages
+}
+
+// forward leads a loopback port to an address in the namespace, until the context ends.
+func (t *tunnel) forward(ctx context.Context, address string) (port int, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	go func() {
+		for {
+			local, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go t.relay(ctx, local, address)
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+func (t *tunnel) relay(ctx context.Context, local net.Conn, address string) {
+	defer func() { _ = local.Close() }()
+	remote, err := t.rig.Dial(ctx, address)
+	if err != nil {
+		return
+	}
+	defer func() { _ = remote.Close() }()
+	go func() {
+		_, _ = io.Copy(remote, local)
+		if half, ok := remote.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		} else {
+			_ = remote.Close()
+		}
+	}()
+	_, _ = io.Copy(local, remote)
+}

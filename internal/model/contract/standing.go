@@ -1,0 +1,54 @@
+package contract
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// Some rules apply until a contract writes its own. Writing one is therefore a change from them, and not an addition.
+
+// standing gives what is expected of a field that the contract does not name.
+func standing(terms Terms, parts []string) (field.Expectation, bool) {
+	name := parts[len(parts)-1]
+	if !field.IsStanding(name) && !slices.Contains(field.StandingTotals, name) {
+		return field.Expectation{}, false
+	}
+	kind := scenarios.FaultKind(terms[key(ofScenario, parts[1], "fault", "kind")])
+	if parts[0] == ofScenario && kind.Restarts() && (name == field.WorkerRestarts || strings.HasSuffix(name, "."+field.Restarts)) {
+		return field.Expectation{Max: new(field.Int(1))}, true
+	}
+	return field.Expectation{Equals: new(field.Int(0))}, true
+}
+
+// loosensStanding reports whether a new always check replaces a standing one, and allows what that forbade.
+func loosensStanding(condition string) bool {
+	e, err := expr.Compile(condition)
+	return err == nil && slices.ContainsFunc(e.Reads(), func(name string) bool {
+		holds, err := e.Holds(field.Set{name: field.Int(1)})
+		return field.IsReadiness(name) || (field.IsStanding(name) || slices.Contains(field.StandingTotals, name)) && (holds || err != nil)
+	})
+}
+
+// overDefault gives the effect of a key that came or went, where its absence has a meaning of its own.
+func (d differ) overDefault(verb, at string) (Effect, bool) {
+	parts, value := strings.Split(at, separator), d.old[at]+d.now[at]
+	var usual string
+	switch {
+	case verb == added && matches(parts, "scenario * always *") && loosensStanding(value):
+		return Weaker, true
+	case matches(parts, "… converge quiet"):
+		usual = scenarios.DefaultQuiet.String()
+	case matches(parts, "scenario * fault for"):
+		usual = scenarios.DefaultFor.String()
+	default:
+		return Unclear, false
+	}
+	if verb == added {
+		return effectOfAmount(parts, usual, value), true
+	}
+	return effectOfAmount(parts, value, usual), true
+}

@@ -1,0 +1,169 @@
+package contract
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shakedown/shakedown/internal/model/field"
+)
+
+// In these patterns, * is any one part of a key, and a leading … any number of them.
+var (
+	// guards are what a contract is weaker without.
+	guards = []string{
+		"scenario *", "scenario * fault", "scenario * fault confirm", "scenario * gate", "scenario * always *",
+		"… invariants *",
+		"scenario * control", "scenario * control violates *", "scenario * fault headroom *",
+		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *",
+		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
+		"manifest * * readinessProbe",
+	}
+	// allowances are what it is weaker with.
+	allowances = []string{"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *"}
+
+	weakerWhenLower = []string{
+		"… attributes latency", "… attributes jitter", "… attributes delay", "… toxic toxicity",
+		"… converge observations", "… converge interval", "… converge quiet", "scenario * fault for",
+		"scenario * steps * for", "… repeat count",
+	}
+	weakerWhenHigher = []string{
+		"… attributes rate", "… attributes bytes", "… attributes average_size", "… converge deadline",
+		"scenario * steps * within", "scenario * fault within", "scenario * fault grace", "scenario * fault headroom *",
+		"… repeat every", "project operations * * * timeout", "project * * timeout", "project deploy timeout",
+		"manifest * replicas", "manifest * * limits *", "manifest * * requests *", "… terminationGracePeriodSeconds",
+		"… initialDelaySeconds", "… timeoutSeconds", "… periodSeconds", "… failureThreshold",
+	}
+)
+
+func matches(parts []string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		words, tail := strings.Fields(pattern), parts
+		if words[0] == "…" {
+			words = words[1:]
+			tail = parts[max(len(parts)-len(words), 0):]
+		}
+		return slices.EqualFunc(words, tail, func(word, part string) bool { return word == "*" || word == part })
+	})
+}
+
+func effect(weaker bool) Effect {
+	if weaker {
+		return Weaker
+	}
+	return Stricter
+}
+
+func effectOfPresence(parts []string, verb string) Effect {
+	switch {
+	case matches(parts, guards...):
+		return effect(verb == removed)
+	case matches(parts, allowances...):
+		return effect(verb == added)
+	case verb == removed && matches(parts, "protected *", "scenario * steps *"):
+		return Weaker // a new one may just as well switch others off
+	}
+	return Unclear
+}
+
+func effectOfAmount(parts []string, oldText, newText string) Effect {
+	read := amount
+	if parts[0] == ofManifest {
+		read = quantity // where 500m is half a CPU, and not minutes
+	}
+	old, oldIsAmount := read(oldText)
+	now, isAmount := read(newText)
+	switch {
+	case !oldIsAmount || !isAmount:
+	case matches(parts, weakerWhenLower...):
+		return effect(now < old)
+	case matches(parts, weakerWhenHigher...):
+		return effect(now > old)
+	}
+	return Unclear
+}
+
+func amount(text string) (float64, bool) {
+	if d, err := time.ParseDuration(text); err == nil {
+		return d.Seconds(), true
+	}
+	return quantity(text)
+}
+
+func quantity(text string) (float64, bool) {
+	q, err := resource.ParseQuantity(text)
+	return q.AsApproximateFloat64(), err == nil
+}
+
+// expectation compares what applied before with what applies now: a scenario's own, or else the steady state's.
+func (d differ) expectation(verb, at string) Change {
+	parts := strings.Split(at, separator)
+	name := parts[len(parts)-1]
+	old, hadOne := inForce(d.old, parts)
+	now, hasOne := inForce(d.now, parts)
+	change := Change{Key: at, Verb: verb, Words: old.String() + " → " + now.String()}
+	switch {
+	case !hadOne:
+		change.Words, change.Effect = "added: "+now.String(), Stricter
+	case !hasOne:
+		change.Words, change.Effect = "removed: "+old.String(), Weaker
+	case !within(now, old):
+		change.Effect = Weaker
+		if extra := newMembers(old, now); len(extra) > 0 {
+			change.Words = strings.ReplaceAll(strings.TrimSuffix(name, "s"), "_", " ") + " added: " + strings.Join(extra, ", ")
+		}
+	case !within(old, now):
+		change.Effect = Stricter
+	}
+	return change
+}
+
+func inForce(terms Terms, parts []string) (e field.Expectation, found bool) {
+	text, found := terms[strings.Join(parts, separator)]
+	if !found && parts[0] == ofScenario {
+		operation := terms[strings.Join([]string{ofScenario, parts[1], "operation"}, separator)]
+		text = terms[strings.Join([]string{ofProject, "operations", operation, "steady", parts[3]}, separator)]
+	}
+	if text == "" {
+		return standing(terms, parts)
+	}
+	found = json.Unmarshal([]byte(text), &e) == nil
+	return e, found
+}
+
+// within reports whether everything that inner accepts, outer accepts too.
+func within(inner, outer field.Expectation) bool {
+	switch {
+	case inner.Equals != nil:
+		return outer.Holds(*inner.Equals)
+	case inner.SubsetOf != nil:
+		all, err := field.Of(inner.SubsetOf)
+		return err == nil && outer.Holds(all) && (outer.SubsetOf != nil || len(inner.SubsetOf) == 0)
+	case outer.Min == nil && outer.Max == nil:
+		return inner.Min != nil && inner.Max != nil && inner.Min.Equal(*inner.Max) && outer.Holds(*inner.Min)
+	}
+	return (outer.Min == nil || inner.Min != nil && field.Expectation{Min: outer.Min}.Holds(*inner.Min)) &&
+		(outer.Max == nil || inner.Max != nil && !outer.Exceeded(*inner.Max))
+}
+
+// newMembers lists what a list may hold now and could not before.
+func newMembers(old, now field.Expectation) []string {
+	var extra []string
+	for _, member := range members(now) {
+		if !slices.ContainsFunc(members(old), member.Equal) {
+			extra = append(extra, member.Text())
+		}
+	}
+	return extra
+}
+
+func members(e field.Expectation) []field.Value {
+	if e.Equals == nil {
+		return e.SubsetOf
+	}
+	list, _ := e.Equals.Items()
+	return list
+}

@@ -1,0 +1,142 @@
+package evidence
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// An Experiment is the reduced record of what happened in one namespace.
+type Experiment struct {
+	// Started is the origin of every Millis in the record.
+	Started  time.Time            `json:"started"`
+	Identity Identity             `json:"identity,omitzero"`
+	Journal  []journal.Transition `json:"journal,omitempty"`
+	// GateHeld is whether the gate was holding a call when the fault was applied.
+	GateHeld     bool          `json:"gate_held,omitempty"`
+	Activation   *Proof        `json:"activation,omitempty"`
+	Restoration  *Proof        `json:"restoration,omitempty"`
+	Marks        []Mark        `json:"marks,omitempty"`
+	Observations []Observation `json:"observations,omitempty"`
+	// Samples counts all that the observations stand for, so that one cannot go missing unnoticed.
+	Samples int `json:"samples,omitempty"`
+	// Delays are the times for which single fields went unseen, because their probe was slow.
+	Delays  []Delay  `json:"delays,omitempty"`
+	Outages []Outage `json:"outages,omitempty"`
+	// Warnings counts Kubernetes warning events by reason.
+	Warnings map[string]int `json:"warnings,omitempty"`
+	// Findings are those that cannot be derived from the observations, such as a target that changed.
+	Findings verdict.Findings `json:"findings,omitempty"`
+}
+
+// Millis is a time span in milliseconds.
+type Millis int64
+
+// Std converts to the standard library's type.
+func (m Millis) Std() time.Duration { return time.Duration(m) * time.Millisecond }
+
+// An Identity is what preflight pinned.
+type Identity struct {
+	ClusterUID   string     `json:"cluster_uid"`
+	Namespace    string     `json:"namespace"`
+	NamespaceUID string     `json:"namespace_uid"`
+	Contract     string     `json:"contract"`
+	Rig          string     `json:"rig,omitempty"`
+	Workloads    []Workload `json:"workloads,omitempty"`
+}
+
+// A Workload is a pinned workload and its pods.
+type Workload struct {
+	// Name is kind/name.
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+	Pods []Pod  `json:"pods,omitempty"`
+}
+
+// A Pod is a pinned pod.
+type Pod struct {
+	Name       string      `json:"name"`
+	UID        string      `json:"uid"`
+	Containers []Container `json:"containers,omitempty"`
+}
+
+// A Container is a pinned container.
+type Container struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Image is the image's ID, as the kubelet reports it.
+	Image string `json:"image"`
+}
+
+// A Proof is a measurement showing that a fault took effect, or is gone.
+type Proof struct {
+	// Summary is one sentence for people.
+	Summary string `json:"summary"`
+	// Facts are the identities and figures behind it, such as pod_uid or bytes.
+	Facts field.Set `json:"facts,omitempty"`
+}
+
+// A Mark is a moment in an experiment. Marks divide the observations into phases.
+type Mark struct {
+	Event Event `json:"event"`
+	// Step counts from 1, for the events that belong to a step.
+	Step int    `json:"step,omitempty"`
+	At   Millis `json:"at_ms"`
+}
+
+// An Event is what a mark stands for.
+type Event string
+
+// The events, roughly in order.
+const (
+	// Unharmed begins a control's first pass, which has no fault.
+	Unharmed Event = "unharmed"
+	// Begun begins the scenario's steps. The harness's counters count from here.
+	Begun     Event = "begun"
+	StepBegun Event = "step"
+	StepEnded Event = "step_ended"
+	// Injecting follows the observation that `before` reads, and precedes the mutation.
+	Injecting Event = "injecting"
+	Applied   Event = "applied"
+	// Activated opens the fault's window, and Restoring closes it.
+	Activated  Event = "activated"
+	Restoring  Event = "restoring"
+	Restored   Event = "restored"
+	Converging Event = "converging"
+	// Settled ends convergence, and opens the quiet period.
+	Settled Event = "settled"
+	Ended   Event = "ended"
+)
+
+// A Delay is the longest time between two readings of a field in one phase, where that was too long.
+type Delay struct {
+	Field string `json:"field"`
+	Phase int    `json:"phase"`
+	Gap   Millis `json:"gap_ms"`
+}
+
+// Delay notes that a field went unread for too long in the newest phase.
+func (e *Experiment) Delay(name string, gap Millis) {
+	delay := Delay{Field: name, Phase: len(e.Marks), Gap: gap}
+	e.Delays = slices.DeleteFunc(slices.Clone(e.Delays), func(d Delay) bool {
+		same := d.Field == name && d.Phase == delay.Phase
+		if same {
+			delay.Gap = max(gap, d.Gap)
+		}
+		return same
+	})
+	e.Delays = append(e.Delays, delay)
+}
+
+// Find returns a mark and the phase that it opens. The phase is 0 where the mark was never made.
+func (e Experiment) Find(event Event, step int) (Mark, int) {
+	for i, mark := range e.Marks {
+		if mark.Event == event && mark.Step == step {
+			return mark, i + 1
+		}
+	}
+	return Mark{}, 0
+}

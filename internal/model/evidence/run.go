@@ -1,0 +1,148 @@
+// Package evidence defines the signed record of a run. Its types are the allow-list: what has no place
+// here cannot reach a report, a notification or a verifier.
+package evidence
+
+import (
+	"time"
+
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Version is the version of the evidence format.
+const Version = 2
+
+// A Run is everything that is known about one attempt to qualify a commit.
+type Run struct {
+	Version int `json:"version"`
+	// JudgedBy is the version of Shakedown that judged the run. Evidence of version 1 has none.
+	JudgedBy string `json:"judged_by,omitempty"`
+	ID       string `json:"run"`
+	Project  string `json:"project"`
+	// Dir is the project's directory in its repository, "." for the root. Evidence of version 1 has none.
+	Dir    string `json:"dir,omitempty"`
+	Commit string `json:"commit"`
+	Tree   string `json:"tree"`
+	Source Source `json:"source"`
+	// Draft marks a run of a working tree or an unreviewed contract.
+	Draft    bool      `json:"draft,omitempty"`
+	Started  time.Time `json:"started"`
+	Ended    time.Time `json:"ended"`
+	Contract Contract  `json:"contract"`
+	Cluster  Cluster   `json:"cluster,omitzero"`
+	// Isolation is what stood between the candidate's commands and the harness.
+	Isolation string     `json:"isolation,omitempty"`
+	Images    []Image    `json:"images,omitempty"`
+	Stages    []Stage    `json:"stages"`
+	Scenarios []Scenario `json:"scenarios"`
+	// Attempts are the earlier runs that the signing installation and its fleet know at the same tree and contract.
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Outcome  Outcome   `json:"outcome"`
+}
+
+// A Source says where observations came from.
+type Source string
+
+// The sources.
+const (
+	Runtime Source = "runtime"
+	Fixture Source = "fixture"
+)
+
+// A Contract identifies what the candidate was held to.
+type Contract struct {
+	Digest string `json:"digest"`
+	// Reviewer is empty unless a trusted reviewer signed this digest.
+	Reviewer    string `json:"reviewer,omitempty"`
+	ReviewerKey string `json:"reviewer_key,omitempty"`
+	Serial      int    `json:"serial,omitempty"`
+	// Scenarios names all of the contract's scenarios, whether or not they were chosen.
+	Scenarios []string `json:"scenarios"`
+	// PublishedOnly lets the run qualify with no image built from the commit.
+	PublishedOnly bool `json:"published_only,omitempty"`
+}
+
+// A Cluster identifies where the candidate ran.
+type Cluster struct {
+	Provider string `json:"provider"`
+	// UID is that of the kube-system namespace.
+	UID        string `json:"uid"`
+	Kubernetes string `json:"kubernetes"`
+	// IsolatesNamespaces is measured against a pod of our own. It is absent where that did not happen.
+	IsolatesNamespaces *bool  `json:"isolates_namespaces,omitempty"`
+	PodSecurity        string `json:"pod_security,omitempty"`
+}
+
+// An Image is one image of the candidate.
+type Image struct {
+	Repository string `json:"repository"`
+	// Digest is that of the image's manifest, and ID that of its configuration.
+	Digest string `json:"digest"`
+	ID     string `json:"id"`
+	// Origin is absent from evidence of version 1.
+	Origin Origin `json:"origin,omitempty"`
+}
+
+// An Origin says whether an image holds the commit's own code.
+type Origin string
+
+// The origins. A program that was compiled from another module's code counts as pulled.
+const (
+	Built  Origin = "built"
+	Pulled Origin = "pulled"
+)
+
+// A StageName is a part of the pipeline.
+type StageName string
+
+// The stages, in order. Report and teardown follow the signature, so evidence never lists them.
+const (
+	Checkout StageName = "checkout"
+	CI       StageName = "ci"
+	Build    StageName = "build"
+	Deploy   StageName = "deploy"
+	E2E      StageName = "e2e"
+	Chaos    StageName = "chaos"
+	Report   StageName = "report"
+	Teardown StageName = "teardown"
+)
+
+// Judged lists the stages that a real run's verdict rests on.
+func Judged() []StageName { return []StageName{Checkout, CI, Build, Deploy, E2E, Chaos} }
+
+// RestsOn lists the stages that this run must pass. A rehearsal builds and deploys nothing.
+func (r Run) RestsOn() []StageName {
+	if r.Source == Fixture {
+		return []StageName{Checkout, Chaos}
+	}
+	return Judged()
+}
+
+// A Stage is the outcome of one part of the pipeline.
+type Stage struct {
+	Name    StageName       `json:"name"`
+	Verdict verdict.Verdict `json:"verdict"`
+	// Skipped marks a stage that never began, because an earlier one did not pass.
+	Skipped     bool             `json:"skipped,omitempty"`
+	Started     time.Time        `json:"started,omitzero"`
+	Ended       time.Time        `json:"ended,omitzero"`
+	Findings    verdict.Findings `json:"findings,omitempty"`
+	FailedTests []string         `json:"failed_tests,omitempty"`
+}
+
+// An Attempt is an earlier run.
+type Attempt struct {
+	Run     string          `json:"run"`
+	Commit  string          `json:"commit"`
+	Ended   time.Time       `json:"ended,omitzero"`
+	Verdict verdict.Verdict `json:"verdict"`
+	Codes   []verdict.Code  `json:"codes"`
+}
+
+// An Outcome is the judgement of a whole run.
+type Outcome struct {
+	Verdict   verdict.Verdict `json:"verdict"`
+	Qualifies bool            `json:"qualifies"`
+	Codes     []verdict.Code  `json:"codes"`
+	// Reasons say why the run does not qualify.
+	Reasons []string `json:"reasons,omitempty"`
+}

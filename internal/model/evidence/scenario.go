@@ -1,0 +1,133 @@
+package evidence
+
+import (
+	"time"
+
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// A Scenario is the rules, what was seen, and the judgement that follows from the two.
+type Scenario struct {
+	Rules Rules `json:"rules"`
+	// Experiment and Control are absent where they never ran.
+	Experiment *Experiment `json:"experiment,omitempty"`
+	Control    *Experiment `json:"control,omitempty"`
+	Judgement  Judgement   `json:"judgement"`
+}
+
+// Rules are the part of the contract that judges one scenario. Probes stay out: they hold URLs and payloads.
+type Rules struct {
+	// Version is RulesVersion as it was when they were recorded, and absent for version 1. A record is
+	// always judged as it was first.
+	Version    int         `json:"version,omitempty"`
+	Name       string      `json:"name"`
+	Hypothesis string      `json:"hypothesis"`
+	Fault      *FaultRules `json:"fault,omitempty"`
+	// Terminal maps each operation's alias to the CEL that ends it, which may be empty.
+	Terminal map[string]string            `json:"terminal"`
+	Steps    []StepRules                  `json:"steps"`
+	Always   map[string]string            `json:"always,omitempty"`
+	Expect   map[string]field.Expectation `json:"expect"`
+	// Steady is the operation's end with no fault, which a control must reach first.
+	Steady   map[string]field.Expectation `json:"steady,omitempty"`
+	Counters []string                     `json:"counters,omitempty"`
+	Converge scenarios.Converge           `json:"converge"`
+	// Violates is what the control must break. It is empty where there is no control.
+	Violates []string `json:"violates,omitempty"`
+
+	// Hold is absent where there is no fault, or one that is over at once.
+	Hold       *HoldRules           `json:"hold,omitempty"`
+	Standing   *StandingRules       `json:"standing,omitempty"`
+	Invariants map[string]Invariant `json:"invariants,omitempty"`
+	// Recovered maps an operation's alias to the CEL that ends its time to recover, where it has one.
+	Recovered map[string]string `json:"recovered,omitempty"`
+	// Later lists the fields of do, inject and restore probes, which do not exist until those are answered.
+	Later []string `json:"later,omitempty"`
+}
+
+// RulesVersion rises whenever the same rules and record would get another judgement.
+const RulesVersion = 2
+
+// Quiet is how long the settled system is watched.
+func (r Rules) Quiet() time.Duration {
+	if r.Converge.Quiet == nil {
+		return 0
+	}
+	return r.Converge.Quiet.Std()
+}
+
+// HoldRules say how long a fault stays in force after its proof.
+type HoldRules struct {
+	For scenarios.Duration `json:"for"`
+	// Streams keeps it in force until every stream has ended, too.
+	Streams bool `json:"streams,omitempty"`
+}
+
+// StandingRules are the exceptions to the checks that hold in every scenario.
+type StandingRules struct {
+	// Replaced lists the standing fields of which the contract has a check of its own.
+	Replaced []string `json:"replaced,omitempty"`
+	// Restarted names the workload that the fault itself may restart once.
+	Restarted string `json:"restarted,omitempty"`
+}
+
+// An Invariant is CEL that holds at rest.
+type Invariant struct {
+	// Alias is that of the operation whose names it uses.
+	Alias     string `json:"alias,omitempty"`
+	Condition string `json:"condition"`
+}
+
+// FaultRules describe a fault, and its proofs in CEL.
+type FaultRules struct {
+	Kind scenarios.FaultKind `json:"kind"`
+	// Summary is for people: "latency on link broker".
+	Summary  string             `json:"summary"`
+	Gated    bool               `json:"gated,omitempty"`
+	Until    string             `json:"until,omitempty"`
+	Confirm  string             `json:"confirm,omitempty"`
+	Restored string             `json:"restored,omitempty"`
+	Within   scenarios.Duration `json:"within"`
+}
+
+// StepRules describe a step.
+type StepRules struct {
+	Kind scenarios.StepKind `json:"kind"`
+	// Alias names the further operation that a start step begins.
+	Alias string `json:"alias,omitempty"`
+	// Condition and Time belong to wait and keep.
+	Condition string             `json:"condition,omitempty"`
+	Time      scenarios.Duration `json:"time,omitempty"`
+}
+
+// A Judgement is what the rules make of an experiment and its control.
+type Judgement struct {
+	Verdict  verdict.Verdict  `json:"verdict"`
+	Findings verdict.Findings `json:"findings,omitempty"`
+	// Checks has want against got for every expectation and named check, met or not.
+	Checks []Check `json:"checks,omitempty"`
+	// Observed is the last observation.
+	Observed field.Set `json:"observed,omitempty"`
+	// FaultProved is whether the fault happened, met the operation, and was undone.
+	FaultProved bool `json:"fault_proved,omitempty"`
+	// Recovery is the time from the start of restoration until the system worked again.
+	Recovery *Millis           `json:"recovery_ms,omitempty"`
+	Control  *ControlJudgement `json:"control,omitempty"`
+}
+
+// A Check is want against got for one field or named check.
+type Check struct {
+	Name    string          `json:"name"`
+	Want    string          `json:"want"`
+	Got     string          `json:"got"`
+	Verdict verdict.Verdict `json:"verdict"`
+}
+
+// A ControlJudgement says what the weak build broke.
+type ControlJudgement struct {
+	// Violated lists the named checks that were seen wrong under a proved fault.
+	Violated []string `json:"violated"`
+	Checks   []Check  `json:"checks,omitempty"`
+}

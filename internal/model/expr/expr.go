@@ -1,0 +1,186 @@
+// Package expr compiles and evaluates the CEL of a contract, over JSON values.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/shakedown/shakedown/internal/model/field"
+)
+
+// CostLimit bounds one evaluation, in CEL's own units: roughly one for each element visited.
+const CostLimit = 1_000_000
+
+// A Misuse is a question that has no true answer, such as whether a number equals a string. Its text holds
+// no value, so it may go into evidence.
+type Misuse string
+
+func (m Misuse) Error() string { return string(m) }
+
+const (
+	errMixed     Misuse = field.Mixed
+	errHashed    Misuse = "a hashed string can only be tested for equality with a field or a literal; work the answer out in the probe's fields"
+	errNotFinite Misuse = "a number is NaN or infinite"
+	errTooCostly Misuse = "it exceeds the cost limit; search a list with `in`, and not with a loop inside a loop"
+)
+
+// An Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	// Most expressions need only one of their programs, so each is made at its first use.
+	overAnswers, overFields, unchanged func() (cel.Program, error)
+	version1                           bool
+	kind                               field.Kind
+	comparisons                        []Comparison
+	syntax
+}
+
+// A contract repeats its expressions, and each observation needs them all again.
+var compiled sync.Map
+
+// Compile accepts any variable, since only the caller knows which exist: check Reads.
+func Compile(source string) (*Expr, error) {
+	if known, ok := compiled.Load(source); ok {
+		return known.(*Expr), nil
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Parse(source)
+	if issues.Err() != nil {
+		return nil, firstOf(issues)
+	}
+	e := &Expr{syntax: inspect(tree.NativeRep().Expr())}
+	if env, err = env.Extend(e.variables()...); err != nil {
+		return nil, fmt.Errorf("declare variables: %w", err)
+	}
+	if tree, issues = env.Check(tree); issues.Err() != nil {
+		return nil, firstOf(issues)
+	}
+	e.kind, e.comparisons = kindOf(tree.OutputType().TypeName()), comparisons(tree.NativeRep().Expr())
+	e.mayBeBool = tree.OutputType().IsAssignableType(cel.BoolType)
+	e.overAnswers = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, false) })
+	e.overFields = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, true) })
+	e.unchanged = sync.OnceValues(func() (cel.Program, error) { return env.Program(tree, cel.CostLimit(CostLimit)) })
+	compiled.Store(source, e)
+	return e, nil
+}
+
+// Version1 returns the expression as it judged evidence of version 1: CEL's own operators, and no Misuse.
+func (e *Expr) Version1() *Expr {
+	old := *e
+	old.overAnswers, old.overFields, old.version1 = e.unchanged, e.unchanged, true
+	return &old
+}
+
+// CompileCondition compiles a condition over observed fields. Their strings may be hashes by then, so
+// looking inside one would give a confident wrong answer.
+func CompileCondition(source string) (*Expr, error) {
+	e, err := Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range e.functions {
+		if slices.Contains(stringFunctions, name) {
+			return nil, fmt.Errorf("%s looks inside a string, and conditions see strings hashed; use it in a probe's fields instead", name)
+		}
+	}
+	if !e.mayBeBool {
+		return nil, errors.New("a condition must be true or false")
+	}
+	return e, nil
+}
+
+var stringFunctions = []string{
+	"charAt", "contains", "endsWith", "indexOf", "lastIndexOf", "lowerAscii", "matches", "replace",
+	"split", "startsWith", "substring", "trim", "upperAscii",
+}
+
+// Reads lists the dotted paths that the expression reads, such as before.output_ids.
+func (e *Expr) Reads() []string { return e.reads }
+
+// Strings lists the string literals in the expression.
+func (e *Expr) Strings() []string { return e.strings }
+
+// Kind is that of the expression's value, or empty where it depends on a variable's.
+func (e *Expr) Kind() field.Kind { return e.kind }
+
+// Comparisons lists the comparisons that the expression makes.
+func (e *Expr) Comparisons() []Comparison { return e.comparisons }
+
+// Guarded lists the paths that are named inside has().
+func (e *Expr) Guarded() []string { return e.guarded }
+
+// Eval evaluates over an answer or a request. It fails where the result depends on a variable that is missing.
+func (e *Expr) Eval(vars field.Set) (field.Value, error) {
+	out, err := e.run(e.overAnswers, vars)
+	if err != nil {
+		return field.Value{}, err
+	}
+	return valueOf(out)
+}
+
+// Holds evaluates a condition over observed fields, whose strings may be hashes.
+func (e *Expr) Holds(vars field.Set) (bool, error) {
+	out, err := e.run(e.overFields, vars)
+	if err != nil {
+		return false, err
+	}
+	holds, isBool := out.Value().(bool)
+	if !isBool {
+		return false, fmt.Errorf("want true or false, got a %s", out.Type().TypeName())
+	}
+	return holds, nil
+}
+
+func (e *Expr) run(plan func() (cel.Program, error), vars field.Set) (ref.Val, error) {
+	program, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	if e.version1 {
+		out, _, err := program.Eval(roundUnsigned(nest(vars)))
+		return out, err
+	}
+	out, _, err := program.Eval(nest(vars))
+	if misuse, ok := errors.AsType[Misuse](err); ok {
+		return nil, misuse
+	} else if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		return nil, errTooCostly
+	}
+	return out, err
+}
+
+// Eval compiles and evaluates in one call.
+func Eval(source string, vars field.Set) (field.Value, error) {
+	e, err := Compile(source)
+	if err != nil {
+		return field.Value{}, err
+	}
+	return e.Eval(vars)
+}
+
+func (e *Expr) variables() []cel.EnvOption {
+	var names []string
+	var declared []cel.EnvOption
+	for _, path := range e.reads {
+		if name, _, _ := strings.Cut(path, "."); !slices.Contains(names, name) {
+			names = append(names, name)
+			declared = append(declared, cel.Variable(name, cel.DynType))
+		}
+	}
+	return declared
+}
+
+func firstOf(issues *cel.Issues) error {
+	first := issues.Errors()[0]
+	message, _, _ := strings.Cut(first.Message, " (in container")
+	return fmt.Errorf("column %d: %s", first.Location.Column()+1, message)
+}

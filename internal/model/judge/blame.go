@@ -1,0 +1,126 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// gateSlack is how much of a gap may fall into the time for which the gate holds a call. A gap is dated
+// from the observation before it, so it seems to begin a little early.
+const gateSlack evidence.Millis = 1000
+
+// A disturbance is something that the harness or the cluster did to the candidate, and that no scenario asked for.
+type disturbance struct {
+	from    evidence.Millis
+	finding verdict.Finding
+}
+
+// disturbances come in order of time.
+func (t Trace) disturbances() []disturbance {
+	all := t.outages()
+	if from, overheld := t.overheld(); overheld {
+		all = append(all, disturbance{from, t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "the gate held its call for longer than the fault needed"))[0]})
+	}
+	slices.SortStableFunc(all, func(a, b disturbance) int { return cmp.Compare(a.from, b.from) })
+	return all
+}
+
+// outages are those that reach into the scenario's steps.
+func (t Trace) outages() (all []disturbance) {
+	for _, o := range t.record.Outages {
+		if o.To >= t.at(evidence.Begun) && (o.Ongoing || !t.reached(evidence.Ended) || o.From <= t.at(evidence.Ended)) {
+			all = append(all, disturbance{o.From, unhealthy(o)})
+		}
+	}
+	return all
+}
+
+func unhealthy(o evidence.Outage) verdict.Finding {
+	return verdict.Found(verdict.ClusterUnhealthy, "%s", o)
+}
+
+// unhealthyAtEnd lists the outages that had not ended. The cluster may not yet have told of a crash in one.
+func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
+	for _, o := range t.record.Outages {
+		if o.Ongoing {
+			findings = append(findings, unhealthy(o))
+		}
+	}
+	return findings
+}
+
+// overheld says from when the gate may have kept a call waiting for longer than its caller would: the
+// caller left, or the harness was away meanwhile.
+func (t Trace) overheld() (from evidence.Millis, overheld bool) {
+	if t.version1() || t.rules.Fault == nil || !t.rules.Fault.Gated {
+		return 0, false
+	}
+	w := t.between(evidence.Begun, evidence.Applied)
+	// The gate shut somewhere between the last observation that shows it open, and the next.
+	shut := slices.IndexFunc(w, func(s sight) bool { return s.fields[field.GateHolding].Equal(field.Bool(true)) })
+	if shut < 0 && !(journal.Journal{Transitions: t.record.Journal}).Reached(journal.Prepared) {
+		return 0, false
+	} else if shut < 0 {
+		shut = max(0, slices.IndexFunc(w, func(s sight) bool { return s.Gap > 0 }))
+	}
+	from = w[:shut].newest().To + 1
+	away := slices.ContainsFunc(t.seen, func(s sight) bool {
+		return min(s.From, t.at(evidence.Applied))-max(s.From-s.Gap, from) > gateSlack
+	})
+	return from, away || !t.record.GateHeld
+}
+
+// excuse withdraws the blame for whatever went wrong after a disturbance began.
+func (t Trace) excuse(j evidence.Judgement) evidence.Judgement {
+	disturbances := t.disturbances()
+	if len(disturbances) == 0 || len(j.Findings) == 0 {
+		return j
+	}
+	first := disturbances[0]
+	if j.Findings.Verdict() != verdict.Failed {
+		// An outage is the likelier cause of whatever we could not find out.
+		if outages := t.outages(); len(outages) > 0 {
+			j.Findings = slices.Concat(verdict.Findings{outages[0].finding}, j.Findings)
+		}
+		return j
+	}
+	if t.until(first.from).Violated() {
+		return j
+	}
+	j.Findings = slices.DeleteFunc(j.Findings, func(f verdict.Finding) bool { return f.Code.Verdict() == verdict.Failed })
+	if !j.Findings.Has(first.finding.Code) {
+		j.Findings = slices.Concat(verdict.Findings{first.finding}, j.Findings)
+	}
+	for i := range j.Checks {
+		if j.Checks[i].Verdict == verdict.Failed {
+			j.Checks[i].Verdict = verdict.Inconclusive
+		}
+	}
+	return j
+}
+
+// until is the trace of what had been seen before some time. The recorded findings bear no time, so it has none.
+func (t Trace) until(end evidence.Millis) Trace {
+	t.seen = slices.DeleteFunc(slices.Clone(t.seen), func(s sight) bool { return s.From >= end })
+	for i := range t.seen {
+		t.seen[i].To = min(t.seen[i].To, end)
+	}
+	t.record.Marks = slices.DeleteFunc(slices.Clone(t.record.Marks), func(m evidence.Mark) bool { return m.At >= end })
+	t.record.Findings = nil
+	return t
+}
+
+// overstay is how much longer than planned the fault may have lasted, because the harness was away.
+func (t Trace) overstay() evidence.Millis {
+	return t.between(evidence.Injecting, evidence.Converging).gap()
+}
+
+// trouble lists the recorded findings that are not the candidate's doing.
+func (t Trace) trouble() verdict.Findings {
+	return slices.DeleteFunc(slices.Clone(t.record.Findings), func(f verdict.Finding) bool { return f.Code.Verdict() == verdict.Failed })
+}

@@ -1,0 +1,123 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Weak says what a control got wrong with no fault at all. Such a build would break anyway, and shows nothing.
+func (t Trace) Weak() verdict.Findings {
+	unharmed := t.Unharmed()
+	if !unharmed.settled() {
+		return verdict.Findings{verdict.Found(verdict.ControlDidNotFail, "the control did not finish the operation even with no fault")}
+	}
+	var findings verdict.Findings
+	for _, name := range t.rules.Violates {
+		c, _ := t.named(name, unharmed.seen, true)
+		if want, ok := t.rules.Steady[name]; ok {
+			c, _ = t.expect(name, want, unharmed.seen, true)
+		}
+		if early, wrong := t.broke(name, t.between(evidence.Begun, evidence.Injecting), false); wrong {
+			c = early
+		}
+		// A check that reads `before` has no answer until there is an injection.
+		if c.wrong() || c.code != "" && !slices.ContainsFunc(t.readBy(name), isBefore) {
+			c.code, c.detail = verdict.ControlDidNotFail, "in the control, with no fault"
+			findings = append(findings, c.findings()...)
+		}
+	}
+	return findings
+}
+
+// UnharmedOperations lists the operations of a control's unharmed pass: its own, and those that its named checks read.
+func UnharmedOperations(rules evidence.Rules) []string {
+	var read []string
+	for _, name := range rules.Violates {
+		read = append(read, Trace{rules: rules}.readBy(name)...)
+	}
+	return slices.DeleteFunc(names(rules.Terminal), func(alias string) bool {
+		return alias != "" && !slices.ContainsFunc(read, func(path string) bool { return strings.HasPrefix(path, alias+".") })
+	})
+}
+
+// readBy lists the paths behind one of the names that a control violates.
+func (t Trace) readBy(name string) []string {
+	invariant := t.rules.Invariants[name]
+	return slices.Concat([]string{name}, reads(t.rules.Always[name]), question{alias: invariant.Alias}.qualify(reads(invariant.Condition)))
+}
+
+// named checks a field, an always check or an invariant, and says whether there is an answer yet.
+func (t Trace) named(name string, w window, final bool) (check, bool) {
+	if t.rules.Always[name] != "" {
+		return t.always(name, w), true
+	} else if _, isInvariant := t.rules.Invariants[name]; isInvariant {
+		return t.invariant(name, w.last()), final
+	}
+	return t.expect(name, t.rules.Expect[name], w, final)
+}
+
+// broke reports whether a field or named check was seen wrong in a window. A weak build that loses a
+// counter's count has broken it.
+func (t Trace) broke(name string, w window, final bool) (check, bool) {
+	c, answered := t.named(name, w, final)
+	if slices.ContainsFunc(w.newest().fallen, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
+		c.code, c.got, answered = verdict.ContractViolated, "a counter that fell", true
+	}
+	return c, answered && c.wrong()
+}
+
+// violated gives want against got for all that the control names, and the names that it really broke.
+func (t Trace) violated() evidence.ControlJudgement {
+	final := t.played() && t.Converging().final()
+	counts := t.landed() && len(t.Weak()) == 0
+	j := evidence.ControlJudgement{Violated: []string{}}
+	for _, name := range t.rules.Violates {
+		c, wrong := t.broke(name, t.since(evidence.Injecting), final)
+		if wrong && counts {
+			j.Violated = append(j.Violated, name)
+		} else if c.wrong() {
+			c.code = verdict.ControlDidNotFail
+		}
+		j.Checks = append(j.Checks, c.public())
+	}
+	return j
+}
+
+// Shown reports whether a control has broken all that it names, so that it may stop.
+func (t Trace) Shown() bool {
+	return len(t.rules.Violates) > 0 && t.landed() && len(t.violated().Violated) == len(t.rules.Violates)
+}
+
+// control judges a control's record. Its findings are never the candidate's failure.
+func (t Trace) control() (evidence.ControlJudgement, verdict.Findings) {
+	j, findings := t.violated(), slices.Concat(t.trouble(), t.landing())
+	// What broke the weak build may then have been ours.
+	if disturbances := t.disturbances(); len(disturbances) > 0 && len(findings) == 0 {
+		findings = verdict.Findings{disturbances[0].finding}
+	} else if !t.record.Whole() {
+		findings = append(findings, incomplete)
+	}
+	if len(findings) == 0 && t.Shown() {
+		return j, nil
+	}
+	for i := range findings {
+		findings[i].Check = strings.TrimSpace("control " + findings[i].Check)
+	}
+	switch {
+	case findings.Has(verdict.Cancelled) || t.Shown():
+	case t.reached(evidence.Unharmed) && t.Unharmed().Over() && len(t.Weak()) > 0:
+		findings = append(findings, t.Weak()...)
+	case !t.landed():
+		findings = append(findings, verdict.Found(verdict.ControlDidNotFail, "the control's fault was never proved"))
+	default:
+		for _, c := range j.Checks {
+			if !slices.Contains(j.Violated, c.Name) {
+				findings = append(findings, verdict.Finding{Code: verdict.ControlDidNotFail, Check: c.Name, Want: "anything but " + c.Want, Got: c.Got, Detail: "in the control"})
+			}
+		}
+	}
+	return j, findings
+}

@@ -1,0 +1,48 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// dropFallen makes a counter unknown once it has gone down. It was reset, and what it had counted is lost.
+func (s *sight) dropFallen(counters []string) {
+	s.counted = s.counted.With("", nil)
+	for _, name := range counters {
+		if now, known := s.fields[name]; known && !slices.Contains(s.fallen, name) {
+			last, counted := s.counted[name]
+			if !counted {
+				last = field.Int(0)
+			}
+			if order, _ := now.Compare(last); order < 0 {
+				s.fallen = append(slices.Clip(s.fallen), name)
+			}
+			s.counted[name] = now
+		}
+	}
+	for _, name := range s.fallen {
+		delete(s.fields, name)
+	}
+}
+
+// resets names the counters that the rules read, and that fell.
+func (t Trace) resets() (findings verdict.Findings) {
+	fallen := t.since(evidence.Begun).newest().fallen
+	if len(fallen) == 0 {
+		return nil
+	}
+	mentioned, _ := Mentions(t.rules)
+	for _, name := range fallen {
+		if touches(mentioned, name) {
+			findings = append(findings, verdict.Finding{Code: verdict.CounterReset, Check: name, Detail: "the counter fell, so what it counted is unknown"})
+		}
+	}
+	return findings
+}
+
+func (t Trace) cumulative(name string) bool {
+	return field.IsCumulative(name) || slices.Contains(t.rules.Counters, name)
+}

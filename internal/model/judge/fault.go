@@ -1,0 +1,74 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Premature checks the observation before the injection: a confirm that is not false then proves nothing later.
+func (t Trace) Premature() verdict.Findings {
+	before, confirm := t.before(), t.rules.Fault.Confirm
+	asIfInjected := sight{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
+	// An operation that has not been started has no fields to be false, and nor has the inject probe.
+	exists := len(t.started(before)) > 0 && !t.awaitsStep(confirm, before)
+	if was := asIfInjected.holds(confirm); confirm != "" && (was == yes || was == unknown && exists) {
+		return check{name: "confirm", want: "false before the fault", got: inputs(confirm, before.fields), code: verdict.FaultNotActivated}.findings()
+	}
+	return nil
+}
+
+// Unfelt says why the gate may not open yet, if its until has not come true since the injection.
+func (t Trace) Unfelt() verdict.Findings {
+	return t.unseen("gate until", t.rules.Fault.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+}
+
+// Unconfirmed says why the application's own proof of the fault is missing, if it is.
+func (t Trace) Unconfirmed() verdict.Findings {
+	return t.unseen("confirm", t.rules.Fault.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+}
+
+// Unrestored says why the application's own proof of restoration is missing, if it is.
+func (t Trace) Unrestored() verdict.Findings {
+	return t.unseen("restored", t.rules.Fault.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
+}
+
+func (t Trace) unseen(name, condition string, w window, code verdict.Code) verdict.Findings {
+	if condition == "" || w.ever(condition, yes) {
+		return nil
+	}
+	misuse := w.last().ask(question{condition: condition}).misuse
+	return check{name: name, want: condition, got: inputs(condition, w.last().fields), code: code, detail: string(misuse)}.findings()
+}
+
+// restorationUnproved finds a restored condition that was not false when confirm last showed the fault in force.
+func (t Trace) restorationUnproved() verdict.Findings {
+	f := t.rules.Fault
+	if t.version1() || f == nil || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
+		return nil
+	}
+	inForce := slices.DeleteFunc(slices.Clone(t.between(evidence.Injecting, evidence.Restoring)), func(s sight) bool {
+		return s.holds(f.Confirm) != yes || s.Partial && s.holds(f.Restored) == unknown
+	})
+	known := slices.DeleteFunc(slices.Clone(inForce), func(s sight) bool { return s.holds(f.Restored) == unknown })
+	if known.newest().holds(f.Restored) == no {
+		return nil
+	}
+	return check{name: "restored", want: "false while the fault is in force", got: inputs(f.Restored, inForce.newest().fields), code: verdict.RestorationUnproved}.findings()
+}
+
+// landed reports whether the fault was proved to happen, and to meet the operation.
+func (t Trace) landed() bool {
+	j := journal.Journal{Transitions: t.record.Journal}
+	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.MutationConfirmed) && len(t.landing()) == 0
+}
+
+// undone reports whether the fault was proved to be gone.
+func (t Trace) undone() bool {
+	j := journal.Journal{Transitions: t.record.Journal}
+	return t.record.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) &&
+		len(t.Unrestored()) == 0 && len(t.restorationUnproved()) == 0
+}

@@ -1,0 +1,102 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// landing says why an activated fault does not count: it must have met the operation at work.
+func (t Trace) landing() verdict.Findings {
+	if t.rules.Fault == nil || !t.reached(evidence.Activated) {
+		return nil
+	}
+	if findings := slices.Concat(t.Premature(), t.Unfelt(), t.Unconfirmed()); len(findings) > 0 || t.record.GateHeld {
+		return findings
+	}
+	pending, open := t.pending(), t.between(evidence.Activated, evidence.Restoring)
+	unfinished := t.seenAs(no, open) || pending && t.seenAs(no, t.since(evidence.Activated))
+	switch {
+	case t.rules.Fault.Gated:
+		// The caller's time-out was then a second fault, of our own making.
+		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
+	case pending && (t.seenAs(unknown, open) || t.strayed()):
+		// The fault hid the work's status, or changed its end.
+		return nil
+	case !unfinished:
+		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
+	case t.rules.Fault.Kind == scenarios.Network && t.rules.Fault.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
+		return t.unlessGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
+	}
+	return nil
+}
+
+// seenAs reports whether a whole observation shows started operations whose end has the given truth.
+func (t Trace) seenAs(terminal truth, w window) bool {
+	return slices.ContainsFunc(w, func(s sight) bool { return !s.Partial && t.terminal(s) == terminal && len(t.started(s)) > 0 })
+}
+
+// pending reports whether work was unfinished when last seen before the injection, or began under the fault.
+func (t Trace) pending() bool {
+	if t.version1() {
+		return false
+	}
+	for i, step := range t.rules.Steps {
+		_, begun := t.record.Find(evidence.StepBegun, i+1)
+		inForce := begun > t.phase(evidence.Applied) && (!t.reached(evidence.Restoring) || begun < t.phase(evidence.Restoring))
+		if step.Kind == scenarios.StepStart && inForce && t.rules.Fault.Kind.Lasts() {
+			return true
+		}
+	}
+	for _, s := range slices.Backward(t.between(evidence.Begun, evidence.Injecting)) {
+		if ended := t.terminal(s); ended != unknown {
+			return ended == no
+		}
+	}
+	return false
+}
+
+// strayed reports whether the work ended otherwise than it does with no fault. Work that ended as usual
+// may have done so just before the fault came. What became of the pods says nothing about the work.
+func (t Trace) strayed() bool {
+	end := t.since(evidence.Activated).last()
+	if t.terminal(end) != yes && !t.Converging().late() {
+		return false
+	}
+	return slices.ContainsFunc(names(t.rules.Steady), func(name string) bool {
+		got, known := end.fields[name]
+		return known && isWork(name) && !t.rules.Steady[name].Holds(got)
+	})
+}
+
+// isWork tells the operations' fields and the calls that they make from the figures about pods.
+func isWork(name string) bool {
+	return !field.IsHarness(name) || name == field.PhysicalCalls || name == field.DuplicateCalls || strings.HasPrefix(name, "harness.witnesses.")
+}
+
+func (t Trace) unlessGap(finding verdict.Finding) verdict.Findings {
+	if gap := t.between(evidence.Begun, evidence.Restoring).gap(); gap > 0 {
+		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, notLooking(gap))
+	}
+	return verdict.Findings{finding}
+}
+
+// progressed reports whether one of the operation's fields went from one known value to another.
+func progressed(w window) bool {
+	known := field.Set{}
+	for _, s := range w {
+		for name, value := range s.fields {
+			_, ofStream := field.ParseStream(name)
+			work := !field.IsHarness(name) || name == field.PhysicalCalls || strings.HasSuffix(name, ".starting") || ofStream != ""
+			if old, ok := known[name]; ok && work && !old.Equal(value) {
+				return true
+			}
+			known[name] = value
+		}
+	}
+	return false
+}

@@ -1,0 +1,114 @@
+// Package judge turns rules and recorded observations into verdicts. It has no clock and no client, so
+// the run and a later verifier ask the same questions of the same record.
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// RulesFor takes from the contract what judges one scenario.
+func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
+	rules := evidence.Rules{
+		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
+		Terminal: map[string]string{}, Expect: map[string]field.Expectation{},
+		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{}, Hold: holdRules(s), Later: laterFields(s),
+	}
+	for alias, name := range Operations(s) {
+		addOperation(&rules, alias, p.Operations[name])
+	}
+	slices.Sort(rules.Counters)
+	for name, condition := range s.Invariants {
+		rules.Invariants[name] = evidence.Invariant{Condition: condition}
+	}
+	rules.Steady = maps.Clone(rules.Expect)
+	maps.Copy(rules.Expect, s.Expect)
+	rules.Standing = standingRules(p, s, rules)
+	if s.Control != nil {
+		rules.Violates = s.Control.Violates
+		spellOutStanding(&rules, p)
+	}
+	for _, step := range s.Steps {
+		rules.Steps = append(rules.Steps, evidence.StepRules{
+			Kind: step.Kind, Alias: step.As, Condition: step.Wait + step.Keep, Time: step.Within + step.For,
+		})
+	}
+	if f := s.Fault; f != nil {
+		rules.Fault = &evidence.FaultRules{Kind: f.Kind, Summary: summary(*f), Gated: s.Gate != nil, Confirm: f.Confirm, Restored: f.Restored, Within: f.Within}
+		if s.Gate != nil {
+			rules.Fault.Until = s.Gate.Until
+		}
+	}
+	return rules
+}
+
+func addOperation(rules *evidence.Rules, alias string, operation scenarios.Operation) {
+	rules.Terminal[alias] = operation.Terminal
+	if operation.Recovered != "" {
+		rules.Recovered[alias] = operation.Recovered
+	}
+	// There is one set of the harness's fields, and the scenario's own operation speaks for it.
+	for name, want := range operation.Steady {
+		if alias == "" || !field.IsHarness(name) {
+			rules.Expect[field.Join(alias, name)] = want
+		}
+	}
+	for name, condition := range operation.Invariants {
+		if alias == "" || !slices.ContainsFunc(reads(condition), field.IsHarness) {
+			rules.Invariants[field.Join(alias, name)] = evidence.Invariant{Alias: alias, Condition: condition}
+		}
+	}
+	for _, name := range operation.Counters {
+		rules.Counters = append(rules.Counters, field.Join(alias, name))
+	}
+}
+
+// laterFields lists the fields of do, inject and restore probes.
+func laterFields(s scenarios.Scenario) (later []string) {
+	var probes []scenarios.Probe
+	if s.Fault != nil {
+		probes = slices.Concat(s.Fault.Inject, s.Fault.Restore)
+	}
+	for _, step := range s.Steps {
+		if step.Do != nil {
+			probes = append(probes, *step.Do)
+		}
+	}
+	for _, p := range probes {
+		later = append(later, names(p.Fields)...)
+	}
+	return later
+}
+
+// Operations maps each alias that the scenario starts to its operation's name.
+func Operations(s scenarios.Scenario) map[string]string {
+	operations := map[string]string{"": s.Operation}
+	for _, step := range s.Steps {
+		if step.As != "" {
+			operations[step.As] = step.Start
+		}
+	}
+	return operations
+}
+
+func summary(f scenarios.Fault) string {
+	switch {
+	case f.Down:
+		return "link " + f.Link + " down"
+	case f.Toxic != nil:
+		var attributes []string
+		for _, name := range slices.Sorted(maps.Keys(f.Toxic.Attributes)) {
+			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
+		}
+		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.Link)
+	case f.Target.Name != "":
+		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
+	}
+	return string(f.Kind)
+}

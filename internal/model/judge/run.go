@@ -1,0 +1,118 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Run derives every verdict of a run from its rules, observations and findings, ignoring any that it already has.
+func Run(run evidence.Run) evidence.Run {
+	run.Scenarios, run.Stages = slices.Clone(run.Scenarios), slices.Clone(run.Stages)
+	for i, s := range run.Scenarios {
+		run.Scenarios[i].Judgement = Scenario(s)
+	}
+	discountIfSick(run.Scenarios)
+
+	var findings verdict.Findings
+	var verdicts []verdict.Verdict
+	for i := range run.Stages {
+		stage := &run.Stages[i]
+		findings = append(findings, stage.Findings...)
+		if stage.Verdict = stage.Findings.Verdict(); stage.Skipped {
+			stage.Verdict = verdict.Inconclusive
+		} else if stage.Name == evidence.Chaos {
+			stage.Verdict = verdict.Combine(stage.Verdict, chaos(run.Scenarios))
+		}
+	}
+	for _, name := range run.RestsOn() {
+		verdicts = append(verdicts, stageVerdict(run, name))
+	}
+	for _, s := range run.Scenarios {
+		findings = append(findings, s.Judgement.Findings...)
+	}
+	if len(run.Scenarios) == 0 && len(findings) == 0 {
+		findings = verdict.Findings{{Code: verdict.NothingChecked}}
+	}
+	run.Outcome = evidence.Outcome{Verdict: verdict.Combine(verdicts...), Codes: findings.Codes()}
+	run.Outcome.Reasons = shortfalls(run)
+	run.Outcome.Qualifies = len(run.Outcome.Reasons) == 0
+	return run
+}
+
+func chaos(all []evidence.Scenario) verdict.Verdict {
+	var verdicts []verdict.Verdict
+	for _, s := range all {
+		verdicts = append(verdicts, s.Judgement.Verdict)
+	}
+	return verdict.Combine(verdicts...)
+}
+
+func stageVerdict(run evidence.Run, name evidence.StageName) verdict.Verdict {
+	i := slices.IndexFunc(run.Stages, func(s evidence.Stage) bool { return s.Name == name })
+	if i < 0 {
+		return verdict.Inconclusive
+	}
+	return run.Stages[i].Verdict
+}
+
+// discountIfSick takes the pass from every fault scenario when the system fails with no fault at all.
+func discountIfSick(all []evidence.Scenario) {
+	sick := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.Fault == nil && s.Judgement.Verdict == verdict.Failed })
+	for i := range all {
+		if j := &all[i].Judgement; sick >= 0 && all[i].Rules.Fault != nil && j.Verdict == verdict.Passed {
+			j.Findings = verdict.Findings{verdict.Found(verdict.UnhealthyBeforeFault, "scenario %s fails with no fault", all[sick].Rules.Name)}
+			j.Verdict = j.Findings.Verdict()
+		}
+	}
+}
+
+// shortfalls lists what stands between a run and qualifying. No other code decides that.
+func shortfalls(run evidence.Run) []string {
+	var reasons []string
+	if run.Outcome.Verdict != verdict.Passed {
+		reasons = append(reasons, "its verdict is "+run.Outcome.Verdict.String())
+	}
+	if run.Source != evidence.Runtime {
+		reasons = append(reasons, "it ran on fixtures, not on a cluster")
+	}
+	if run.Draft {
+		reasons = append(reasons, "it is a draft")
+	} else if run.Contract.Reviewer == "" && run.Source == evidence.Runtime {
+		reasons = append(reasons, "no trusted reviewer signed its contract")
+	}
+	chosen := slices.DeleteFunc(slices.Clone(run.Contract.Scenarios), func(name string) bool {
+		return !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Name == name })
+	})
+	if len(chosen) < len(run.Contract.Scenarios) {
+		reasons = append(reasons, fmt.Sprintf("it is partial: %d of %d scenarios", len(chosen), len(run.Contract.Scenarios)))
+	}
+	proved := slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Judgement.FaultProved })
+	if !proved && run.Outcome.Verdict == verdict.Passed {
+		reasons = append(reasons, "it is baseline-only: no fault was proved")
+	}
+	if ranOnlyPublishedImages(run) && !run.Contract.PublishedOnly {
+		reasons = append(reasons, "no image was built from the commit: build one under images, or say deploy.published_only")
+	}
+	if failure, failed := earlierFailure(run); failed {
+		reasons = append(reasons, "run "+failure+" failed on the same tree and contract")
+	}
+	return reasons
+}
+
+// ranOnlyPublishedImages is false for evidence of version 1, which does not say where its images came from.
+func ranOnlyPublishedImages(run evidence.Run) bool {
+	built := slices.ContainsFunc(run.Images, func(image evidence.Image) bool { return image.Origin == evidence.Built })
+	return !built && run.Version > 1 && run.Source == evidence.Runtime && run.Outcome.Verdict == verdict.Passed
+}
+
+// earlierFailure names the first attempt whose failure a pass would hide. An inconclusive one says nothing against the tree.
+func earlierFailure(run evidence.Run) (id string, found bool) {
+	i := slices.IndexFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed })
+	if i < 0 || run.Outcome.Verdict != verdict.Passed {
+		return "", false
+	}
+	return run.Attempts[i].Run, true
+}

@@ -1,0 +1,109 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// Scenario judges an experiment together with its control.
+func Scenario(s evidence.Scenario) evidence.Judgement {
+	if s.Experiment == nil {
+		return evidence.Judgement{}
+	}
+	j := Experiment(s.Rules, *s.Experiment)
+	if len(s.Rules.Violates) == 0 {
+		return j
+	}
+	var control evidence.Experiment
+	if s.Control != nil {
+		control = *s.Control
+	}
+	broken, findings := Control(s.Rules, control)
+	j.Control, j.Findings = &broken, append(j.Findings, findings...)
+	j.Verdict = j.Findings.Verdict()
+	return j
+}
+
+// Control judges a control alone. It has no findings when the weak build broke as it should.
+func Control(rules evidence.Rules, record evidence.Experiment) (evidence.ControlJudgement, verdict.Findings) {
+	return NewTrace(rules, record).control()
+}
+
+// Experiment judges the candidate in one experiment.
+func Experiment(rules evidence.Rules, record evidence.Experiment) evidence.Judgement {
+	t := NewTrace(rules, record)
+	j := t.judge(t.endOwed())
+	if gap := t.overstay(); gap > 0 && j.Findings.Verdict() == verdict.Failed {
+		j = t.judge(false)
+		// That includes a dependency that was slow to come back.
+		j.Findings = slices.DeleteFunc(j.Findings, func(f verdict.Finding) bool { return f.Code == verdict.NotConverged })
+		j.Findings = append(j.Findings, verdict.Found(verdict.ObservationGap, "the fault outlasted its plan; %s", notLooking(gap)))
+	}
+	if j = t.excuse(j); len(j.Findings) == 0 {
+		j.Findings = t.unproved()
+	}
+	j.Observed, j.Recovery, j.Verdict = t.seen.last().sampled, t.recovery(), j.Findings.Verdict()
+	return j
+}
+
+// endOwed reports whether the candidate is held to its expected end. That presumes this fault, for this
+// long, and these actions. Where we delivered something else, a different end is not its failure.
+func (t Trace) endOwed() bool {
+	return len(t.trouble()) == 0 && t.played() && (t.rules.Fault == nil || t.landed()) && len(t.restorationUnproved()) == 0
+}
+
+// Violated reports whether something has been seen that is wrong whatever the end may be.
+func (t Trace) Violated() bool { return t.judge(false).Findings.Verdict() == verdict.Failed }
+
+// AwaitsLateEffects reports whether the system has settled, and nothing so far makes further watching pointless.
+func (t Trace) AwaitsLateEffects(control bool) bool {
+	end := t.Converging()
+	return t.rules.Quiet() > 0 && end.settled() && end.complete(end.seen.last()) &&
+		(control || t.judge(t.endOwed()).Findings.Verdict() != verdict.Failed)
+}
+
+func (t Trace) judge(endOwed bool) evidence.Judgement {
+	j := evidence.Judgement{FaultProved: t.landed() && t.undone() && len(t.trouble()) == 0}
+	j.Findings = slices.Concat(t.record.Findings, t.landing(), t.restorationUnproved(), t.resets(), t.reopened())
+	for i := range t.rules.Steps {
+		j.Findings = append(j.Findings, t.Step(i+1)...)
+	}
+	atRest := t.atRest()
+	for _, c := range slices.Concat(t.checks(atRest, endOwed), t.standingChecks(atRest && endOwed)) {
+		j.Checks, j.Findings = append(j.Checks, c.public()), append(j.Findings, c.findings()...)
+	}
+	if endOwed {
+		j.Findings = append(j.Findings, t.Converging().findings()...)
+	}
+	for _, late := range t.lateEffects() {
+		// Where the new value is wrong in itself, one finding says both.
+		if i := slices.IndexFunc(j.Findings, func(f verdict.Finding) bool { return f.Check == late.Check && f.Code == late.Code }); i >= 0 {
+			j.Findings[i].Detail = late.Detail
+		} else {
+			j.Findings = append(j.Findings, late)
+		}
+	}
+	return j
+}
+
+var incomplete = verdict.Found(verdict.HarnessError, "the record lacks some of its observations")
+
+// unproved is the last guard: finding nothing wrong is a pass only if everything was looked at.
+func (t Trace) unproved() verdict.Findings {
+	converges := t.phase(evidence.Converging)
+	switch {
+	case t.rules.Fault != nil && !t.landed():
+		return verdict.Findings{verdict.Found(verdict.FaultNotActivated, "the record holds no proof of the fault")}
+	case t.rules.Fault != nil && (!t.undone() || converges > 0 && converges < t.phase(evidence.Restored)):
+		return verdict.Findings{verdict.Found(verdict.RollbackFailed, "the record holds no proof of restoration")}
+	case t.undecided() || !t.played() || !t.Converging().settled() || t.QuietLeft() > 0:
+		return verdict.Findings{verdict.Found(verdict.HarnessError, "the record stops before the experiment's end")}
+	case !t.record.Whole():
+		return verdict.Findings{incomplete}
+	case len(t.checks(true, true)) == 0 || t.rules.Converge.Observations < 2:
+		return verdict.Findings{verdict.Found(verdict.NothingChecked, "the rules check nothing")}
+	}
+	return slices.Concat(t.tooShort(), t.unhealthyAtEnd())
+}

@@ -1,0 +1,166 @@
+package judge
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/model/field"
+)
+
+// A sight is one observation as the rules see it.
+type sight struct {
+	evidence.Observation
+	// sampled is what was recorded. The fields add the before values, and leave out the counters that fell.
+	sampled, fields field.Set
+	state           evidence.State
+	// counted has each counter's last value in this pass, and fallen names those that have gone down in it.
+	counted field.Set
+	fallen  []string
+
+	version1 bool
+	// answers saves asking again, as a running experiment would after every sample.
+	answers *sync.Map
+}
+
+type truth int
+
+const (
+	unknown truth = iota
+	no
+	yes
+)
+
+// A question is a condition, in the names of the operation with this alias.
+type question struct{ alias, condition string }
+
+// qualify gives paths of the condition the names that they have in the record.
+func (q question) qualify(paths []string) (qualified []string) {
+	for _, path := range paths {
+		name, before := strings.CutPrefix(path, field.Before+".")
+		if !field.IsHarness(name) {
+			name = field.Join(q.alias, name)
+		}
+		if before {
+			name = field.Join(field.Before, name)
+		}
+		qualified = append(qualified, name)
+	}
+	return qualified
+}
+
+type answer struct {
+	truth truth
+	// misuse says why the question has no answer, where that is the contract's mistake.
+	misuse expr.Misuse
+}
+
+func (s sight) holds(condition string) truth { return s.ask(question{condition: condition}).truth }
+
+func (s sight) ask(q question) answer {
+	if s.answers == nil {
+		return s.evaluate(q)
+	}
+	if known, ok := s.answers.Load(q); ok {
+		return known.(answer)
+	}
+	a := s.evaluate(q)
+	s.answers.Store(q, a)
+	return a
+}
+
+func (s sight) evaluate(q question) answer {
+	e, err := expr.CompileCondition(q.condition)
+	fields := view(q.alias, s.fields)
+	// In a partial observation, has() would take a pending field for a missing one.
+	if err != nil || s.Partial && len(missing(fields, e.Reads())) > 0 {
+		return answer{}
+	}
+	if s.version1 {
+		e = e.Version1()
+	}
+	switch holds, err := e.Holds(fields); {
+	case err != nil:
+		misuse, _ := errors.AsType[expr.Misuse](err)
+		return answer{misuse: misuse}
+	case holds:
+		return answer{truth: yes}
+	}
+	return answer{truth: no}
+}
+
+// view gives an operation's fields the names that its own conditions use.
+func view(alias string, fields field.Set) field.Set {
+	if alias == "" {
+		return fields
+	}
+	own := field.Set{}
+	for name, value := range fields {
+		if short, ok := strings.CutPrefix(name, alias+"."); ok || field.IsHarness(name) {
+			own[short] = value
+		} else if short, ok := strings.CutPrefix(name, field.Before+"."+alias+"."); ok {
+			own[field.Join(field.Before, short)] = value
+		}
+	}
+	return own
+}
+
+// reads lists the paths that a condition reads.
+func reads(condition string) []string {
+	e, err := expr.Compile(condition)
+	if err != nil {
+		return nil
+	}
+	return e.Reads()
+}
+
+// needs is reads without the paths that the condition guards with has().
+func needs(condition string) []string {
+	e, err := expr.Compile(condition)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(e.Reads()), func(path string) bool { return touches(e.Guarded(), path) })
+}
+
+// touches reports whether one of the paths is the field, a part of its value, or a group that holds it.
+func touches(paths []string, name string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		return strings.HasPrefix(path+".", name+".") || strings.HasPrefix(name, path+".")
+	})
+}
+
+// missing lists the paths that no known field gives.
+func missing(fields field.Set, paths []string) []string {
+	known := names(fields)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return touches(known, path) })
+}
+
+func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// inputs shows the values behind a condition, for want against got.
+func inputs(condition string, fields field.Set) string {
+	var parts []string
+	for _, path := range reads(condition) {
+		got := "unknown"
+		if value, known := fields[path]; known {
+			got = brief(value)
+		} else if value, err := expr.Eval(path, fields); err == nil {
+			got = brief(value)
+		}
+		parts = append(parts, path+" = "+got)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// brief keeps a finding small enough for a message and for workflow history. The record has the whole value.
+func brief(value field.Value) string {
+	if text := []rune(value.String()); len(text) > 120 {
+		return string(text[:119]) + "…"
+	}
+	return value.String()
+}

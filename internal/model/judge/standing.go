@@ -1,0 +1,146 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// standingRules finds the standing checks that the contract replaces, by naming their field in steady,
+// expect or always.
+func standingRules(p scenarios.Project, s scenarios.Scenario, rules evidence.Rules) *evidence.StandingRules {
+	named := names(rules.Expect)
+	for _, condition := range rules.Always {
+		named = append(named, reads(condition)...)
+	}
+	var replaced []string
+	for _, name := range named {
+		if workload, figure := field.ParseWorkload(name); figure == field.Ready {
+			replaced = append(replaced, field.OfWorkload(workload, field.Unready))
+		} else if field.IsStanding(name) {
+			replaced = append(replaced, name)
+		}
+	}
+	for total, figure := range map[string]string{field.WorkerRestarts: field.Restarts, field.OOMEvents: field.OOMEvents, field.ReadyWorkers: field.Unready} {
+		for _, worker := range p.Workers {
+			if slices.Contains(named, total) {
+				replaced = append(replaced, field.OfWorkload(worker.Name, figure))
+			}
+		}
+	}
+	replaced = slices.Concat(replaced, replacedDuplicates(p, named), replacedErrors(p, s, named))
+	standing := &evidence.StandingRules{Replaced: slices.Compact(slices.Sorted(slices.Values(replaced)))}
+	if f := s.Fault; f != nil && f.Kind.Restarts() {
+		standing.Restarted = f.Target.Name
+	}
+	return standing
+}
+
+// replacedDuplicates leaves the total to stand for all witnesses, unless only some of them are exempt.
+func replacedDuplicates(p scenarios.Project, named []string) []string {
+	var each, exempt []string
+	for name, witness := range p.Witnesses {
+		duplicates := field.OfWitness(name, field.Duplicates)
+		each = append(each, duplicates)
+		if slices.Contains(named, duplicates) || slices.ContainsFunc(reads(witness.Identity), isIdempotencyKey) {
+			exempt = append(exempt, duplicates)
+		}
+	}
+	if len(exempt) == 0 || slices.Contains(named, field.DuplicateCalls) {
+		return each
+	}
+	return append(exempt, field.DuplicateCalls)
+}
+
+// isIdempotencyKey tells an identity under which a repeat is a safe retry: a provider acts once for each key.
+func isIdempotencyKey(path string) bool {
+	return strings.Contains(strings.ToLower(path), "idempotency")
+}
+
+// replacedErrors lists the streams that have a named field which reads their errors.
+func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (replaced []string) {
+	for alias, operation := range Operations(s) {
+		for i, probe := range p.Operations[operation].Start {
+			for name, source := range probe.Fields {
+				if probe.Repeat != nil && touches(named, field.Join(alias, name)) && slices.Contains(reads(source), field.Errors) {
+					replaced = append(replaced, field.OfStream(alias, i+1, field.Errors))
+				}
+			}
+		}
+	}
+	return replaced
+}
+
+// spellOutStanding makes an expectation of each standing check that a control names, so that it can be seen wrong.
+func spellOutStanding(rules *evidence.Rules, p scenarios.Project) {
+	for _, name := range rules.Violates {
+		if _, written := rules.Expect[name]; written || !slices.Contains(field.StandingTotals, name) {
+			continue
+		}
+		rules.Expect[name], rules.Steady[name] = atMost(0), atMost(0)
+		restartsWorker := slices.ContainsFunc(p.Workers, func(w scenarios.Workload) bool { return w.Name == rules.Standing.Restarted })
+		if name == field.WorkerRestarts && restartsWorker {
+			rules.Expect[name] = atMost(1)
+		} else if name == field.DuplicateCalls {
+			rules.Standing.Replaced = append(rules.Standing.Replaced, name)
+		}
+	}
+}
+
+// standing gives the most that each standing field of the record may be.
+func (t Trace) standing() map[string]field.Expectation {
+	wants, rules := map[string]field.Expectation{}, t.rules.Standing
+	last := t.seen.newest().state.Last
+	for name := range last {
+		if rules == nil || !field.IsStanding(name) || slices.Contains(rules.Replaced, name) {
+			continue
+		}
+		var allowed float64
+		if workload, figure := field.ParseWorkload(name); figure == field.Restarts {
+			// An OOM kill that the contract allows restarts its container.
+			if kills := field.OfWorkload(workload, field.OOMEvents); slices.Contains(rules.Replaced, kills) {
+				allowed, _ = last[kills].Number()
+			}
+			if workload == rules.Restarted {
+				allowed++
+			}
+		}
+		wants[name] = atMost(int(allowed))
+	}
+	return wants
+}
+
+func atMost(n int) field.Expectation {
+	if n == 0 {
+		return field.Expectation{Equals: new(field.Int(0))}
+	}
+	return field.Expectation{Max: new(field.Int(n))}
+}
+
+// standingChecks lists those that are not met, or gives one line for all of them.
+func (t Trace) standingChecks(final bool) (checks []check) {
+	wants := t.standing()
+	for _, name := range names(wants) {
+		if c, answered := t.expect(name, wants[name], t.since(evidence.Begun), final); answered && c.code != "" {
+			c.detail = "a standing check, which holds unless the contract has one of its own"
+			checks = append(checks, c)
+		}
+	}
+	if len(checks) == 0 && len(wants) > 0 && final {
+		return []check{{name: "standing checks", want: "no restart, OOM kill, unready pod, duplicate call or stream error beyond what the contract names", got: "held"}}
+	}
+	return checks
+}
+
+// unready reports whether a workload that must be ready is not, or is not known to be.
+func (t Trace) unready(s sight) bool {
+	for name, want := range t.standing() {
+		if field.IsReadiness(name) && !want.Holds(s.fields[name]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,137 @@
+package judge
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+)
+
+// A Trace is an experiment's record, seen through its rules. The record may be unfinished: a running
+// experiment asks a Trace whether it may go on.
+type Trace struct {
+	rules  evidence.Rules
+	record evidence.Experiment
+	seen   window
+}
+
+// NewTrace replays a record.
+func NewTrace(rules evidence.Rules, record evidence.Experiment) Trace {
+	t := Trace{rules: rules, record: record}
+	if t.version1() {
+		t.rules.Expect, t.rules.Steady = asVersion1(rules.Expect), asVersion1(rules.Steady)
+	}
+	for _, o := range record.Observations {
+		t.seen = append(t.seen, t.see(o))
+	}
+	return t
+}
+
+// see reads the observation that follows those seen so far.
+func (t Trace) see(o evidence.Observation) sight {
+	previous := t.seen.newest()
+	s := sight{Observation: o, version1: t.version1(), answers: new(sync.Map)}
+	s.state, s.sampled = previous.state.Apply(o)
+	s.fields = maps.Clone(s.sampled)
+	// The counters start again from zero after a control's unharmed pass.
+	if begun := t.phase(evidence.Begun); previous.Phase >= begun || o.Phase < begun {
+		s.counted, s.fallen = previous.counted, previous.fallen
+	}
+	if !t.version1() {
+		s.dropFallen(t.rules.Counters)
+	}
+	if injecting := t.phase(evidence.Injecting); injecting > 0 && o.Phase >= injecting {
+		s.fields = s.fields.With(field.Before, t.before().fields)
+	}
+	return s
+}
+
+// version1 reports whether the record was first judged by rules that lacked today's, and must be so again.
+func (t Trace) version1() bool { return t.rules.Version < 2 }
+
+func asVersion1(expectations map[string]field.Expectation) map[string]field.Expectation {
+	old := map[string]field.Expectation{}
+	for name, want := range expectations {
+		old[name] = want.Version1()
+	}
+	return old
+}
+
+// Latest is the newest whole observation's fields.
+func (t Trace) Latest() field.Set { return t.seen.last().fields }
+
+func (t Trace) phase(event evidence.Event) int {
+	_, phase := t.record.Find(event, 0)
+	return phase
+}
+
+func (t Trace) at(event evidence.Event) evidence.Millis {
+	mark, _ := t.record.Find(event, 0)
+	return mark.At
+}
+
+func (t Trace) reached(event evidence.Event) bool { return t.phase(event) > 0 }
+
+// between is what was seen from one mark until another, or until now if that one has not been made.
+func (t Trace) between(from, to evidence.Event) window { return t.phases(t.phase(from), t.phase(to)) }
+
+func (t Trace) since(from evidence.Event) window { return t.between(from, evidence.Ended) }
+
+func (t Trace) phases(from, to int) window {
+	first := slices.IndexFunc(t.seen, func(s sight) bool { return s.Phase >= from })
+	if from == 0 || first < 0 {
+		return nil
+	}
+	if n := slices.IndexFunc(t.seen[first:], func(s sight) bool { return s.Phase >= to }); to > 0 && n >= 0 {
+		return t.seen[first : first+n]
+	}
+	return t.seen[first:]
+}
+
+// A window is a stretch of observations.
+type window []sight
+
+// last is the newest whole observation. Only a whole one says how things stand.
+func (w window) last() sight {
+	for _, s := range slices.Backward(w) {
+		if !s.Partial {
+			return s
+		}
+	}
+	return sight{}
+}
+
+func (w window) newest() sight {
+	if len(w) == 0 {
+		return sight{}
+	}
+	return w[len(w)-1]
+}
+
+func (w window) whole() window {
+	return slices.DeleteFunc(slices.Clone(w), func(s sight) bool { return s.Partial })
+}
+
+// first finds where a condition first had the given truth. What a partial observation lacks is not unknown.
+func (w window) first(condition string, want truth) (sight, bool) {
+	i := slices.IndexFunc(w, func(s sight) bool { return s.holds(condition) == want && (want != unknown || !s.Partial) })
+	if i < 0 {
+		return sight{}, false
+	}
+	return w[i], true
+}
+
+func (w window) ever(condition string, want truth) bool {
+	_, found := w.first(condition, want)
+	return found
+}
+
+// gap is the longest time for which the harness was not looking.
+func (w window) gap() (longest evidence.Millis) {
+	for _, s := range w {
+		longest = max(longest, s.Gap)
+	}
+	return longest
+}

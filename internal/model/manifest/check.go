@@ -1,0 +1,175 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// A Refusal says why an object, link or witness will not be deployed.
+type Refusal struct {
+	File   string
+	Object string
+	Reason string
+}
+
+func (r Refusal) Error() string { return r.File + ": " + r.Object + ": " + r.Reason }
+
+// Finding is the refusal as evidence holds it.
+func (r Refusal) Finding() verdict.Finding {
+	return verdict.Finding{Code: verdict.ObjectRefused, Check: r.Object, Detail: r.File + ": " + r.Reason}
+}
+
+// Check lists everything that could reach beyond an experiment's namespace, or into the rig, and the
+// links that cannot be covered. It gives one reason for each.
+func Check(objects []Object, project scenarios.Project) []Refusal {
+	var refusals []Refusal
+	seen := map[string]Object{}
+	for _, o := range objects {
+		err := checkObject(o, objects, project)
+		if first, twice := seen[o.String()]; twice && err == nil {
+			err = fmt.Errorf("it is also defined in %s", first.File)
+		}
+		if err != nil {
+			refusals = append(refusals, Refusal{File: o.File, Object: o.String(), Reason: err.Error()})
+		}
+		seen[o.String()] = o
+	}
+	for _, name := range slices.Sorted(maps.Keys(project.Witnesses)) {
+		if err := checkOwnName(name, validation.IsDNS1035Label); err != nil {
+			refusals = append(refusals, refuseSetting("witness", name, err))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(project.Secrets)) {
+		if err := checkOwnName(name, validation.IsDNS1123Subdomain); err != nil {
+			refusals = append(refusals, refuseSetting("secret", name, err))
+		}
+	}
+	_, uncovered := wire(objects, project)
+	return append(refusals, uncovered...)
+}
+
+func refuseSetting(what, name string, err error) Refusal {
+	return Refusal{File: scenarios.ProjectFile, Object: what + " " + name, Reason: err.Error()}
+}
+
+var errReservedName = errors.New("names that begin with " + namePrefix + " are the harness's; choose another")
+
+func checkOwnName(name string, validate func(string) []string) error {
+	if strings.HasPrefix(name, namePrefix) {
+		return errReservedName
+	}
+	if len(validate(name)) > 0 {
+		return errors.New("it becomes a Kubernetes name; use lower-case letters, digits and hyphens, beginning with a letter")
+	}
+	return nil
+}
+
+func checkObject(o Object, all Objects, project scenarios.Project) error {
+	_, isWitness := project.Witnesses[o.GetName()]
+	_, isGenerated := project.Secrets[o.GetName()]
+	switch {
+	case o.kind().resource == "":
+		return errors.New(whyNotKind(o.GetKind()))
+	case o.GetName() == "":
+		return errors.New("it needs a metadata.name, so that it is applied exactly once")
+	case !isOurs(o.GetNamespace(), project):
+		return fmt.Errorf("it is aimed at the namespace %s; if that is the application's own, name it in deploy.namespace", o.GetNamespace())
+	case strings.HasPrefix(o.GetName(), namePrefix):
+		return errReservedName
+	case usesOurLabels(o.Object):
+		return errors.New("labels and annotations under " + labelPrefix + " are the harness's; remove them")
+	case o.is("Service") && isWitness:
+		return errors.New("a witness has the same name, and gets its own Service; list this one under deploy.exclude")
+	case o.is("Secret") && isGenerated:
+		return errors.New("the project file makes a Secret of the same name; list this one under deploy.exclude")
+	case o.is("Service"):
+		return checkService(o)
+	case o.is("Role"):
+		return checkRole(o)
+	case o.is("RoleBinding"):
+		return checkBinding(o, all, project)
+	case o.is("NetworkPolicy"):
+		_, err := decode[networkingv1.NetworkPolicy](o)
+		return err
+	case o.MakesPods():
+		return checkPods(o)
+	}
+	return nil
+}
+
+func isOurs(namespace string, project scenarios.Project) bool {
+	return namespace == "" || namespace == project.Deploy.Namespace
+}
+
+// usesOurLabels looks everywhere, since labels are keys in metadata and selectors, and the value of
+// "key" in expressions.
+func usesOurLabels(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, usesOurLabels)
+	case map[string]any:
+		for key, child := range value {
+			if text, ok := child.(string); ok && key == "key" {
+				key = text
+			}
+			if strings.HasPrefix(key, labelPrefix) || usesOurLabels(child) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func checkService(o Object) error {
+	service, err := decode[corev1.Service](o)
+	switch {
+	case err != nil:
+		return err
+	case service.Spec.Type == corev1.ServiceTypeExternalName:
+		return errors.New("an ExternalName leads out of the namespace; exclude it, and use a witness of the same name or egress")
+	case len(service.Spec.ExternalIPs) > 0:
+		return errors.New("externalIPs capture traffic from the whole cluster; remove them with a patch")
+	}
+	return nil
+}
+
+func checkPods(o Object) error {
+	template, err := o.Template()
+	if err != nil {
+		return err
+	}
+	pod := &template.Spec
+	if len(pod.Containers) == 0 {
+		return errors.New("its pod template has no containers")
+	}
+	names := []string{pod.ServiceAccountName, pod.DeprecatedServiceAccount}
+	for _, volume := range pod.Volumes {
+		names = append(names, volume.Name)
+	}
+	for _, c := range containers(pod) {
+		names = append(names, c.Name)
+		if _, err := Repository(c.Image); err != nil {
+			return fmt.Errorf("container %s: %w", c.Name, err)
+		}
+		for _, mount := range c.VolumeMounts {
+			if strings.HasPrefix(path.Join("/", mount.MountPath)+"/", rigDirectory+"/") {
+				return fmt.Errorf("container %s mounts a volume in %s, where the rig goes; mount it elsewhere", c.Name, rigDirectory)
+			}
+		}
+	}
+	if name, found := find(names, func(name string) bool { return strings.HasPrefix(name, namePrefix) }); found {
+		return fmt.Errorf("its pods use %s: %w", name, errReservedName)
+	}
+	return nil
+}

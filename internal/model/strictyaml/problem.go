@@ -1,0 +1,78 @@
+package strictyaml
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// A Problem is one thing wrong with a file. Its message gives the cause, and then the remedy.
+type Problem struct {
+	File string `json:"file"`
+	// Line is 0 when the problem is with the whole file.
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+func (p Problem) String() string {
+	place := p.File
+	if p.Line > 0 {
+		place += ":" + strconv.Itoa(p.Line)
+	}
+	return Printable(place + ": " + p.Message)
+}
+
+// Problems is everything wrong with some files, as an error of one line each.
+type Problems []Problem
+
+// Fail makes a list of one problem.
+func Fail(file string, line int, format string, args ...any) Problems {
+	return Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
+}
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Err is nil when there are no problems. Otherwise it holds each once, by file in order of first
+// appearance, and then by line.
+func (ps Problems) Err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	var unique Problems
+	seen, rank := map[Problem]bool{}, map[string]int{}
+	for i, p := range ps {
+		if _, ranked := rank[p.File]; !ranked {
+			rank[p.File] = i
+		}
+		if !seen[p] {
+			seen[p] = true
+			unique = append(unique, p)
+		}
+	}
+	slices.SortFunc(unique, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(rank[a.File], rank[b.File]), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
+	})
+	return unique
+}
+
+// Printable escapes control characters, so that a file's text cannot forge a line or drive a terminal.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}

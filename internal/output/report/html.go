@@ -1,0 +1,135 @@
+package report
+
+import (
+	"bytes"
+	"embed"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
+)
+
+//go:embed page
+var pageFiles embed.FS
+
+var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
+	"capital": capital, "date": date, "short": short, "span": span, "status": statusOf, "worstFirst": worstFirst, "byCode": byCode,
+	// Every other piece of a next step is a command.
+	"pieces": func(text string) []string { return strings.Split(text, "`") },
+	"odd":    func(i int) bool { return i%2 == 1 },
+	"yes":    func(b *bool) bool { return *b },
+}).ParseFS(pageFiles, "page/*"))
+
+const (
+	maxTopProblems = 5
+	maxOpen        = 10
+)
+
+type page struct {
+	evidence.Run
+	Title, Tally, HashNote string
+	Status                 status
+	Qualifies              bool
+	Took                   time.Duration
+	WhyNot                 []string
+	Caveats                []caveat
+	Problems               []problem
+	MoreProblems           int
+	Pipeline               []bar
+	Sections               []section
+}
+
+// A bar is a stage on the run's time axis.
+type bar struct {
+	stage
+	extent
+}
+
+// A section is one scenario in the page.
+type section struct {
+	entry
+	Open  bool
+	Sides []side
+}
+
+// A side is a scenario's experiment, or its control.
+type side struct {
+	*evidence.Experiment
+	IsControl bool
+	// Faulted is whether the scenario has a fault, whose proofs are then due.
+	Faulted    bool
+	Picture    *picture
+	MoreFields int
+	Checks     []evidence.Check
+	Story      []moment
+}
+
+// HTML renders report.html: one file, with no scripts, that loads nothing.
+func HTML(run evidence.Run) ([]byte, error) {
+	all := entries(run)
+	p := page{
+		Run: run, Title: title(run), Tally: tally(all), HashNote: hashNote, Status: overall(run), Qualifies: qualifies(run),
+		Took: between(run.Started, run.Ended), WhyNot: whyNot(run), Caveats: caveats(run),
+		Pipeline: pipeline(run), Sections: sections(all),
+	}
+	p.Problems, p.MoreProblems = head(problems(run), maxTopProblems)
+	var out bytes.Buffer
+	if err := pageTemplate.Execute(&out, p); err != nil {
+		return nil, fmt.Errorf("render report.html: %w", err)
+	}
+	return []byte(redact.Printable(out.String())), nil
+}
+
+func pipeline(run evidence.Run) []bar {
+	since := func(t time.Time) evidence.Millis { return evidence.Millis(between(run.Started, t).Milliseconds()) }
+	var bars []bar
+	for _, s := range stages(run) {
+		b := bar{s, axis{0, since(run.Ended)}.extent(since(s.Started), since(s.Ended))}
+		b.Width = max(b.Width, 0.5)
+		b.X = min(b.X, 100-b.Width)
+		bars = append(bars, b)
+	}
+	return bars
+}
+
+// sections opens what went wrong. Where nothing did, it opens the first fault, as an example of the rest.
+func sections(entries []entry) []section {
+	var all []section
+	for i, e := range entries {
+		all = append(all, section{entry: e, Open: e.Status <= inconclusive && i < maxOpen, Sides: sides(e.Scenario)})
+	}
+	if len(all) > 0 && all[0].Status == passed {
+		all[max(slices.IndexFunc(all, func(s section) bool { return s.Judgement.FaultProved }), 0)].Open = true
+	}
+	return all
+}
+
+func sides(s evidence.Scenario) []side {
+	names, more := lanesFor(s)
+	var all []side
+	add := func(e *evidence.Experiment, checks []evidence.Check, recovery *evidence.Millis) {
+		if e != nil {
+			all = append(all, side{
+				Experiment: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,
+				Picture: draw(*e, names, checks, recovery), MoreFields: more, Checks: checks, Story: story(s.Rules, *e),
+			})
+		}
+	}
+	add(s.Experiment, s.Judgement.Checks, s.Judgement.Recovery)
+	var broken []evidence.Check
+	if s.Judgement.Control != nil {
+		broken = s.Judgement.Control.Checks
+	}
+	add(s.Control, broken, nil)
+	return all
+}
+
+// Since gives a journal's time on the same clock as the picture.
+func (s side) Since(t time.Time) string {
+	begun, _ := s.Find(evidence.Begun, 0)
+	return moment{At: evidence.Millis(t.Sub(s.Started).Milliseconds()) - begun.At}.When()
+}

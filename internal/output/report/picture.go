@@ -1,0 +1,212 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// A picture is laid out in percent across and in pixels down, so that it fits any screen while its
+// text keeps its size. These are pixels.
+const (
+	bandHeight = 22
+	laneHeight = 42
+	barHeight  = 20
+	axisHeight = 26
+	glyphWidth = 6.7
+	// A label is drawn where it fits the least width of a picture on a phone, or on a larger screen.
+	narrowWidth = 280
+	wideWidth   = 460
+)
+
+// A percent is a place or a length on the time axis.
+type percent float64
+
+func (p percent) String() string { return fmt.Sprintf("%.2f%%", float64(p)) }
+
+// An extent is a stretch of the time axis.
+type extent struct{ X, Width percent }
+
+func (e extent) End() percent { return e.X + e.Width }
+
+// An axis maps an experiment's time to a picture's width.
+type axis struct{ from, to evidence.Millis }
+
+func (a axis) extent(from, to evidence.Millis) extent {
+	at := func(t evidence.Millis) percent {
+		return min(max(100*percent(t-a.from)/percent(max(a.to-a.from, 1)), 0), 100)
+	}
+	return extent{at(from), max(at(to)-at(from), 0)}
+}
+
+type picture struct {
+	// Floor is where the lanes end and the axis begins.
+	Floor, Height int
+	// Window is the time for which the fault was proved active, and Recovery follows it.
+	Window, Recovery *band
+	// Onset is from the injection to its proof. A fault often does its work by then.
+	Onset *band
+	Lanes []lane
+	Gaps  []extent
+	Ticks []tick
+}
+
+type band struct {
+	extent
+	Took string
+}
+
+type tick struct {
+	X     percent
+	Label string
+}
+
+// A lane is one field over time.
+type lane struct {
+	Name, Last string
+	Y          int
+	Wrong      bool
+	Segments   []segment
+}
+
+// A segment is a stretch with one value. A number is a bar as high as its share of the lane's largest.
+type segment struct {
+	extent
+	Value, Label string
+	Top, Height  int
+	Class        string
+	// Narrow is whether the label fits on a phone.
+	Narrow bool
+
+	from   evidence.Millis
+	number *float64
+}
+
+// draw returns nil where nothing was observed.
+func draw(e evidence.Experiment, names []string, checks []evidence.Check, recovery *evidence.Millis) *picture {
+	origin, snapshots := watched(e)
+	if len(snapshots) == 0 {
+		return nil
+	}
+	// The margin gives the last value room, where an experiment stopped as soon as it saw it.
+	a := axis{origin, end(e) + (end(e)-origin)/16}
+	p := &picture{Floor: bandHeight + len(names)*laneHeight + 4, Ticks: a.ticks()}
+	p.Height = p.Floor + axisHeight
+	if opened, phase := e.Find(evidence.Activated, 0); phase > 0 {
+		closed, phase := e.Find(evidence.Restoring, 0)
+		if phase == 0 {
+			closed.At = end(e)
+		}
+		p.Window = &band{a.extent(opened.At, closed.At), span((closed.At - opened.At).Std())}
+		if injected, phase := e.Find(evidence.Injecting, 0); phase > 0 {
+			p.Onset = &band{a.extent(injected.At, opened.At), span((opened.At - injected.At).Std())}
+		}
+		if recovery != nil {
+			p.Recovery = &band{a.extent(closed.At, closed.At+*recovery), span(recovery.Std())}
+		}
+	}
+	for i, name := range names {
+		l := lane{Name: clip(name, 40), Y: bandHeight + i*laneHeight, Wrong: isWrong(checks, name), Segments: segments(name, snapshots)}
+		l.place(a)
+		p.Lanes = append(p.Lanes, l)
+	}
+	for _, s := range snapshots {
+		if s.Gap > 0 {
+			p.Gaps = append(p.Gaps, a.extent(s.From-s.Gap, s.From))
+		}
+	}
+	return p
+}
+
+func isWrong(checks []evidence.Check, name string) bool {
+	return slices.ContainsFunc(checks, func(c evidence.Check) bool { return c.Name == name && c.Verdict == verdict.Failed })
+}
+
+func segments(name string, snapshots []evidence.Snapshot) []segment {
+	var all []segment
+	for _, s := range snapshots {
+		next := segment{Value: shown(s.Fields, name), from: s.From}
+		if len(all) > 0 && all[len(all)-1].Value == next.Value {
+			continue
+		}
+		value, known := s.Fields[name]
+		if n, isNumber := value.Number(); isNumber {
+			next.number = &n
+		}
+		next.Label = label(value)
+		if !known {
+			next.Class, next.Label = unknown, "?"
+		}
+		all = append(all, next)
+	}
+	return all
+}
+
+// label is a value in few characters. The whole of it is in the list of changes.
+func label(value field.Value) string {
+	if items, isList := value.Items(); isList && len(value.String()) > 20 {
+		return plural(len(items), "item")
+	}
+	return clip(value.Text(), 20)
+}
+
+func (l *lane) place(a axis) {
+	var largest float64
+	for _, s := range l.Segments {
+		if s.number != nil {
+			largest = max(largest, *s.number)
+		}
+	}
+	last := len(l.Segments) - 1
+	l.Last = clip(l.Segments[last].Label, max(40-utf8.RuneCountInString(l.Name), 6))
+	if l.Wrong && l.Segments[last].Class != unknown {
+		l.Segments[last].Class = "wrong"
+	}
+	for i := range l.Segments {
+		s, until := &l.Segments[i], a.to
+		if i < last {
+			until = l.Segments[i+1].from
+		}
+		s.extent, s.Height = a.extent(s.from, until), barHeight
+		if s.number != nil {
+			s.Height = 1
+			if *s.number > 0 {
+				s.Height = max(int(barHeight**s.number/largest), 3)
+			}
+		}
+		s.Top = laneHeight - s.Height
+		needs := percent(100 * (glyphWidth*float64(utf8.RuneCountInString(s.Label)) + 4))
+		if s.Narrow = needs/narrowWidth <= s.Width; needs/wideWidth > s.Width {
+			s.Label = ""
+		}
+	}
+}
+
+// ticks marks round times, five at most.
+func (a axis) ticks() []tick {
+	length := float64(max(a.to-a.from, 10))
+	step := math.Pow(10, math.Floor(math.Log10(length/5)))
+	for _, factor := range []float64{1, 2, 5, 10} {
+		if length/(step*factor) <= 5 {
+			step *= factor
+			break
+		}
+	}
+	var ticks []tick
+	for t := 0.0; t < 0.9*length; t += step {
+		ticks = append(ticks, tick{percent(100 * t / length), fmt.Sprintf("%g s", t/1000)})
+	}
+	return ticks
+}
+
+// HasUnknown reports whether the legend must explain an unknown value.
+func (p picture) HasUnknown() bool {
+	return slices.ContainsFunc(p.Lanes, func(l lane) bool {
+		return slices.ContainsFunc(l.Segments, func(s segment) bool { return s.Class == unknown })
+	})
+}

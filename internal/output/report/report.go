@@ -1,0 +1,145 @@
+// Package report renders a run's evidence for people, CI systems and coding agents. It reads nothing
+// else and judges nothing, so a report says only what was signed.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// A File is one rendering, with a name that is safe in any directory.
+type File struct {
+	Name    string
+	Content []byte
+}
+
+// Files renders what every run leaves beside its evidence.
+func Files(run evidence.Run) ([]File, error) {
+	page, err := HTML(run)
+	if err != nil {
+		return nil, err
+	}
+	junit, err := JUnit(run)
+	if err != nil {
+		return nil, err
+	}
+	return []File{{"report.html", page}, {"summary.md", Summary(run)}, {"junit.xml", junit}}, nil
+}
+
+// Headline is the run's result as one line of plain text.
+func Headline(run evidence.Run) string {
+	switch {
+	case qualifies(run):
+		return "qualifies: " + tally(entries(run))
+	case run.Outcome.Verdict == verdict.Passed:
+		return line("passed, but does not qualify: " + whyNot(run)[0])
+	}
+	return line(run.Outcome.Verdict.String() + ": " + cmp.Or(FirstFinding(run), whyNot(run)[0]))
+}
+
+// FirstFinding is the run's worst finding as one line of plain text, or empty where there is none so far.
+func FirstFinding(run evidence.Run) string {
+	all := problems(run)
+	if len(all) == 0 {
+		return ""
+	}
+	return line(all[0].Where + ": " + cmp.Or(all[0].Sentence(), string(all[0].Code)))
+}
+
+func qualifies(run evidence.Run) bool {
+	return run.Outcome.Qualifies && run.Outcome.Verdict == verdict.Passed
+}
+
+func failedBefore(run evidence.Run) bool {
+	return slices.ContainsFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed })
+}
+
+// whyNot has at least one reason for a run that does not qualify.
+func whyNot(run evidence.Run) []string {
+	if len(run.Outcome.Reasons) == 0 && !qualifies(run) {
+		return []string{"the evidence gives no reason"}
+	}
+	return run.Outcome.Reasons
+}
+
+// title is the verdict and whether the run qualifies, which are never shown apart.
+func title(run evidence.Run) string {
+	switch {
+	case qualifies(run):
+		return "Passed, and qualifies"
+	case run.Outcome.Verdict == verdict.Passed:
+		return "Passed, but does not qualify"
+	}
+	return capital(run.Outcome.Verdict.String()) + ", and does not qualify"
+}
+
+// A caveat is a way in which a run is less than it may look.
+type caveat struct{ Name, Meaning string }
+
+func caveats(run evidence.Run) []caveat {
+	var all []caveat
+	if run.Source == evidence.Fixture {
+		all = append(all, caveat{"Fixture run", "The observations come from fixtures, not from a cluster."})
+	}
+	if run.Draft {
+		all = append(all, caveat{"Draft run", "It tried a working tree or an unreviewed contract."})
+	}
+	if left := len(unchosen(run)); left > 0 && len(run.Scenarios) > 0 {
+		all = append(all, caveat{"Partial run", fmt.Sprintf("It left out %d of the contract's %d scenarios.", left, len(run.Contract.Scenarios))})
+	}
+	if len(run.Scenarios) > 0 && !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Fault != nil }) {
+		all = append(all, caveat{"Baseline-only run", "None of its scenarios has a fault."})
+	}
+	if failedBefore(run) {
+		all = append(all, caveat{"Failed before", "An earlier attempt at the same tree and contract failed."})
+	}
+	return all
+}
+
+// A problem is a finding, and the stage or scenario that it belongs to.
+type problem struct {
+	verdict.Finding
+	Where string
+	// Anchor is the place in the page that tells more.
+	Anchor string
+}
+
+// problems lists a run's findings, worst first.
+func problems(run evidence.Run) []problem {
+	var ofScenarios, all []problem
+	for _, e := range entries(run) {
+		for _, f := range e.Judgement.Findings {
+			ofScenarios = append(ofScenarios, problem{f, e.Rules.Name, e.Anchor})
+		}
+	}
+	for _, stage := range run.Stages {
+		for _, f := range stage.Findings {
+			if !slices.ContainsFunc(ofScenarios, func(p problem) bool { return p.Finding == f }) {
+				all = append(all, problem{f, string(stage.Name), "pipeline"})
+			}
+		}
+	}
+	all = append(all, ofScenarios...)
+	slices.SortStableFunc(all, func(a, b problem) int { return worse(a.Code.Verdict(), b.Code.Verdict()) })
+	return all
+}
+
+// A group is the findings that share a code, and so a next step.
+type group struct {
+	Code     verdict.Code
+	Findings verdict.Findings
+}
+
+// byCode puts the worst first.
+func byCode(findings verdict.Findings) []group {
+	var groups []group
+	for _, code := range findings.Codes() {
+		groups = append(groups, group{code, slices.DeleteFunc(slices.Clone(findings), func(f verdict.Finding) bool { return f.Code != code })})
+	}
+	slices.SortStableFunc(groups, func(a, b group) int { return worse(a.Code.Verdict(), b.Code.Verdict()) })
+	return groups
+}

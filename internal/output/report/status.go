@@ -1,0 +1,176 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// A status is a verdict, or the reason why there is none. The order is that of a report: failures first.
+type status int
+
+const (
+	failed status = iota
+	refused
+	inconclusive
+	notRun
+	passed
+	notChosen
+)
+
+func (s status) String() string {
+	return [...]string{"failed", "refused", "inconclusive", "not run", "passed", "not chosen"}[s]
+}
+
+// Sign tells statuses apart where there is no colour.
+func (s status) Sign() string { return [...]string{"✕", "⊘", "?", "–", "✓", "–"}[s] }
+
+// Tone is the status's class in the style sheet.
+func (s status) Tone() string { return [...]string{"bad", "bad", "unsure", "idle", "good", "idle"}[s] }
+
+func statusOf(v verdict.Verdict) status {
+	switch v {
+	case verdict.Passed:
+		return passed
+	case verdict.Failed:
+		return failed
+	case verdict.Refused:
+		return refused
+	}
+	return inconclusive
+}
+
+// A stage is one of the judged stages, whether or not the evidence lists it.
+type stage struct {
+	evidence.Stage
+	Status status
+}
+
+func stages(run evidence.Run) []stage {
+	var all []stage
+	for _, name := range evidence.Judged() {
+		s := stage{evidence.Stage{Name: name}, notRun}
+		if i := slices.IndexFunc(run.Stages, func(s evidence.Stage) bool { return s.Name == name }); i >= 0 && !run.Stages[i].Skipped {
+			s = stage{run.Stages[i], statusOf(run.Stages[i].Verdict)}
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// Took is empty for a stage that has no times.
+func (s stage) Took() string {
+	if s.Started.IsZero() || s.Ended.IsZero() {
+		return ""
+	}
+	return span(s.Ended.Sub(s.Started))
+}
+
+// An entry is one of the contract's scenarios, whether or not it ran.
+type entry struct {
+	evidence.Scenario
+	Status status
+	Anchor string
+}
+
+func entryOf(s evidence.Scenario) entry {
+	e := entry{Scenario: s, Status: statusOf(s.Judgement.Verdict)}
+	// An inconclusive scenario with findings may have lost its record, rather than never have begun.
+	if s.Experiment == nil && (e.Status == passed || e.Status == inconclusive && len(s.Judgement.Findings) == 0) {
+		e.Status = notRun
+	}
+	return e
+}
+
+// entries lists the contract's scenarios, failures first.
+func entries(run evidence.Run) []entry {
+	var all []entry
+	for _, s := range run.Scenarios {
+		all = append(all, entryOf(s))
+	}
+	for _, name := range unchosen(run) {
+		e := entry{Scenario: evidence.Scenario{Rules: evidence.Rules{Name: name}}, Status: notChosen}
+		if len(run.Scenarios) == 0 {
+			e.Status = notRun
+		}
+		all = append(all, e)
+	}
+	for i := range all {
+		all[i].Anchor = fmt.Sprintf("scenario-%d", i+1)
+	}
+	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(a.Status, b.Status) })
+	return all
+}
+
+func unchosen(run evidence.Run) []string {
+	return slices.DeleteFunc(slices.Clone(run.Contract.Scenarios), func(name string) bool {
+		return slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Name == name })
+	})
+}
+
+// Fault names what the scenario breaks. It is empty where the evidence has only the scenario's name.
+func (e entry) Fault() string {
+	switch {
+	case e.Rules.Fault != nil:
+		return cmp.Or(e.Rules.Fault.Summary, string(e.Rules.Fault.Kind))
+	case e.Experiment == nil && e.Rules.Hypothesis == "":
+		return ""
+	}
+	return "no fault"
+}
+
+// Recovery is empty where none was measured.
+func (e entry) Recovery() string {
+	if e.Judgement.Recovery == nil || e.Rules.Fault == nil {
+		return ""
+	}
+	return span(e.Judgement.Recovery.Std())
+}
+
+// Teeth says what the control showed. It is empty where the scenario has none.
+func (e entry) Teeth() string {
+	switch {
+	case len(e.Rules.Violates) == 0:
+		return ""
+	case e.Control == nil:
+		return "did not run"
+	case e.ControlBroke():
+		return "broke, as it must"
+	}
+	return "was not seen to break"
+}
+
+// ControlBroke reports whether the control violated everything that it names.
+func (e entry) ControlBroke() bool {
+	control := e.Judgement.Control
+	return control != nil && !e.Judgement.Findings.Has(verdict.ControlDidNotFail) &&
+		!slices.ContainsFunc(e.Rules.Violates, func(name string) bool { return !slices.Contains(control.Violated, name) })
+}
+
+// tally counts scenarios: "3 of 5 scenarios passed, 1 failed, 1 not run".
+func tally(all []entry) string {
+	if len(all) == 0 {
+		return "no scenario ran"
+	}
+	counts := map[status]int{}
+	for _, e := range all {
+		counts[e.Status]++
+	}
+	parts := []string{fmt.Sprintf("%d of %s passed", counts[passed], plural(len(all), "scenario"))}
+	for _, s := range []status{failed, refused, inconclusive, notRun, notChosen} {
+		if counts[s] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[s], s))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func worstFirst(checks []evidence.Check) []evidence.Check {
+	return slices.SortedStableFunc(slices.Values(checks), func(a, b evidence.Check) int { return worse(a.Verdict, b.Verdict) })
+}
+
+func worse(a, b verdict.Verdict) int { return cmp.Compare(statusOf(a), statusOf(b)) }

@@ -1,0 +1,147 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+const (
+	unknown   = "unknown"
+	mostItems = 20
+)
+
+// A moment is a mark, or the fields that changed at one observation.
+type moment struct {
+	// At counts from the start of the scenario's steps.
+	At evidence.Millis
+	// Phase is how many marks had been made, this moment's included.
+	Phase   int
+	Mark    evidence.Event
+	Event   string
+	Changes []change
+}
+
+// A change has no From at the first observation.
+type change struct{ Field, From, To string }
+
+func (m moment) When() string { return fmt.Sprintf("%.2f s", m.At.Std().Seconds()) }
+
+func (c change) String() string {
+	if c.From == "" {
+		return c.Field + " = " + c.To
+	}
+	return c.Field + ": " + c.From + " → " + c.To
+}
+
+// story tells an experiment in order, from the start of its steps. That leaves out a control's unharmed pass.
+func story(rules evidence.Rules, e evidence.Experiment) []moment {
+	origin, snapshots := watched(e)
+	_, first := e.Find(evidence.Begun, 0)
+	var moments []moment
+	for i, mark := range e.Marks {
+		if event := eventWords(rules, mark); event != "" && i+1 >= first {
+			moments = append(moments, moment{At: mark.At - origin, Phase: i + 1, Mark: mark.Event, Event: event})
+		}
+	}
+	var before field.Set
+	for _, s := range snapshots {
+		if s.Gap > 0 {
+			moments = append(moments, moment{At: s.From - origin, Phase: s.Phase, Event: "not observed for " + span(s.Gap.Std())})
+		}
+		if changed := changes(before, s.Fields); len(changed) > 0 {
+			moments = append(moments, moment{At: s.From - origin, Phase: s.Phase, Changes: changed})
+		}
+		before = s.Fields
+	}
+	slices.SortStableFunc(moments, func(a, b moment) int { return cmp.Compare(a.Phase, b.Phase) })
+	return moments
+}
+
+// watched returns when the scenario's steps began, and the observations since.
+func watched(e evidence.Experiment) (evidence.Millis, []evidence.Snapshot) {
+	begun, phase := e.Find(evidence.Begun, 0)
+	return begun.At, slices.DeleteFunc(e.Snapshots(), func(s evidence.Snapshot) bool { return s.Phase < phase })
+}
+
+// end is the last moment that the experiment recorded.
+func end(e evidence.Experiment) (last evidence.Millis) {
+	for _, mark := range e.Marks {
+		last = max(last, mark.At)
+	}
+	for _, o := range e.Observations {
+		last = max(last, o.To)
+	}
+	return last
+}
+
+func changes(before, after field.Set) []change {
+	var all []change
+	for _, name := range fieldNames(before.With("", after)) {
+		c := change{Field: name, To: shown(after, name)}
+		if before != nil {
+			c.From = shown(before, name)
+		}
+		if c.From != c.To || !before[name].Equal(after[name]) {
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+// shown is a field's value as JSON, so that no string can be taken for the word unknown.
+func shown(fields field.Set, name string) string {
+	value, known := fields[name]
+	if !known {
+		return unknown
+	}
+	// A long list would otherwise be repeated at every change. The evidence has all of it.
+	if items, _ := value.Items(); len(items) > mostItems {
+		return fmt.Sprintf("%s,…] (%d items)", strings.TrimSuffix(field.ListOf(items[:3]).String(), "]"), len(items))
+	}
+	return value.String()
+}
+
+// fieldNames puts the harness's detailed figures after the fields that contracts mostly speak of.
+func fieldNames(fields field.Set) []string {
+	names := slices.Sorted(maps.Keys(fields))
+	return slices.Concat(
+		slices.DeleteFunc(slices.Clone(names), isDetail),
+		slices.DeleteFunc(names, func(name string) bool { return !isDetail(name) }))
+}
+
+func isDetail(name string) bool { return strings.HasPrefix(name, field.Harness+".") }
+
+var events = map[evidence.Event]string{
+	evidence.Unharmed:   "pass with no fault begun",
+	evidence.Applied:    "fault applied",
+	evidence.Activated:  "fault proved active",
+	evidence.Restoring:  "restoration begun",
+	evidence.Restored:   "restoration proved",
+	evidence.Converging: "waiting for the application to settle",
+	evidence.Settled:    "settled; watching for late effects",
+	evidence.Ended:      "ended",
+}
+
+func eventWords(rules evidence.Rules, mark evidence.Mark) string {
+	if mark.Event == evidence.StepBegun && mark.Step >= 1 && mark.Step <= len(rules.Steps) {
+		return fmt.Sprintf("step %d: %s", mark.Step, stepWords(rules.Steps[mark.Step-1]))
+	}
+	return events[mark.Event]
+}
+
+func stepWords(step evidence.StepRules) string {
+	switch step.Kind {
+	case scenarios.StepWait:
+		return fmt.Sprintf("wait for %s, within %s", step.Condition, step.Time)
+	case scenarios.StepKeep:
+		return fmt.Sprintf("keep %s, for %s", step.Condition, step.Time)
+	}
+	return strings.TrimSpace(string(step.Kind) + " " + step.Alias)
+}

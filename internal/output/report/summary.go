@@ -1,0 +1,104 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// These bounds keep a summary within the 65,536 characters of a pull request's comment.
+const (
+	maxListed = 15
+	maxRows   = 100
+	maxCell   = 80
+)
+
+// Summary renders summary.md, for a pull request.
+func Summary(run evidence.Run) []byte {
+	var d document
+	all := entries(run)
+	d.linef("## %s Shakedown: %s", overall(run).Sign(), title(run))
+	d.blockf("%s at %s: %s.", code(run.Project), code(short(run.Commit)), tally(all))
+	d.caveats(run)
+	if !qualifies(run) {
+		d.blockf("**Why it does not qualify**\n")
+		reasons, more := head(whyNot(run), maxListed)
+		for _, reason := range reasons {
+			d.linef("- %s", prose(capital(reason)))
+		}
+		d.more(more)
+	}
+	d.problems(problems(run))
+
+	var pipeline []string
+	for _, s := range stages(run) {
+		pipeline = append(pipeline, strings.TrimSpace(string(s.Name)+" "+badge(s.Status)+" "+s.Took()))
+		if tests, more := head(s.FailedTests, maxListed); len(tests) > 0 {
+			d.blockf("**Failed tests in %s**\n", s.Name)
+			for _, test := range tests {
+				d.linef("- %s", code(test))
+			}
+			d.more(more)
+		}
+	}
+	d.blockf("**Pipeline:** %s", strings.Join(pipeline, " → "))
+
+	rows, more := head(all, maxRows)
+	if len(rows) > 0 {
+		d.table("Verdict", "Scenario", "Fault", "Time to recover", "Control")
+	}
+	for _, e := range rows {
+		d.row(badge(e.Status), code(clip(e.Rules.Name, maxCell)), prose(clip(e.Fault(), maxCell)), e.Recovery(), e.Teeth())
+	}
+	if more > 0 {
+		d.blockf("The other %d are in report.html.", more)
+	}
+	reviewer := "not reviewed"
+	if run.Contract.Reviewer != "" {
+		reviewer = "reviewed by " + code(run.Contract.Reviewer)
+	}
+	d.blockf("Run %s. Contract %s.", code(run.ID), strings.TrimSpace(code(run.Contract.Digest)+" "+reviewer))
+	return d.Bytes()
+}
+
+// overall is the status that stands for the run: only one that qualifies gets the sign of a pass.
+func overall(run evidence.Run) status {
+	if run.Outcome.Verdict == verdict.Passed && !qualifies(run) {
+		return notRun
+	}
+	return statusOf(run.Outcome.Verdict)
+}
+
+func (d *document) problems(all []problem) {
+	if len(all) == 0 {
+		return
+	}
+	d.blockf("**Findings**\n")
+	listed, more := head(all, maxListed)
+	for _, p := range listed {
+		d.linef("- %s, %s: %s", code(p.Where), code(string(p.Code)), sentence(p.Finding))
+	}
+	d.more(more)
+	d.blockf("**Next steps**\n")
+	for _, c := range codesOf(all) {
+		d.linef("- %s: %s", code(string(c)), c.NextStep())
+	}
+}
+
+func codesOf(all []problem) []verdict.Code {
+	var codes []verdict.Code
+	for _, p := range all {
+		if !slices.Contains(codes, p.Code) && p.Code.NextStep() != "" {
+			codes = append(codes, p.Code)
+		}
+	}
+	return codes
+}
+
+// sentence is a finding's sentence in Markdown.
+func sentence(f verdict.Finding) string {
+	f.Check, f.Want, f.Got, f.Detail = code(f.Check), code(f.Want), code(f.Got), prose(f.Detail)
+	return f.Sentence()
+}

@@ -1,0 +1,78 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/shakedown/shakedown/internal/model/redact"
+)
+
+const hashNote = "A value written as # and 12 hex digits is a keyed hash of a string from the application: equal hashes mean equal strings."
+
+// line keeps text from starting a line of its own, moving a terminal's cursor or turning its neighbours around.
+func line(text string) string { return redact.Line(text) }
+
+// clip is a line of at most limit characters.
+func clip(text string, limit int) string {
+	text = line(text)
+	if utf8.RuneCountInString(text) > limit {
+		return fmt.Sprintf("%.*s…", limit-1, text)
+	}
+	return text
+}
+
+func capital(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func short(commit string) string { return fmt.Sprintf("%.12s", commit) }
+
+func span(d time.Duration) string {
+	switch seconds := int(d / time.Second); {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%d min %d s", seconds/60, seconds%60)
+	default:
+		return fmt.Sprintf("%d h %d min", seconds/3600, seconds/60%60)
+	}
+}
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// head returns the first items, and how many it left out.
+func head[T any](items []T, limit int) (first []T, more int) {
+	n := min(len(items), limit)
+	return items[:n], len(items) - n
+}
+
+// A document is text that is written line by line.
+type document struct{ bytes.Buffer }
+
+func (d *document) linef(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
+
+// blockf writes a line that has an empty one before it.
+func (d *document) blockf(format string, args ...any) { d.linef("\n"+format, args...) }
+
+// more ends a list that was cut, so that nothing is left out silently.
+func (d *document) more(n int) {
+	if n > 0 {
+		d.linef("- and %d more, in report.html", n)
+	}
+}

@@ -1,0 +1,61 @@
+package doctor
+
+import (
+	"context"
+	"os"
+	"runtime"
+
+	"github.com/shakedown/shakedown/internal/cluster/k3d"
+	"github.com/shakedown/shakedown/internal/cluster/native"
+	"github.com/shakedown/shakedown/internal/run/pipeline"
+)
+
+const dockerRemedy = "install and start Docker, and check that `docker ps` works as this user; DOCKER_HOST names another engine"
+
+// cluster asks as a run would. What the provider in use does not need is reported, and asks for nothing.
+func (r Request) cluster(ctx context.Context) (provider string, checks []Check) {
+	// Not NewMachine, which would write the installation's ID.
+	machine := &pipeline.Machine{Home: r.Home}
+	provider, why, err := machine.Choose(ctx, r.Provider)
+	choice, lack := ok("provider", "%s, because %s", provider, why), problem
+	if err != nil {
+		if r.Temporal != nil && r.Provider == pipeline.Auto {
+			lack = warning
+		}
+		choice = lack("provider", "no cluster can be made here", "mend what follows; a machine that only starts runs on a shared Temporal needs no cluster")
+	}
+	checks = []Check{choice}
+	for _, need := range []struct {
+		name, provider, has, remedy string
+		err                         error
+	}{
+		{"docker", pipeline.K3d, "an engine answers", dockerRemedy, k3d.Available(ctx)},
+		{"root", pipeline.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
+	} {
+		switch {
+		case need.err == nil:
+			checks = append(checks, ok(need.name, "%s", need.has))
+		case provider == "" || provider == need.provider:
+			checks = append(checks, lack(need.name, need.err.Error(), need.remedy))
+		default:
+			checks = append(checks, ok(need.name, "not needed: %v", need.err))
+		}
+	}
+	if _, _, unreadable := machine.Warm(); unreadable != nil {
+		checks[0] = problem("provider", unreadable.Error(), "upgrade shakedown, or remove that file")
+	}
+	if err != nil {
+		provider = ""
+	}
+	return provider, checks
+}
+
+func rootRemedy() string {
+	switch {
+	case runtime.GOOS != "linux":
+		return "use Docker and the k3d provider on this system"
+	case os.Geteuid() != 0:
+		return "run shakedown with sudo, or use Docker and the k3d provider"
+	}
+	return "start this container with --privileged, or use Docker and the k3d provider"
+}

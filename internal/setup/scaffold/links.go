@@ -1,0 +1,142 @@
+package scaffold
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+type link struct {
+	Name string
+	scenarios.Link
+	// Guessed is true when no manifest shows who uses the Service.
+	Guessed bool
+}
+
+func serves(service manifest.Service, w manifest.Workload) bool {
+	return len(service.Selector) > 0 && labels.SelectorFromSet(service.Selector).Matches(labels.Set(w.Template.Labels))
+}
+
+// findLinks takes a workload to use a Service that its settings mention as a host.
+func (a *application) findLinks() {
+	for _, service := range a.objects.Services() {
+		name := regexp.QuoteMeta(service.Name)
+		mention := regexp.MustCompile(`(?im)(?:(?://|@)` + name + `(?:\.[a-z0-9.-]+)?(?::(\d+)|[/"'\s]|$)` +
+			`|(?:^|[\s=,"'])` + name + `(?:\.[a-z0-9.-]+)?:(\d+)` +
+			`|(?:host|hostname|addr|address|server)["']?\s*[=: ]\s*["']?` + name + `(?:\.[a-z0-9.-]+)?(?:["'\s]|$))`)
+		found := link{Name: label(service.Name, "")}
+		for _, w := range a.objects.Workloads() {
+			match := mention.FindStringSubmatch(a.settingsOf(w))
+			if match == nil || serves(service, w) || len(service.Ports) == 0 {
+				continue
+			}
+			port, err := strconv.Atoi(match[1] + match[2])
+			if err != nil || !service.HasPort(port) {
+				port = int(service.Ports[0].Port)
+			}
+			if len(found.From) == 0 || found.To.Port == port {
+				found.From, found.To = append(found.From, w.Workload), scenarios.Address{Host: service.Name, Port: port}
+			}
+		}
+		a.addLink(found)
+	}
+}
+
+// guessLinks takes the workers to use each broker or database that nothing mentions, as when its address is in the code.
+func (a *application) guessLinks() {
+	for _, service := range a.objects.Services() {
+		if len(service.Ports) == 0 || a.isLinked(service) || a.httpPath(service, service.Ports[0]) != "" {
+			continue
+		}
+		found := link{Name: label(service.Name, ""), Guessed: true}
+		found.To = scenarios.Address{Host: service.Name, Port: int(service.Ports[0].Port)}
+		for _, worker := range a.Workers {
+			if w, _ := a.objects.Workload(worker); !serves(service, w) {
+				found.From = append(found.From, worker)
+			}
+		}
+		a.addLink(found)
+	}
+}
+
+// addLink leaves out a link that the harness could not cover.
+func (a *application) addLink(l link) {
+	trial := scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}, Links: map[string]scenarios.Link{l.Name: l.Link}}
+	if _, err := manifest.Wire(a.objects, trial); len(l.From) > 0 && err == nil {
+		a.Links = append(a.Links, l)
+	}
+}
+
+// isLinked also counts another Service of the same pods, such as a StatefulSet's headless one.
+func (a *application) isLinked(service manifest.Service) bool {
+	return slices.ContainsFunc(a.Links, func(l link) bool {
+		linked, _ := a.objects.Service(l.To.Host)
+		return maps.Equal(linked.Selector, service.Selector)
+	})
+}
+
+// settingsOf is a workload's arguments and variables, with the ConfigMaps that it reads, a line each.
+func (a *application) settingsOf(w manifest.Workload) string {
+	var lines []string
+	add := func(configMap, only string) {
+		for _, o := range a.objects {
+			data, _, _ := unstructured.NestedStringMap(o.Object, "data")
+			for _, key := range slices.Sorted(maps.Keys(data)) {
+				if o.String() == "configmap/"+configMap && (only == "" || only == key) {
+					lines = append(lines, key+"="+data[key])
+				}
+			}
+		}
+	}
+	for _, container := range w.Template.Spec.Containers {
+		lines = append(lines, strings.Join(slices.Concat(container.Command, container.Args), " "))
+		for _, variable := range container.Env {
+			lines = append(lines, variable.Name+"="+variable.Value)
+			if from := variable.ValueFrom; from != nil && from.ConfigMapKeyRef != nil {
+				add(from.ConfigMapKeyRef.Name, from.ConfigMapKeyRef.Key)
+			}
+		}
+		for _, from := range container.EnvFrom {
+			if from.ConfigMapRef != nil {
+				add(from.ConfigMapRef.Name, "")
+			}
+		}
+	}
+	for _, volume := range w.Template.Spec.Volumes {
+		if volume.ConfigMap != nil {
+			add(volume.ConfigMap.Name, "")
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+var workerName = regexp.MustCompile(`worker|consumer|processor`)
+
+// findWorkers takes the first of these guesses that fits anything.
+func (a *application) findWorkers() {
+	for _, fits := range []func(manifest.Workload) bool{
+		func(w manifest.Workload) bool { return workerName.MatchString(w.Name) },
+		func(w manifest.Workload) bool {
+			return slices.ContainsFunc(a.Links, func(l link) bool { return slices.Contains(l.From, w.Workload) })
+		},
+		func(w manifest.Workload) bool { return w.Kind == "Deployment" },
+		func(manifest.Workload) bool { return true },
+	} {
+		for _, w := range a.objects.Workloads() {
+			if w.Replicas > 0 && fits(w) {
+				a.Workers = append(a.Workers, w.Workload)
+			}
+		}
+		if len(a.Workers) > 0 {
+			return
+		}
+	}
+}
