@@ -40,13 +40,13 @@ func (d *Desk) ClaimLoop(ctx context.Context, request fixloop.Request) (Assignme
 }
 
 // OpenLoop copies the commit into the loop's own store. It is undone by CloseLoop, which keeps the store.
-func (a *Activities) OpenLoop(ctx context.Context, loop string) (fixloop.Workshop, error) {
-	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Workshop, error) { return l.Open(ctx) })
+func (a *Activities) OpenLoop(ctx context.Context, loop string) (fixloop.Workspace, error) {
+	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Workspace, error) { return l.Open(ctx) })
 }
 
 // ExamineRun verifies the evidence of one of the loop's runs.
-func (a *Activities) ExamineRun(ctx context.Context, loop, run, commit string) (fixloop.Exam, error) {
-	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Exam, error) { return l.Examine(run, commit), nil })
+func (a *Activities) ExamineRun(ctx context.Context, loop, run, commit string) (fixloop.Verification, error) {
+	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Verification, error) { return l.Examine(run, commit), nil })
 }
 
 // RunAgent lets the agent work in its clone, and returns its exit code.

@@ -68,7 +68,7 @@ func (a *Activities) SetCommitStatus(ctx context.Context, in CommitStatus) error
 	if in.Ended {
 		status = github.Final(a.machine.Outcome(in.Run), judge.Demands{Commit: in.Commit, Dir: in.Dir}, in.Link)
 	} else if in.Trouble != "" {
-		status = github.Trouble(in.Trouble)
+		status = github.Errored(in.Trouble)
 	}
 	err = client.SetStatus(ctx, in.Repository, in.Commit, status)
 	if wait, throttled := errors.AsType[*github.RetryAfterError](err); throttled {

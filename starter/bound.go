@@ -106,10 +106,10 @@ func (b *Bound) find(ctx context.Context, run string) (*Starter, Listing, error)
 }
 
 // Follow waits for a run's end, and no longer than it is told.
-func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sighting mcptools.Sighting, err error) {
+func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (state mcptools.RunState, err error) {
 	s, listing, err := b.find(ctx, run)
 	if err != nil {
-		return sighting, err
+		return state, err
 	}
 	// A run that has ended answers at once, however busy the machine is.
 	waiting := ctx
@@ -121,25 +121,25 @@ func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sig
 	result, err := s.Result(waiting, listing)
 	if listing.Execution != "" {
 		// With no worker to answer there are no events, and the result is none the worse.
-		sighting.Status, _ = s.Status(ctx, listing.Handle, 0)
+		state.Status, _ = s.Status(ctx, listing.Handle, 0)
 	}
 	if err != nil {
 		if waiting.Err() != nil {
 			err = ctx.Err()
 		}
-		return sighting, err
+		return state, err
 	}
-	if sighting.Result = &result; !result.Signed {
-		return sighting, nil
+	if state.Result = &result; !result.Signed {
+		return state, nil
 	}
 	signed, err := s.Evidence(ctx, result)
 	if err != nil {
-		return sighting, err
+		return state, err
 	}
 	verified, err := signed.Open()
 	if err != nil {
-		return sighting, fmt.Errorf("the evidence of run %s does not verify: %w", run, err)
+		return state, fmt.Errorf("the evidence of run %s does not verify: %w", run, err)
 	}
-	sighting.Evidence = &verified
-	return sighting, nil
+	state.Evidence = &verified
+	return state, nil
 }

@@ -129,7 +129,7 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 	}
 	run.Run, run.Ended = request.RunID(execution.RunID), true
 	if l.lost = run.Unsigned.Has(verdict.MachineLost); run.Signed && !l.lost {
-		err = l.execute(ctx, "Verify the run's evidence", act.ExamineRun, l.result.Loop, run.Run, attempt.Commit).Get(ctx, &run.Exam)
+		err = l.execute(ctx, "Verify the run's evidence", act.ExamineRun, l.result.Loop, run.Run, attempt.Commit).Get(ctx, &run.Verification)
 	}
 	if attempt.Runs[len(attempt.Runs)-1] = run; err != nil {
 		return l.explain(err)
@@ -146,7 +146,7 @@ func (l *fixLoop) open(ctx workflow.Context) fixloop.Ending {
 		return l.explain(err)
 	}
 	l.result.Machine, l.result.Link = l.assignment.Machine, l.assignment.Link
-	err = l.execute(ctx, "Copy the commit into the loop's own store", act.OpenLoop, l.result.Loop).Get(ctx, &l.result.Workshop)
+	err = l.execute(ctx, "Copy the commit into the loop's own store", act.OpenLoop, l.result.Loop).Get(ctx, &l.result.Workspace)
 	l.announceStart(ctx)
 	return l.explain(err)
 }

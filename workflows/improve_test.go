@@ -50,9 +50,9 @@ func (p *loopPlay) play(t *testing.T) {
 	stub("ClaimLoop", func(fixloop.Request) (activities.Assignment, error) {
 		return activities.Assignment{Machine: "here", UpdateEvery: 10 * time.Minute}, nil
 	})
-	stub("OpenLoop", func(string) (fixloop.Workshop, error) { return fixloop.Workshop{Store: "/store"}, nil })
-	stub("ExamineRun", func(_, _, commit string) (fixloop.Exam, error) {
-		return fixloop.Exam{Verified: true, Tree: commit, Failed: "slow"}, nil
+	stub("OpenLoop", func(string) (fixloop.Workspace, error) { return fixloop.Workspace{Store: "/store"}, nil })
+	stub("ExamineRun", func(_, _, commit string) (fixloop.Verification, error) {
+		return fixloop.Verification{Verified: true, Tree: commit, Failed: "slow"}, nil
 	})
 	stub("RunAgent", func(fixloop.Task) (int, error) { return 0, nil })
 	stub("CommitChange", func(task fixloop.Task) (fixloop.Change, error) {

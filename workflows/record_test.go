@@ -95,9 +95,9 @@ func mended() *script {
 	}
 	s.answers["ExamineRun"] = func(context.Context, json.RawMessage) (any, error) {
 		if fixed() {
-			return fixloop.Exam{Verified: true, Tree: "second"}, nil
+			return fixloop.Verification{Verified: true, Tree: "second"}, nil
 		}
-		return fixloop.Exam{Verified: true, Tree: "first", Failed: "baseline"}, nil
+		return fixloop.Verification{Verified: true, Tree: "first", Failed: "baseline"}, nil
 	}
 	return s
 }

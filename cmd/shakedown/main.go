@@ -23,7 +23,7 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	stdout, stderr = progress.Guard(stdout), progress.Guard(stderr)
+	stdout, stderr = progress.Sanitize(stdout), progress.Sanitize(stderr)
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)

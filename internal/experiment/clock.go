@@ -23,7 +23,7 @@ type clock struct {
 	read map[string]time.Time
 }
 
-func resume(t Time, record evidence.Experiment) clock {
+func resume(t Time, record evidence.Record) clock {
 	// Going through Now gives the origin a monotonic reading.
 	now := t.Now()
 	c := clock{time: t, origin: now.Add(-now.Sub(record.Started)), ended: now, read: map[string]time.Time{}}

@@ -83,7 +83,7 @@ func (s *Session) Inject(ctx context.Context) (Progress, error) {
 			}
 			crashpoint.At(s.Journal.Experiment, "injected")
 			s.mark(evidence.Applied, 0)
-			return s.update(func(record *evidence.Experiment) { record.GateHeld = held })
+			return s.update(func(record *evidence.Record) { record.GateHeld = held })
 		})
 	})
 }

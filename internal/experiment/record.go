@@ -11,7 +11,7 @@ import (
 )
 
 // snapshot may be read without the lock, since no part of the record is changed in place.
-func (s *Session) snapshot() evidence.Experiment {
+func (s *Session) snapshot() evidence.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.record
@@ -24,7 +24,7 @@ func (s *Session) trace() judge.Trace {
 }
 
 // update returns once the change is on disk.
-func (s *Session) update(change func(*evidence.Experiment)) error {
+func (s *Session) update(change func(*evidence.Record)) error {
 	s.mu.Lock()
 	change(&s.record)
 	s.mu.Unlock()

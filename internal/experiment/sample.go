@@ -57,7 +57,7 @@ func (s *Session) keep(raw field.Set, look Look, began time.Time, whole bool) er
 		sample.At = s.clock.now()
 	}
 	if !s.recorder.Observe(&s.record, sample) {
-		return verdict.Found(verdict.EvidenceOverflow, "the observations outgrew %d MiB", evidence.MaxExperiment>>20)
+		return verdict.Found(verdict.EvidenceOverflow, "the observations outgrew %d MiB", evidence.MaxRecordBytes>>20)
 	}
 	for _, name := range slices.Sorted(maps.Keys(delays)) {
 		s.record.Delay(name, delays[name])

@@ -41,7 +41,7 @@ type Session struct {
 	stop func()
 
 	mu       sync.Mutex
-	record   evidence.Experiment
+	record   evidence.Record
 	recorder *judge.Recorder
 	clock    clock
 	lookout  lookout
@@ -78,7 +78,7 @@ type Progress struct {
 
 // Open begins an experiment, or takes it up where its record ends.
 func Open(config Config, env Environment) (*Session, error) {
-	record, found, err := disk.Load[evidence.Experiment](config.Record)
+	record, found, err := disk.Load[evidence.Record](config.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func (s *Session) note(ctx context.Context, err error) error {
 }
 
 func (s *Session) find(findings ...verdict.Finding) error {
-	return s.update(func(record *evidence.Experiment) {
+	return s.update(func(record *evidence.Record) {
 		for _, f := range findings {
 			if !slices.Contains(record.Findings, f) {
 				record.Findings = append(record.Findings, f)

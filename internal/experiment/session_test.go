@@ -213,7 +213,7 @@ func TestRawStringsNeverReachTheRecord(t *testing.T) {
 func TestARecordThatOutgrowsItsBoundSaysSo(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
 		w.play(s, "Deploy", "Confirm")
-		huge, err := field.Of(make([]int, evidence.MaxExperiment/2))
+		huge, err := field.Of(make([]int, evidence.MaxRecordBytes/2))
 		must(t, err)
 		w.set("list", huge)
 		w.play(s, "Watch", "Restore")

@@ -33,7 +33,7 @@ func (s *Session) Preflight(ctx context.Context) (Progress, error) {
 			if err != nil {
 				return err
 			}
-			if err := s.update(func(record *evidence.Experiment) { record.Identity = identity }); err != nil {
+			if err := s.update(func(record *evidence.Record) { record.Identity = identity }); err != nil {
 				return err
 			}
 		}

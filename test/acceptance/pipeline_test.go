@@ -23,7 +23,7 @@ func begun(run evidence.Run) (stages []evidence.StageName) {
 	return stages
 }
 
-func states(e *evidence.Experiment) (states []journal.State) {
+func states(e *evidence.Record) (states []journal.State) {
 	for _, transition := range e.Journal {
 		states = append(states, transition.State)
 	}

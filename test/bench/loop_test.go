@@ -71,7 +71,7 @@ func sideBySide(t *testing.T, dir string, scripts []string) float64 {
 }
 
 // operationTook ends with the first of the converged observations. The others are the harness's.
-func operationTook(e evidence.Experiment) float64 {
+func operationTook(e evidence.Record) float64 {
 	begun, _ := e.Find(evidence.StepBegun, 1)
 	_, converging := e.Find(evidence.Converging, 0)
 	var converged evidence.Millis

@@ -142,8 +142,8 @@ func (s *scene) link(id string) rig.LinkFault {
 	return link
 }
 
-func (s *scene) record() evidence.Experiment {
-	record, _, err := disk.Load[evidence.Experiment](s.run.file("work", "records", s.name+".json"))
+func (s *scene) record() evidence.Record {
+	record, _, err := disk.Load[evidence.Record](s.run.file("work", "records", s.name+".json"))
 	harness.Must(s, err)
 	return record
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Examine reads a run's evidence, whose signature is good, as the release gate would.
-func Examine(run evidence.Run, commit string) Exam {
-	exam := Exam{Verified: run.Commit == commit, Tree: run.Tree}
+// Verify reads a run's evidence, whose signature is good, as the release gate would.
+func Verify(run evidence.Run, commit string) Verification {
+	exam := Verification{Verified: run.Commit == commit, Tree: run.Tree}
 	// A person may accept a pass that follows a failure, so that too is put before one.
 	if run.Outcome.Qualifies || len(judge.Objections(run, judge.Demands{AcceptEarlierFailure: true})) == 0 {
 		exam.Objections = judge.Objections(run, judge.Demands{Commit: commit})

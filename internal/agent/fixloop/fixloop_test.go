@@ -18,7 +18,7 @@ func ran(codes ...verdict.Code) Run {
 		findings = append(findings, verdict.Finding{Code: code})
 	}
 	outcome := evidence.Outcome{Verdict: findings.Verdict(), Codes: codes, Qualifies: len(codes) == 0}
-	return Run{Ended: true, Result: api.Result{Signed: true, Outcome: outcome}, Exam: Exam{Verified: true}}
+	return Run{Ended: true, Result: api.Result{Signed: true, Outcome: outcome}, Verification: Verification{Verified: true}}
 }
 
 func TestAfterRun(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAfterRun(t *testing.T) {
 }
 
 func TestFilesThatFailedAreNotRunAgain(t *testing.T) {
-	sofar := Result{Attempts: []Attempt{{Runs: []Run{{Exam: Exam{Tree: "a"}}}}, {Number: 1, Change: Change{Commit: "c", Tree: "b"}}}}
+	sofar := Result{Attempts: []Attempt{{Runs: []Run{{Verification: Verification{Tree: "a"}}}}, {Number: 1, Change: Change{Commit: "c", Tree: "b"}}}}
 	if got := AfterChange(&sofar); got.Ends() {
 		t.Errorf("new files: %+v", got)
 	}
@@ -70,10 +70,10 @@ func TestExamineRepeatsAFailedBaselineFirst(t *testing.T) {
 		{Rules: evidence.Rules{Name: "crash", Fault: &evidence.FaultRules{}}, Judgement: failed},
 		{Rules: evidence.Rules{Name: "plain"}, Judgement: failed},
 	}}
-	if got := Examine(run, "c"); !got.Verified || got.Failed != "plain" {
+	if got := Verify(run, "c"); !got.Verified || got.Failed != "plain" {
 		t.Errorf("got %+v", got)
 	}
-	if Examine(run, "another").Verified {
+	if Verify(run, "another").Verified {
 		t.Error("another commit's evidence was accepted")
 	}
 }

@@ -12,7 +12,7 @@ type Result struct {
 	Loop    string `json:"loop"`
 	Machine string `json:"machine,omitempty"`
 	Link    string `json:"link,omitempty"`
-	Workshop
+	Workspace
 	Ending
 	Verdict   verdict.Verdict `json:"verdict"`
 	Qualifies bool            `json:"qualifies"`
@@ -24,8 +24,8 @@ type Result struct {
 	Attempts  []Attempt `json:"attempts"`
 }
 
-// A Workshop is what a machine sets up for a loop.
-type Workshop struct {
+// A Workspace is what a machine sets up for a loop.
+type Workspace struct {
 	// Store is the path of the repository that holds the loop's commits.
 	Store   string `json:"store,omitempty"`
 	Subject string `json:"subject,omitempty"`
@@ -56,11 +56,11 @@ type Run struct {
 	Execution  string `json:"execution"`
 	Ended      bool   `json:"ended"`
 	api.Result
-	Exam
+	Verification
 }
 
-// An Exam is what a run's evidence says once its signature has been checked.
-type Exam struct {
+// An Verification is what a run's evidence says once its signature has been checked.
+type Verification struct {
 	Verified bool   `json:"verified"`
 	Tree     string `json:"tree,omitempty"`
 	// Failed is the scenario to repeat, or empty where none failed.

@@ -24,7 +24,7 @@ type standing struct {
 
 func notYet(reasons ...string) standing { return standing{Reasons: reasons} }
 
-func (s Sighting) standing() standing {
+func (s RunState) standing() standing {
 	switch {
 	case s.Result == nil:
 		return notYet("the run has not ended")
@@ -88,7 +88,7 @@ func (t tools) startRun(ctx context.Context, _ *mcp.CallToolRequest, in startInp
 		return nil, started{}, err
 	}
 	run, request, err := t.repository.Start(ctx, wish)
-	out := started{standing: Sighting{}.standing(), Run: run, Commit: request.Commit}
+	out := started{standing: RunState{}.standing(), Run: run, Commit: request.Commit}
 	if request.Draft {
 		out.Reasons = append(out.Reasons, "it is a draft")
 	}

@@ -23,11 +23,11 @@ type Repository interface {
 	// Start returns the run's ID.
 	Start(ctx context.Context, wish api.Request) (string, api.Request, error)
 	// Follow waits for a run's end, and no longer than it is told.
-	Follow(ctx context.Context, run string, wait time.Duration) (Sighting, error)
+	Follow(ctx context.Context, run string, wait time.Duration) (RunState, error)
 }
 
-// A Sighting is a run as it stands.
-type Sighting struct {
+// A RunState is a run as it stands.
+type RunState struct {
 	// Status has every event so far.
 	Status api.Status
 	// Result is nil until the run has ended, and Evidence until it has been signed and verified.

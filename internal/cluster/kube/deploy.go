@@ -21,7 +21,7 @@ const defaultDeployTimeout = 3 * time.Minute
 type Deployment struct {
 	Objects []manifest.Object
 	// Plan needs only the part that does not depend on the namespace.
-	Plan manifest.Plan
+	Plan manifest.Instrumentation
 	// RigToken opens the rig's controls. Every attempt must give the same one.
 	RigToken string
 	// OperatorSecrets holds the values that the project's secrets may name.
@@ -90,7 +90,7 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 }
 
 // deployHarness applies the rig, the fence and the secrets, and completes the plan with what it learns.
-func (n *Namespace) deployHarness(ctx context.Context, d Deployment) (manifest.Plan, error) {
+func (n *Namespace) deployHarness(ctx context.Context, d Deployment) (manifest.Instrumentation, error) {
 	plan := d.Plan
 	plan.Namespace, plan.Labels = n.Name(), n.ref.Owner.labels()
 	secrets, err := secretObjects(plan, d.OperatorSecrets)

@@ -66,7 +66,7 @@ func (c *Client) Isolates(ctx context.Context, owner Owner, rigImage cluster.Ima
 
 // startPair runs two rigs, and returns once the neighbour has connected to the other.
 func (n *Namespace) startPair(ctx context.Context, image cluster.Image, fenced bool) (err error) {
-	plan := manifest.Plan{Namespace: n.Name(), Labels: n.ref.Owner.labels(), RigImage: image}
+	plan := manifest.Instrumentation{Namespace: n.Name(), Labels: n.ref.Owner.labels(), RigImage: image}
 	if plan.RigConfig, err = rigConfig(nil, plan, rig.NewToken()); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Durat
 			Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: e2eName, Namespace: n.Name()}},
 		},
 	} {
-		o, err := manifest.Own(typed, manifest.Plan{Namespace: n.Name(), Labels: n.ref.Owner.labels()})
+		o, err := manifest.Own(typed, manifest.Instrumentation{Namespace: n.Name(), Labels: n.ref.Owner.labels()})
 		if err != nil {
 			return nil, err
 		}

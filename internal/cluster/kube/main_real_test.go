@@ -57,7 +57,7 @@ func open(t *testing.T) *Namespace {
 func candidate(t *testing.T, documents string) Deployment {
 	t.Helper()
 	connect(t)
-	d := Deployment{RigToken: rig.NewToken(), Plan: manifest.Plan{
+	d := Deployment{RigToken: rig.NewToken(), Plan: manifest.Instrumentation{
 		RigImage: testImages.rig, Images: map[string]cluster.Image{"busybox": testImages.busybox},
 	}}
 	for document := range strings.SplitSeq(documents, "\n---\n") {

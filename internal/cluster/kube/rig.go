@@ -17,7 +17,7 @@ import (
 // rigWorkload is what the rig's pod is pinned and reported as.
 const rigWorkload = "pod/" + manifest.RigName
 
-func rigConfig(objects []manifest.Object, plan manifest.Plan, token string) (string, error) {
+func rigConfig(objects []manifest.Object, plan manifest.Instrumentation, token string) (string, error) {
 	if token == "" {
 		return "", errors.New("the rig needs a token")
 	}

@@ -16,7 +16,7 @@ import (
 
 // secretObjects makes new values at every call. Those of the first attempt stay, since a Secret that
 // exists is left alone.
-func secretObjects(plan manifest.Plan, operator map[string]string) ([]manifest.Object, error) {
+func secretObjects(plan manifest.Instrumentation, operator map[string]string) ([]manifest.Object, error) {
 	var objects []manifest.Object
 	for _, name := range slices.Sorted(maps.Keys(plan.Project.Secrets)) {
 		secret := &corev1.Secret{

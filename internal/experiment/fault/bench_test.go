@@ -68,7 +68,7 @@ func candidate(t *testing.T) kube.Deployment {
 	must(t, err)
 	clustertest.Import(t, appImage.Image, rigImage.Image)
 
-	d := kube.Deployment{RigToken: rig.NewToken(), Plan: manifest.Plan{
+	d := kube.Deployment{RigToken: rig.NewToken(), Plan: manifest.Instrumentation{
 		Project: scenarios.Project{
 			Witnesses: map[string]scenarios.Witness{"target": {Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}}},
 			Links:     map[string]scenarios.Link{"target": {From: []scenarios.Workload{app}, To: scenarios.Address{Host: "target", Port: 80}}},

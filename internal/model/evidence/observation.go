@@ -7,8 +7,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// MaxExperiment bounds one experiment's observations, in bytes.
-const MaxExperiment = 4 << 20
+// MaxRecordBytes bounds one experiment's observations, in bytes.
+const MaxRecordBytes = 4 << 20
 
 // An Observation stands for one or more identical samples in a row, and holds only what changed since
 // the observation before it.
@@ -88,7 +88,7 @@ type Snapshot struct {
 }
 
 // Snapshots replays the changes. A pending field keeps its last value.
-func (e Experiment) Snapshots() []Snapshot {
+func (e Record) Snapshots() []Snapshot {
 	snapshots := make([]Snapshot, len(e.Observations))
 	var state State
 	for i, o := range e.Observations {
@@ -99,7 +99,7 @@ func (e Experiment) Snapshots() []Snapshot {
 }
 
 // Whole reports whether the record still holds every observation that was made.
-func (e Experiment) Whole() bool {
+func (e Record) Whole() bool {
 	held := 0
 	for _, o := range e.Observations {
 		held += o.Samples + o.Skipped

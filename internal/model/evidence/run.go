@@ -109,8 +109,8 @@ const (
 // Judged lists the stages that a real run's verdict rests on.
 func Judged() []StageName { return []StageName{Checkout, CI, Build, Deploy, E2E, Chaos} }
 
-// RestsOn lists the stages that this run must pass. A rehearsal builds and deploys nothing.
-func (r Run) RestsOn() []StageName {
+// RequiredStages lists the stages that this run must pass. A rehearsal builds and deploys nothing.
+func (r Run) RequiredStages() []StageName {
 	if r.Source == Fixture {
 		return []StageName{Checkout, Chaos}
 	}

@@ -12,9 +12,9 @@ import (
 type Scenario struct {
 	Rules Rules `json:"rules"`
 	// Experiment and Control are absent where they never ran.
-	Experiment *Experiment `json:"experiment,omitempty"`
-	Control    *Experiment `json:"control,omitempty"`
-	Judgement  Judgement   `json:"judgement"`
+	Experiment *Record   `json:"experiment,omitempty"`
+	Control    *Record   `json:"control,omitempty"`
+	Judgement  Judgement `json:"judgement"`
 }
 
 // Rules are the part of the contract that judges one scenario. Probes stay out: they hold URLs and payloads.

@@ -48,7 +48,7 @@ func splice(old field.Value, splices []Splice) field.Value {
 	var items []field.Value
 	for _, s := range splices {
 		first := min(max(s.From, 0), len(from))
-		count := max(0, min(s.Copy, len(from)-first, MaxExperiment/8-len(items)))
+		count := max(0, min(s.Copy, len(from)-first, MaxRecordBytes/8-len(items)))
 		items = append(append(items, from[first:first+count]...), s.Add...)
 	}
 	return field.ListOf(items)

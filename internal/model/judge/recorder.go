@@ -16,7 +16,7 @@ const (
 	keepAllObservations = 120
 	keepAllBytes        = 256 << 10
 	timelineSteps       = 50
-	timelineBytes       = evidence.MaxExperiment / 4
+	timelineBytes       = evidence.MaxRecordBytes / 4
 	// aftermath is how many observations are kept from each that matters, to show what followed it.
 	aftermath = 3
 )
@@ -36,17 +36,17 @@ type Recorder struct {
 }
 
 // NewRecorder takes a record up where it ends.
-func NewRecorder(rules evidence.Rules, record evidence.Experiment) *Recorder {
+func NewRecorder(rules evidence.Rules, record evidence.Record) *Recorder {
 	return &Recorder{rules: rules, seen: NewTrace(rules, record).seen, bytes: size(record.Observations)}
 }
 
 // Trace is NewTrace for the record that this recorder writes, without the work of replaying it.
-func (r *Recorder) Trace(record evidence.Experiment) Trace {
+func (r *Recorder) Trace(record evidence.Record) Trace {
 	return Trace{rules: r.rules, record: record, seen: slices.Clone(r.seen)}
 }
 
 // Observe adds a sample to the record's newest phase. It reports false, and adds nothing, where there is no room.
-func (r *Recorder) Observe(record *evidence.Experiment, sample Sample) bool {
+func (r *Recorder) Observe(record *evidence.Record, sample Sample) bool {
 	t := Trace{rules: r.rules, record: *record, seen: r.seen}
 	next, newest := t.seeSample(sample), t.seen.newest()
 	kept, bytes := len(r.seen), r.bytes
@@ -65,7 +65,7 @@ func (r *Recorder) Observe(record *evidence.Experiment, sample Sample) bool {
 	default:
 		bytes += size(next.Observation)
 	}
-	if bytes > evidence.MaxExperiment {
+	if bytes > evidence.MaxRecordBytes {
 		return false
 	}
 	// Earlier copies of the record share its observations, and must not see them change.

@@ -44,7 +44,7 @@ func strictRules(t *testing.T) evidence.Rules {
 }
 
 // without removes observations as cleanly as can be: those that remain show the same fields as before.
-func without(record evidence.Experiment, removed func(i int) bool, stall bool) evidence.Experiment {
+func without(record evidence.Record, removed func(i int) bool, stall bool) evidence.Record {
 	var was, is evidence.State
 	var kept []evidence.Observation
 	var gap evidence.Millis
@@ -83,7 +83,7 @@ func TestRemovingObservationsNeverMakesAPass(t *testing.T) {
 
 // A job records a sample every 250 ms, through a recorder that knows the rules.
 type job struct {
-	record   evidence.Experiment
+	record   evidence.Record
 	recorder *Recorder
 	now      evidence.Millis
 }
@@ -100,8 +100,8 @@ func (j *job) sample(fields field.Set, partial bool) bool {
 }
 
 // runJob takes a job through so many samples. At each, step may change its fields, and says whether it is partial.
-func runJob(rules, recording evidence.Rules, samples int, step func(i int, fields field.Set) bool) (evidence.Experiment, bool) {
-	j := job{recorder: NewRecorder(recording, evidence.Experiment{})}
+func runJob(rules, recording evidence.Rules, samples int, step func(i int, fields field.Set) bool) (evidence.Record, bool) {
+	j := job{recorder: NewRecorder(recording, evidence.Record{})}
 	j.marks("begun step:1 step_ended:1")
 	fits := true
 	for i := range samples + rules.Converge.Observations {
@@ -131,9 +131,9 @@ func longRules(t *testing.T, condition string) evidence.Rules {
 }
 
 // offline judges a record as a verifier would, from its JSON.
-func offline(t *testing.T, rules evidence.Rules, record evidence.Experiment) (evidence.Judgement, int) {
+func offline(t *testing.T, rules evidence.Rules, record evidence.Record) (evidence.Judgement, int) {
 	text, err := json.Marshal(record)
-	var read evidence.Experiment
+	var read evidence.Record
 	if err != nil || json.Unmarshal(text, &read) != nil {
 		t.Fatal("the record did not survive JSON")
 	}
@@ -214,7 +214,7 @@ func TestTheRecordIsBounded(t *testing.T) {
 		fields["text"] = field.String(fmt.Sprintf("%0100000d", i))
 		return false
 	})
-	if bytes := size(record.Observations); fits || bytes > evidence.MaxExperiment+1<<10 || bytes < evidence.MaxExperiment/2 {
+	if bytes := size(record.Observations); fits || bytes > evidence.MaxRecordBytes+1<<10 || bytes < evidence.MaxRecordBytes/2 {
 		t.Errorf("want samples refused near the bound, got %d bytes", bytes)
 	}
 }

@@ -27,7 +27,7 @@ func Run(run evidence.Run) evidence.Run {
 			stage.Verdict = verdict.Combine(stage.Verdict, chaos(run.Scenarios))
 		}
 	}
-	for _, name := range run.RestsOn() {
+	for _, name := range run.RequiredStages() {
 		verdicts = append(verdicts, stageVerdict(run, name))
 	}
 	for _, s := range run.Scenarios {

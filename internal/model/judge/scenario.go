@@ -16,7 +16,7 @@ func Scenario(s evidence.Scenario) evidence.Judgement {
 	if len(s.Rules.Violates) == 0 {
 		return j
 	}
-	var control evidence.Experiment
+	var control evidence.Record
 	if s.Control != nil {
 		control = *s.Control
 	}
@@ -27,12 +27,12 @@ func Scenario(s evidence.Scenario) evidence.Judgement {
 }
 
 // Control judges a control alone. It has no findings when the weak build broke as it should.
-func Control(rules evidence.Rules, record evidence.Experiment) (evidence.ControlJudgement, verdict.Findings) {
+func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudgement, verdict.Findings) {
 	return NewTrace(rules, record).control()
 }
 
 // Experiment judges the candidate in one experiment.
-func Experiment(rules evidence.Rules, record evidence.Experiment) evidence.Judgement {
+func Experiment(rules evidence.Rules, record evidence.Record) evidence.Judgement {
 	t := NewTrace(rules, record)
 	j := t.judge(t.endOwed())
 	if gap := t.overstay(); gap > 0 && j.Findings.Verdict() == verdict.Failed {

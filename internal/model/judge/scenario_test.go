@@ -14,7 +14,7 @@ import (
 
 type story struct {
 	name, script string
-	change       func(*evidence.Rules, *evidence.Experiment)
+	change       func(*evidence.Rules, *evidence.Record)
 	// codes is empty for a pass.
 	codes []verdict.Code
 	says  string
@@ -22,29 +22,29 @@ type story struct {
 
 func codes(c ...verdict.Code) []verdict.Code { return c }
 
-func always(condition string) func(*evidence.Rules, *evidence.Experiment) {
-	return func(r *evidence.Rules, _ *evidence.Experiment) { r.Always = map[string]string{"kept": condition} }
+func always(condition string) func(*evidence.Rules, *evidence.Record) {
+	return func(r *evidence.Rules, _ *evidence.Record) { r.Always = map[string]string{"kept": condition} }
 }
 
-func confirm(condition string) func(*evidence.Rules, *evidence.Experiment) {
-	return func(r *evidence.Rules, _ *evidence.Experiment) { r.Fault.Confirm = condition }
+func confirm(condition string) func(*evidence.Rules, *evidence.Record) {
+	return func(r *evidence.Rules, _ *evidence.Record) { r.Fault.Confirm = condition }
 }
 
-func keep(condition string) func(*evidence.Rules, *evidence.Experiment) {
-	return func(r *evidence.Rules, _ *evidence.Experiment) {
+func keep(condition string) func(*evidence.Rules, *evidence.Record) {
+	return func(r *evidence.Rules, _ *evidence.Record) {
 		r.Steps[2].Kind, r.Steps[2].Condition = scenarios.StepKeep, condition
 	}
 }
 
-func gate(held bool) func(*evidence.Rules, *evidence.Experiment) {
-	return func(r *evidence.Rules, e *evidence.Experiment) { r.Fault.Gated, e.GateHeld = true, held }
+func gate(held bool) func(*evidence.Rules, *evidence.Record) {
+	return func(r *evidence.Rules, e *evidence.Record) { r.Fault.Gated, e.GateHeld = true, held }
 }
 
-func found(code verdict.Code) func(*evidence.Rules, *evidence.Experiment) {
-	return func(_ *evidence.Rules, e *evidence.Experiment) { e.Findings = verdict.Findings{{Code: code}} }
+func found(code verdict.Code) func(*evidence.Rules, *evidence.Record) {
+	return func(_ *evidence.Rules, e *evidence.Record) { e.Findings = verdict.Findings{{Code: code}} }
 }
 
-func (s story) check(t *testing.T, rules evidence.Rules, judge func(evidence.Rules, evidence.Experiment) verdict.Findings) {
+func (s story) check(t *testing.T, rules evidence.Rules, judge func(evidence.Rules, evidence.Record) verdict.Findings) {
 	record := play(s.script)
 	if s.change != nil {
 		s.change(&rules, record)
@@ -70,7 +70,7 @@ func TestExperiment(t *testing.T) {
 		{name: "terminal, then running", script: faulted + "converging status=done status=running status=done,outputs=3,calls=3*3", codes: violated, says: "after the operation had ended"},
 		{name: "failed, then done", script: faulted + "status=failed " + converged, codes: violated, says: `want status = "failed", got status = "done"`},
 		{name: "reopened by an action", script: started + injected + waited + "status=done step:5 step_ended:5 status=done status=running " + restored + converged,
-			change: func(r *evidence.Rules, _ *evidence.Experiment) {
+			change: func(r *evidence.Rules, _ *evidence.Record) {
 				r.Steps = append(r.Steps, evidence.StepRules{Kind: scenarios.StepDo})
 			}},
 		{name: "a missing field is not zero", script: faulted + "converging status=done,outputs=3,calls=3,restarts=?*12", codes: unknown, says: "worker_restarts: want 0, got unknown"},
@@ -84,9 +84,9 @@ func TestExperiment(t *testing.T) {
 		{name: "only keep-alives", script: started + "outputs=2 injecting applied activated outputs=2 step:3 outputs=2 step_ended:3 " + restored + converged, codes: codes(verdict.FaultNotActivated), says: "keep-alives"},
 		{name: "confirm was true already", script: healthy, change: confirm("outputs >= 0"), codes: codes(verdict.FaultNotActivated), says: "false before the fault"},
 		{name: "confirm never came", script: healthy, change: confirm("outputs > 7"), codes: codes(verdict.FaultNotActivated)},
-		{name: "no proof of activation", script: healthy, change: func(_ *evidence.Rules, e *evidence.Experiment) { e.Activation = nil }, codes: codes(verdict.FaultNotActivated)},
-		{name: "no proof of restoration", script: healthy, change: func(_ *evidence.Rules, e *evidence.Experiment) { e.Restoration = nil }, codes: codes(verdict.RollbackFailed)},
-		{name: "a journal that skips a state", script: healthy, change: func(_ *evidence.Rules, e *evidence.Experiment) { e.Journal = slices.Delete(e.Journal, 1, 2) }, codes: codes(verdict.FaultNotActivated)},
+		{name: "no proof of activation", script: healthy, change: func(_ *evidence.Rules, e *evidence.Record) { e.Activation = nil }, codes: codes(verdict.FaultNotActivated)},
+		{name: "no proof of restoration", script: healthy, change: func(_ *evidence.Rules, e *evidence.Record) { e.Restoration = nil }, codes: codes(verdict.RollbackFailed)},
+		{name: "a journal that skips a state", script: healthy, change: func(_ *evidence.Rules, e *evidence.Record) { e.Journal = slices.Delete(e.Journal, 1, 2) }, codes: codes(verdict.FaultNotActivated)},
 		{name: "a lapsed fault excuses the end", script: faulted + "converging status=failed*3", change: found(verdict.FaultLapsed), codes: codes(verdict.FaultLapsed)},
 		{name: "a violation survives a cancellation", script: started + injected + "calls=4", change: found(verdict.Cancelled), codes: codes(verdict.Cancelled, verdict.ContractViolated)},
 		{name: "unfinished work is no violation", script: started + injected, change: found(verdict.Cancelled), codes: codes(verdict.Cancelled)},
@@ -96,7 +96,7 @@ func TestExperiment(t *testing.T) {
 		{name: "wait runs out unseen", script: started + injected + "step:3 gap outputs=1 step_ended:3 " + restored + converged, codes: gap},
 		{name: "wait is first seen met too late", script: started + injected + "step:3 gap outputs=2 step_ended:3 " + restored + converged, codes: gap},
 		{name: "keep breaks as its fault lapses", script: started + injected + "step:3 gap outputs=2 step_ended:3", codes: codes(verdict.FaultLapsed),
-			change: func(r *evidence.Rules, e *evidence.Experiment) {
+			change: func(r *evidence.Rules, e *evidence.Record) {
 				keep("outputs < 2")(r, e)
 				found(verdict.FaultLapsed)(r, e)
 			}},
@@ -118,16 +118,16 @@ func TestExperiment(t *testing.T) {
 		{name: "and a slow return", script: started + injected + waited + "gap outputs=2 " + restored, change: found(verdict.NotConverged), codes: gap},
 		{name: "a slow return that was watched", script: faulted, change: found(verdict.NotConverged), codes: codes(verdict.NotConverged)},
 		{name: "but not a counter", script: started + injected + waited + "gap calls=4 " + restored + "converging status=failed*3", codes: codes(verdict.ContractViolated, verdict.ObservationGap)},
-		{name: "no expectations", script: healthy, change: func(r *evidence.Rules, _ *evidence.Experiment) { r.Expect = nil }, codes: codes(verdict.NothingChecked)},
+		{name: "no expectations", script: healthy, change: func(r *evidence.Rules, _ *evidence.Record) { r.Expect = nil }, codes: codes(verdict.NothingChecked)},
 	} {
-		s.check(t, jobRules(t), func(r evidence.Rules, e evidence.Experiment) verdict.Findings { return Experiment(r, e).Findings })
+		s.check(t, jobRules(t), func(r evidence.Rules, e evidence.Record) verdict.Findings { return Experiment(r, e).Findings })
 	}
 }
 
 func TestControl(t *testing.T) {
 	const faulted = unharmed + started + injected + waited + restored
-	violates := func(names ...string) func(*evidence.Rules, *evidence.Experiment) {
-		return func(r *evidence.Rules, _ *evidence.Experiment) { r.Violates = names }
+	violates := func(names ...string) func(*evidence.Rules, *evidence.Record) {
+		return func(r *evidence.Rules, _ *evidence.Record) { r.Violates = names }
 	}
 	toothless := codes(verdict.ControlDidNotFail)
 	for _, s := range []story{
@@ -142,14 +142,14 @@ func TestControl(t *testing.T) {
 		{name: "broken with no fault", script: strings.Replace(unharmed, "calls=3", "calls=6", 1) + started + injected + "calls=4 " + restored, codes: toothless, says: "with no fault"},
 		{name: "broken before the injection", script: unharmed + started + "calls=4 injecting applied activated outputs=1 " + restored, codes: toothless, says: "with no fault"},
 		{name: "a named check that was never made unharmed", script: unharmed + started + injected + "other=1 " + restored, codes: toothless, says: "with no fault",
-			change: func(r *evidence.Rules, e *evidence.Experiment) { always("other == 0")(r, e); violates("kept")(r, e) }},
+			change: func(r *evidence.Rules, e *evidence.Record) { always("other == 0")(r, e); violates("kept")(r, e) }},
 		{name: "no unharmed pass", script: started + injected + "calls=4 " + restored, codes: toothless},
 		{name: "no proved fault", script: unharmed + started + "injecting applied calls=4 " + restored, codes: toothless, says: "never proved"},
 		{name: "its rollback failed", script: unharmed + started + injected + "calls=4 restoring", change: found(verdict.RollbackFailed), codes: codes(verdict.RollbackFailed)},
 	} {
 		rules := jobRules(t)
 		rules.Violates = []string{"physical_external_calls"}
-		s.check(t, rules, func(r evidence.Rules, e evidence.Experiment) verdict.Findings {
+		s.check(t, rules, func(r evidence.Rules, e evidence.Record) verdict.Findings {
 			_, findings := Control(r, e)
 			return findings
 		})

@@ -51,8 +51,8 @@ const (
 // play writes a record from words: a mark such as step:3, a gap, or a sample as changes such as
 // outputs=2,status=? with an optional *count. Each sample takes 100 ms. One that begins with ~ is partial,
 // and has only the fields that it names.
-func play(script string) *evidence.Experiment {
-	e := &evidence.Experiment{}
+func play(script string) *evidence.Record {
+	e := &evidence.Record{}
 	fields, recorder := field.Set{}, NewRecorder(evidence.Rules{}, *e)
 	var now, gap evidence.Millis
 	for _, word := range strings.Fields(script) {
@@ -77,7 +77,7 @@ func play(script string) *evidence.Experiment {
 	return e
 }
 
-func mark(e *evidence.Experiment, word string, now evidence.Millis) {
+func mark(e *evidence.Record, word string, now evidence.Millis) {
 	event, number, _ := strings.Cut(word, ":")
 	step, _ := strconv.Atoi(number)
 	e.Marks = append(e.Marks, evidence.Mark{Event: evidence.Event(event), Step: step, At: now})

@@ -11,7 +11,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-type change = func(*evidence.Rules, *evidence.Experiment)
+type change = func(*evidence.Rules, *evidence.Record)
 
 const (
 	faulted = started + injected + waited + restored
@@ -27,26 +27,26 @@ var (
 func tell(t *testing.T, stories ...story) {
 	t.Helper()
 	for _, s := range stories {
-		s.check(t, jobRules(t), func(r evidence.Rules, e evidence.Experiment) verdict.Findings { return Experiment(r, e).Findings })
+		s.check(t, jobRules(t), func(r evidence.Rules, e evidence.Record) verdict.Findings { return Experiment(r, e).Findings })
 	}
 }
 
 func all(changes ...change) change {
-	return func(r *evidence.Rules, e *evidence.Experiment) {
+	return func(r *evidence.Rules, e *evidence.Record) {
 		for _, c := range changes {
 			c(r, e)
 		}
 	}
 }
 
-func quiet(r *evidence.Rules, _ *evidence.Experiment) {
+func quiet(r *evidence.Rules, _ *evidence.Record) {
 	r.Converge.Quiet = new(scenarios.Duration(time.Second))
 }
 
-func noWait(r *evidence.Rules, _ *evidence.Experiment) { r.Steps = slices.Delete(r.Steps, 2, 3) }
+func noWait(r *evidence.Rules, _ *evidence.Record) { r.Steps = slices.Delete(r.Steps, 2, 3) }
 
 func invariant(condition string) change {
-	return func(r *evidence.Rules, _ *evidence.Experiment) {
+	return func(r *evidence.Rules, _ *evidence.Record) {
 		r.Invariants = map[string]evidence.Invariant{"balanced": {Condition: condition}}
 	}
 }
@@ -67,11 +67,11 @@ func TestTheQuietPeriod(t *testing.T) {
 
 func TestAFaultMustLast(t *testing.T) {
 	hold := func(d time.Duration) change {
-		return func(r *evidence.Rules, _ *evidence.Experiment) {
+		return func(r *evidence.Rules, _ *evidence.Record) {
 			r.Hold = &evidence.HoldRules{For: scenarios.Duration(d), Streams: true}
 		}
 	}
-	freed := func(_ *evidence.Rules, e *evidence.Experiment) {
+	freed := func(_ *evidence.Rules, e *evidence.Record) {
 		e.Restoration.Facts = field.Set{"freed": field.Int(1)}
 	}
 	short := codes(verdict.FaultTooShort)
@@ -86,7 +86,7 @@ func TestAFaultMustLast(t *testing.T) {
 
 func TestStandingChecks(t *testing.T) {
 	standing := func(rules evidence.StandingRules) change {
-		return func(r *evidence.Rules, _ *evidence.Experiment) { r.Standing = &rules }
+		return func(r *evidence.Rules, _ *evidence.Record) { r.Standing = &rules }
 	}
 	tell(t,
 		story{name: "all is well", script: "side.restarts=0,side.unready=0,duplicates=0,errors=0 " + healthy},
@@ -122,7 +122,7 @@ func TestPendingWorkWasMet(t *testing.T) {
 
 func TestRestoredMustBeFalseUnderTheFault(t *testing.T) {
 	custom := func(restored string) change {
-		return func(r *evidence.Rules, _ *evidence.Experiment) {
+		return func(r *evidence.Rules, _ *evidence.Record) {
 			r.Fault = &evidence.FaultRules{Kind: scenarios.Custom, Confirm: "broken", Restored: restored}
 		}
 	}
@@ -137,7 +137,7 @@ func TestRestoredMustBeFalseUnderTheFault(t *testing.T) {
 }
 
 func TestErrorsAreNotValues(t *testing.T) {
-	counter := func(r *evidence.Rules, _ *evidence.Experiment) {
+	counter := func(r *evidence.Rules, _ *evidence.Record) {
 		r.Counters, r.Expect["failures"] = []string{"failures"}, field.Expectation{Max: new(field.Int(3))}
 	}
 	reset := codes(verdict.CounterReset, verdict.FieldUnknown)
@@ -149,7 +149,7 @@ func TestErrorsAreNotValues(t *testing.T) {
 		story{name: "a string against a number", script: healthy, change: always("status != 500"), codes: unsure, says: field.Mixed},
 		story{name: "a number against a string", script: faulted + `converging status=done,outputs="3",calls=3*3`, codes: unsure, says: field.Mixed},
 		story{name: "a guard answers before there is a before", script: "begun starting=true " + healthy[len("begun "):], change: always("!has(outputs) || outputs >= before.outputs")},
-		story{name: "an action's field comes late", script: faulted + "code=200 " + converged, change: func(r *evidence.Rules, e *evidence.Experiment) {
+		story{name: "an action's field comes late", script: faulted + "code=200 " + converged, change: func(r *evidence.Rules, e *evidence.Record) {
 			always("code == 200")(r, e)
 			r.Later = []string{"code"}
 		}},
@@ -157,7 +157,7 @@ func TestErrorsAreNotValues(t *testing.T) {
 }
 
 func TestASlowProbeBlindsNoOther(t *testing.T) {
-	delay := func(_ *evidence.Rules, e *evidence.Experiment) {
+	delay := func(_ *evidence.Rules, e *evidence.Record) {
 		e.Delays = []evidence.Delay{{Field: "outputs", Phase: len(e.Marks) - 1, Gap: 2800}}
 	}
 	tell(t,
@@ -171,7 +171,7 @@ func TestASlowProbeBlindsNoOther(t *testing.T) {
 
 func TestTheCandidateAnswersOnlyForItself(t *testing.T) {
 	outage := func(from evidence.Millis, ongoing bool) change {
-		return func(_ *evidence.Rules, e *evidence.Experiment) {
+		return func(_ *evidence.Rules, e *evidence.Record) {
 			e.Outages = []evidence.Outage{{Part: "the kubelet", From: from, To: from + 14000, Ongoing: ongoing}}
 		}
 	}
@@ -225,7 +225,7 @@ func TestAControlMayBreakAnInvariant(t *testing.T) {
 }
 
 func TestVersion1IsJudgedAsItWas(t *testing.T) {
-	old := func(r *evidence.Rules, _ *evidence.Experiment) { r.Version, r.Standing = 0, nil }
+	old := func(r *evidence.Rules, _ *evidence.Record) { r.Version, r.Standing = 0, nil }
 	tell(t,
 		story{name: "a duplicate", script: faulted + "duplicates=1 " + converged, change: old},
 		story{name: "a string against a number", script: healthy, change: all(old, always("status != 500"))},

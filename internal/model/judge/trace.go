@@ -13,12 +13,12 @@ import (
 // experiment asks a Trace whether it may go on.
 type Trace struct {
 	rules  evidence.Rules
-	record evidence.Experiment
+	record evidence.Record
 	seen   window
 }
 
 // NewTrace replays a record.
-func NewTrace(rules evidence.Rules, record evidence.Experiment) Trace {
+func NewTrace(rules evidence.Rules, record evidence.Record) Trace {
 	t := Trace{rules: rules, record: record}
 	if t.version1() {
 		t.rules.Expect, t.rules.Steady = asVersion1(rules.Expect), asVersion1(rules.Steady)

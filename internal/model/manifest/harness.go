@@ -19,7 +19,7 @@ import (
 
 // Harness returns the objects that the harness adds to a namespace: the rig's pod, the Services that
 // lead to it, and the network policies. It does not read the plan's LinkIPs, which come from applying these.
-func Harness(objects []Object, plan Plan) ([]Object, error) {
+func Harness(objects []Object, plan Instrumentation) ([]Object, error) {
 	wiring, err := Wire(objects, plan.Project)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func Harness(objects []Object, plan Plan) ([]Object, error) {
 }
 
 // Own makes one of the harness's objects, in the plan's namespace and with its labels.
-func Own(typed runtime.Object, plan Plan) (Object, error) {
+func Own(typed runtime.Object, plan Instrumentation) (Object, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err != nil {
 		return Object{}, fmt.Errorf("encode a %T: %w", typed, err)
@@ -56,7 +56,7 @@ func rigLabels() map[string]string { return map[string]string{rigLabel: "true"} 
 
 // rigPod is the pod that serves the plan's links and witnesses. It has no readiness probe, which would
 // cost a second: deploying ends with a connection to its ready port.
-func rigPod(plan Plan) *corev1.Pod {
+func rigPod(plan Instrumentation) *corev1.Pod {
 	c := rigContainer(plan.RigImage)
 	c.Command = []string{rigServer}
 	c.Env = []corev1.EnvVar{{Name: rigConfigEnv, Value: plan.RigConfig}}

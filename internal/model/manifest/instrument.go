@@ -17,8 +17,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A Plan is all that instrumenting needs beside the objects.
-type Plan struct {
+// An Instrumentation is all that instrumenting needs beside the objects.
+type Instrumentation struct {
 	Project scenarios.Project
 	// Images is keyed by a reference exactly as written, or else by its Repository.
 	Images map[string]cluster.Image
@@ -47,7 +47,7 @@ type Endpoint struct {
 }
 
 // Image returns the image that stands in for a reference in the manifests.
-func (p Plan) Image(written string) (cluster.Image, error) {
+func (p Instrumentation) Image(written string) (cluster.Image, error) {
 	if image, found := p.Images[written]; found {
 		return image, nil
 	}
@@ -64,12 +64,12 @@ func (p Plan) Image(written string) (cluster.Image, error) {
 
 // Instrument returns copies of the objects as they are deployed. Baselines, experiments and controls
 // all go through it, so that they differ only in the fault. It fails for objects that Check refuses.
-func Instrument(objects []Object, plan Plan) ([]Object, error) {
+func Instrument(objects []Object, plan Instrumentation) ([]Object, error) {
 	if refusals := Check(objects, plan.Project); len(refusals) > 0 {
 		return nil, refusals[0].Finding()
 	}
 	wiring, _ := wire(objects, plan.Project)
-	in := instrumenter{Plan: plan, detours: wiring.detours, policies: ownPolicies(objects), renamer: newRenamer(objects, plan)}
+	in := instrumenter{Instrumentation: plan, detours: wiring.detours, policies: ownPolicies(objects), renamer: newRenamer(objects, plan)}
 	instrumented := make([]Object, len(objects))
 	for i, o := range objects {
 		o.Unstructured = o.DeepCopy()
@@ -82,7 +82,7 @@ func Instrument(objects []Object, plan Plan) ([]Object, error) {
 }
 
 type instrumenter struct {
-	Plan
+	Instrumentation
 	detours  []*detour
 	policies []networkingv1.NetworkPolicy
 	renamer  renamer

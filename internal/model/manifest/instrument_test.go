@@ -16,8 +16,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-func testPlan() Plan {
-	return Plan{
+func testPlan() Instrumentation {
+	return Instrumentation{
 		Project:   scenarios.Project{Deploy: scenarios.Deploy{Namespace: "prod"}},
 		Images:    map[string]cluster.Image{"docker.io/library/app": {Reference: "local/app:1"}, "app:old": {Reference: "local/app:0"}},
 		RigImage:  cluster.Image{Reference: "local/rig:1"},
@@ -126,7 +126,7 @@ func TestInstrumentRenames(t *testing.T) {
 }
 
 // reached follows a client's connection through its alias and the link's Service to the rig's route.
-func reached(t *testing.T, written Objects, plan Plan, client scenarios.Workload, host string, port int32) string {
+func reached(t *testing.T, written Objects, plan Instrumentation, client scenarios.Workload, host string, port int32) string {
 	t.Helper()
 	services := Objects(must(Harness(written, plan))(t)).Services()
 	plan.LinkIPs = map[string]string{}

@@ -26,7 +26,7 @@ var governedLabel = map[networkingv1.PolicyType]string{
 
 func wholeNamespace() []peer { return []peer{{PodSelector: &metav1.LabelSelector{}}} }
 
-func fence(objects Objects, plan Plan) []runtime.Object {
+func fence(objects Objects, plan Instrumentation) []runtime.Object {
 	rig := []peer{{PodSelector: &metav1.LabelSelector{MatchLabels: rigLabels()}}}
 	egress := []networkingv1.NetworkPolicyEgressRule{{To: rig}, {
 		To: []peer{{

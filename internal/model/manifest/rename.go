@@ -17,7 +17,7 @@ type renamer struct {
 
 var dottedName = regexp.MustCompile(`[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+`)
 
-func newRenamer(objects Objects, plan Plan) renamer {
+func newRenamer(objects Objects, plan Instrumentation) renamer {
 	r := renamer{from: plan.Project.Deploy.Namespace, to: plan.Namespace, services: map[string]bool{}}
 	for _, service := range objects.Services() {
 		r.services[service.Name] = true

@@ -23,8 +23,8 @@ func Context(dir string) string { return path.Join("shakedown", dir) }
 // Pending is the status of a run that has not ended.
 func Pending(description, link string) Status { return Status{"pending", describe(description), link} }
 
-// Trouble is the status of a commit that got no verdict from a run.
-func Trouble(description string) Status { return Status{"error", describe(description), ""} }
+// Errored is the status of a commit that got no verdict from a run.
+func Errored(description string) Status { return Status{"error", describe(description), ""} }
 
 // Final is the status of a run that has ended. Branch protection reads it, so it is a success only where
 // `verify` would accept the evidence. Any other pass is an error, as is a run that could not find out.

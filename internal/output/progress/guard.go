@@ -8,9 +8,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Guard wraps a stream so that nothing written to it can steer a terminal. Only this package writes past
+// Sanitize wraps a stream so that nothing written to it can steer a terminal. Only this package writes past
 // the guard, for its own colours and cursor movements.
-func Guard(out io.Writer) io.Writer { return guarded{out} }
+func Sanitize(out io.Writer) io.Writer { return guarded{out} }
 
 type guarded struct{ raw io.Writer }
 

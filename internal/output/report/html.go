@@ -58,7 +58,7 @@ type section struct {
 
 // A side is a scenario's experiment, or its control.
 type side struct {
-	*evidence.Experiment
+	*evidence.Record
 	IsControl bool
 	// Faulted is whether the scenario has a fault, whose proofs are then due.
 	Faulted    bool
@@ -111,7 +111,7 @@ func sections(entries []entry) []section {
 func sides(s evidence.Scenario) []side {
 	names, more := lanesFor(s)
 	var all []side
-	add := func(e *evidence.Experiment, checks []evidence.Check, recovery *evidence.Millis) {
+	add := func(e *evidence.Record, checks []evidence.Check, recovery *evidence.Millis) {
 		if e != nil {
 			all = append(all, side{
 				Experiment: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,

@@ -14,7 +14,7 @@ const maxLanes = 8
 func lanesFor(s evidence.Scenario) (names []string, more int) {
 	var snapshots []evidence.Snapshot
 	seen, moved := field.Set{}, map[string]bool{}
-	for _, e := range []*evidence.Experiment{s.Experiment, s.Control} {
+	for _, e := range []*evidence.Record{s.Experiment, s.Control} {
 		if e == nil {
 			continue
 		}

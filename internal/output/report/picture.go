@@ -88,7 +88,7 @@ type segment struct {
 }
 
 // draw returns nil where nothing was observed.
-func draw(e evidence.Experiment, names []string, checks []evidence.Check, recovery *evidence.Millis) *picture {
+func draw(e evidence.Record, names []string, checks []evidence.Check, recovery *evidence.Millis) *picture {
 	origin, snapshots := watched(e)
 	if len(snapshots) == 0 {
 		return nil

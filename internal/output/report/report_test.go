@@ -163,7 +163,7 @@ func TestRecordsThatStopEarly(t *testing.T) {
 		for observations := range len(whole.Observations) + 1 {
 			run := reporttest.Failing()
 			run.Scenarios = run.Scenarios[1:2]
-			run.Scenarios[0].Experiment = &evidence.Experiment{
+			run.Scenarios[0].Experiment = &evidence.Record{
 				Activation: whole.Activation, Marks: whole.Marks[:marks], Observations: whole.Observations[:observations],
 			}
 			runs = append(runs, run)

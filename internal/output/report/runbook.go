@@ -114,7 +114,7 @@ func (d *document) signals(s evidence.Scenario) {
 	}
 }
 
-func warnings(e evidence.Experiment) string {
+func warnings(e evidence.Record) string {
 	var counts []string
 	for _, reason := range slices.Sorted(maps.Keys(e.Warnings)) {
 		counts = append(counts, fmt.Sprintf("%s × %d", reason, e.Warnings[reason]))

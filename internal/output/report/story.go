@@ -41,7 +41,7 @@ func (c change) String() string {
 }
 
 // story tells an experiment in order, from the start of its steps. That leaves out a control's unharmed pass.
-func story(rules evidence.Rules, e evidence.Experiment) []moment {
+func story(rules evidence.Rules, e evidence.Record) []moment {
 	origin, snapshots := watched(e)
 	_, first := e.Find(evidence.Begun, 0)
 	var moments []moment
@@ -65,13 +65,13 @@ func story(rules evidence.Rules, e evidence.Experiment) []moment {
 }
 
 // watched returns when the scenario's steps began, and the observations since.
-func watched(e evidence.Experiment) (evidence.Millis, []evidence.Snapshot) {
+func watched(e evidence.Record) (evidence.Millis, []evidence.Snapshot) {
 	begun, phase := e.Find(evidence.Begun, 0)
 	return begun.At, slices.DeleteFunc(e.Snapshots(), func(s evidence.Snapshot) bool { return s.Phase < phase })
 }
 
 // end is the last moment that the experiment recorded.
-func end(e evidence.Experiment) (last evidence.Millis) {
+func end(e evidence.Record) (last evidence.Millis) {
 	for _, mark := range e.Marks {
 		last = max(last, mark.At)
 	}

@@ -43,7 +43,7 @@ func RecordSpan(ctx context.Context, name string, start, end time.Time, attribut
 // RecordFault adds a span for the fault's window in the scenario's experiment, and one for its
 // control's. A window is recorded afterwards because it opens and closes in different activities.
 func RecordFault(ctx context.Context, s evidence.Scenario) {
-	for _, e := range []*evidence.Experiment{s.Experiment, s.Control} {
+	for _, e := range []*evidence.Record{s.Experiment, s.Control} {
 		if e == nil || s.Rules.Fault == nil {
 			continue
 		}

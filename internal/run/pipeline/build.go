@@ -17,7 +17,7 @@ import (
 
 // built is the immutable candidate.
 type built struct {
-	// Images is keyed as manifest.Plan wants it.
+	// Images is keyed as manifest.Instrumentation wants it.
 	Images map[string]image.Built `json:"images"`
 	Rig    image.Built            `json:"rig"`
 }

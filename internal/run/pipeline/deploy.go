@@ -139,7 +139,7 @@ func (r *Run) deployment(loaded *project.Loaded, e api.Experiment) (d kube.Deplo
 		log = string(evidence.Deploy)
 	}
 	d.Log = r.messages(log)
-	d.Plan = manifest.Plan{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), Victims: victims(loaded), RigImage: b.Rig.Image}
+	d.Plan = manifest.Instrumentation{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), Victims: victims(loaded), RigImage: b.Rig.Image}
 	for key, image := range b.Images {
 		d.Plan.Images[key] = image.Image
 	}

@@ -169,7 +169,7 @@ func (r *Run) Kept() ([]string, error) {
 }
 
 // record is nil for an experiment that never began.
-func (r *Run) record(e api.Experiment) (*evidence.Experiment, error) {
-	record, _, err := disk.Load[*evidence.Experiment](r.recordPath(e))
+func (r *Run) record(e api.Experiment) (*evidence.Record, error) {
+	record, _, err := disk.Load[*evidence.Record](r.recordPath(e))
 	return record, err
 }

@@ -77,21 +77,21 @@ func onceIn[T any](path string, work func() (T, error)) (result T, err error) {
 }
 
 // Open copies the commit into the loop's own store, and tries the agent's sandbox before any run is spent.
-func (l *Loop) Open(ctx context.Context) (fixloop.Workshop, error) {
-	return onceIn(l.Path("workshop.json"), func() (fixloop.Workshop, error) {
+func (l *Loop) Open(ctx context.Context) (fixloop.Workspace, error) {
+	return onceIn(l.Path("workshop.json"), func() (fixloop.Workspace, error) {
 		first := l.request.First
 		box, _, err := l.machine.agentSandbox(ctx, first.Project)
 		if err != nil {
-			return fixloop.Workshop{}, err
+			return fixloop.Workspace{}, err
 		}
 		subject, err := l.store().Fill(ctx, first.Repository, first.Commit)
-		return fixloop.Workshop{Store: l.store().Dir, Subject: shorten(subject, 200), Isolation: string(box.Isolation())}, err
+		return fixloop.Workspace{Store: l.store().Dir, Subject: shorten(subject, 200), Isolation: string(box.Isolation())}, err
 	})
 }
 
 // Examine verifies a run's evidence. Evidence that is missing or does not verify is an answer, not an error.
-func (l *Loop) Examine(run, commit string) fixloop.Exam {
-	return fixloop.Examine(l.machine.Outcome(run), commit)
+func (l *Loop) Examine(run, commit string) fixloop.Verification {
+	return fixloop.Verify(l.machine.Outcome(run), commit)
 }
 
 // Close removes the clones, and reports whether the branch could be added to the requester's repository.

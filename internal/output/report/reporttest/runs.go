@@ -67,7 +67,7 @@ func Failing() evidence.Run {
 }
 
 func baseline() evidence.Scenario {
-	return judged(evidence.Rules{Name: "baseline", Hypothesis: "With no fault, a job makes each call once."}, &evidence.Experiment{
+	return judged(evidence.Rules{Name: "baseline", Hypothesis: "With no fault, a job makes each call once."}, &evidence.Record{
 		Started: started,
 		Marks:   []evidence.Mark{{Event: evidence.Begun, At: 4000}, {Event: evidence.Ended, At: 5900}},
 		Observations: []evidence.Observation{
@@ -100,7 +100,7 @@ func workerKilled() evidence.Scenario {
 	}, e)
 }
 
-func judged(rules evidence.Rules, e *evidence.Experiment) evidence.Scenario {
+func judged(rules evidence.Rules, e *evidence.Record) evidence.Scenario {
 	rules.Expect = map[string]field.Expectation{
 		"terminal_status":    {Equals: new(field.String("completed"))},
 		field.PhysicalCalls:  {Equals: new(field.Int(3))},
@@ -119,7 +119,7 @@ func judged(rules evidence.Rules, e *evidence.Experiment) evidence.Scenario {
 	return evidence.Scenario{Rules: rules, Experiment: e, Judgement: judgement}
 }
 
-func checks(rules evidence.Rules, e *evidence.Experiment) []evidence.Check {
+func checks(rules evidence.Rules, e *evidence.Record) []evidence.Check {
 	snapshots := e.Snapshots()
 	var all []evidence.Check
 	for _, name := range slices.Sorted(maps.Keys(rules.Expect)) {
@@ -134,12 +134,12 @@ func checks(rules evidence.Rules, e *evidence.Experiment) []evidence.Check {
 }
 
 // faulted has a window from 5.5 s to 7.5 s, and its steps begin at 4 s.
-func faulted(repeatsCall bool) *evidence.Experiment {
+func faulted(repeatsCall bool) *evidence.Record {
 	reaction := `{"ambiguous_external_calls": 1}`
 	if repeatsCall {
 		reaction = `{"physical_external_calls": 4, "harness.witnesses.payments.calls": 4, "duplicate_external_calls": 1}`
 	}
-	e := &evidence.Experiment{
+	e := &evidence.Record{
 		Started: started, GateHeld: true,
 		Identity:    evidence.Identity{Namespace: "shakedown-3f9c2a", NamespaceUID: "0b6e41c9"},
 		Activation:  &evidence.Proof{Summary: "The application's bytes entered the toxic.", Facts: field.Set{"bytes": field.Int(142)}},

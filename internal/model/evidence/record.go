@@ -9,8 +9,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// An Experiment is the reduced record of what happened in one namespace.
-type Experiment struct {
+// A Record is the reduced record of what happened in one namespace.
+type Record struct {
 	// Started is the origin of every Millis in the record.
 	Started  time.Time            `json:"started"`
 	Identity Identity             `json:"identity,omitzero"`
@@ -119,7 +119,7 @@ type Delay struct {
 }
 
 // Delay notes that a field went unread for too long in the newest phase.
-func (e *Experiment) Delay(name string, gap Millis) {
+func (e *Record) Delay(name string, gap Millis) {
 	delay := Delay{Field: name, Phase: len(e.Marks), Gap: gap}
 	e.Delays = slices.DeleteFunc(slices.Clone(e.Delays), func(d Delay) bool {
 		same := d.Field == name && d.Phase == delay.Phase
@@ -132,7 +132,7 @@ func (e *Experiment) Delay(name string, gap Millis) {
 }
 
 // Find returns a mark and the phase that it opens. The phase is 0 where the mark was never made.
-func (e Experiment) Find(event Event, step int) (Mark, int) {
+func (e Record) Find(event Event, step int) (Mark, int) {
 	for i, mark := range e.Marks {
 		if mark.Event == event && mark.Step == step {
 			return mark, i + 1
