@@ -4,6 +4,8 @@ package cluster
 import (
 	"context"
 	"errors"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
 )
 
 // ErrForeign means that a cluster has the wanted name and another owner. It is neither used nor deleted.
@@ -43,11 +45,5 @@ type Cluster struct {
 	RoutesOut bool `json:"routes_out"`
 }
 
-// An Image is a tarball in the format of `docker save`, holding one image.
-type Image struct {
-	// Reference is the image's tag in the tarball, and the name by which pods ask for it.
-	Reference string `json:"reference"`
-	// ID is the digest of the image's configuration, which is what the kubelet reports.
-	ID      string `json:"id"`
-	Tarball string `json:"tarball"`
-}
+// An Image is what a provider imports, so that instrumented manifests can name it.
+type Image = manifest.Image

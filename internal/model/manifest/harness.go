@@ -13,8 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-
-	"github.com/shakedown/shakedown/internal/cluster"
 )
 
 // Harness returns the objects that the harness adds to a namespace: the rig's pod, the Services that
@@ -79,7 +77,7 @@ func rigPod(plan Instrumentation) *corev1.Pod {
 }
 
 // rigContainer meets the strictest Pod Security level, so that it fits into any pod.
-func rigContainer(image cluster.Image, args ...string) corev1.Container {
+func rigContainer(image Image, args ...string) corev1.Container {
 	return corev1.Container{
 		Name: RigName, Image: image.Reference, ImagePullPolicy: corev1.PullNever, Args: args,
 		SecurityContext: &corev1.SecurityContext{

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -21,13 +20,13 @@ import (
 type Instrumentation struct {
 	Project scenarios.Project
 	// Images is keyed by a reference exactly as written, or else by its Repository.
-	Images map[string]cluster.Image
+	Images map[string]Image
 	// Rigged lists the workloads in whose containers the rig's program must run.
 	Rigged []scenarios.Workload
 	// Victims lists the workloads of which a fault picks one pod. Where one has several replicas, the rig's
 	// program must be there to say which of them took part in the work.
 	Victims  []scenarios.Workload
-	RigImage cluster.Image
+	RigImage Image
 	// Egress holds the addresses of the project's outside hosts.
 	Egress []Endpoint
 
@@ -40,6 +39,15 @@ type Instrumentation struct {
 	LinkIPs map[string]string
 }
 
+// An Image is a tarball in the format of `docker save`, holding one image.
+type Image struct {
+	// Reference is the image's tag in the tarball, and the name by which pods ask for it.
+	Reference string `json:"reference"`
+	// ID is the digest of the image's configuration, which is what the kubelet reports.
+	ID      string `json:"id"`
+	Tarball string `json:"tarball"`
+}
+
 // An Endpoint is a host and port outside the namespace, with the host's addresses.
 type Endpoint struct {
 	Address scenarios.Address `json:"address"`
@@ -47,17 +55,17 @@ type Endpoint struct {
 }
 
 // Image returns the image that stands in for a reference in the manifests.
-func (p Instrumentation) Image(written string) (cluster.Image, error) {
+func (p Instrumentation) Image(written string) (Image, error) {
 	if image, found := p.Images[written]; found {
 		return image, nil
 	}
 	repository, err := Repository(written)
 	if err != nil {
-		return cluster.Image{}, err
+		return Image{}, err
 	}
 	image, found := p.Images[repository]
 	if !found {
-		return cluster.Image{}, fmt.Errorf("no image was built or resolved for %s", written)
+		return Image{}, fmt.Errorf("no image was built or resolved for %s", written)
 	}
 	return image, nil
 }
@@ -200,7 +208,7 @@ func pinEgress(pod *corev1.PodSpec, egress []Endpoint) {
 }
 
 // addRig puts the rig's program into every container.
-func addRig(pod *corev1.PodSpec, image cluster.Image) {
+func addRig(pod *corev1.PodSpec, image Image) {
 	bin := corev1.VolumeMount{Name: RigName + "-bin", MountPath: rigBinDir}
 	state := corev1.VolumeMount{Name: RigName + "-state", MountPath: rigStateDir}
 	for _, name := range []string{bin.Name, state.Name} {

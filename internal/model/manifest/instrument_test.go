@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -19,8 +18,8 @@ import (
 func testPlan() Instrumentation {
 	return Instrumentation{
 		Project:   scenarios.Project{Deploy: scenarios.Deploy{Namespace: "prod"}},
-		Images:    map[string]cluster.Image{"docker.io/library/app": {Reference: "local/app:1"}, "app:old": {Reference: "local/app:0"}},
-		RigImage:  cluster.Image{Reference: "local/rig:1"},
+		Images:    map[string]Image{"docker.io/library/app": {Reference: "local/app:1"}, "app:old": {Reference: "local/app:0"}},
+		RigImage:  Image{Reference: "local/rig:1"},
 		Namespace: "run",
 		Labels:    map[string]string{RunLabel: "7"},
 	}

@@ -114,7 +114,7 @@ func sides(s evidence.Scenario) []side {
 	add := func(e *evidence.Record, checks []evidence.Check, recovery *evidence.Millis) {
 		if e != nil {
 			all = append(all, side{
-				Experiment: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,
+				Record: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,
 				Picture: draw(*e, names, checks, recovery), MoreFields: more, Checks: checks, Story: story(s.Rules, *e),
 			})
 		}
