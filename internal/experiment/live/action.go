@@ -14,12 +14,12 @@ import (
 const injectAction = "inject"
 
 // Do takes a step's action.
-func (l *Lab) Do(ctx context.Context, step int) error {
-	return l.once(ctx, fmt.Sprintf("step %d (do)", step), *l.config.Scenario.Steps[step-1].Do)
+func (l *Environment) Do(ctx context.Context, step int) error {
+	return l.once(ctx, fmt.Sprintf("step %d (do)", step), *l.scenario.Steps[step-1].Do)
 }
 
 // once sends probes that must never be sent twice.
-func (l *Lab) once(ctx context.Context, name string, probes ...scenarios.Probe) error {
+func (l *Environment) once(ctx context.Context, name string, probes ...scenarios.Probe) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (l *Lab) once(ctx context.Context, name string, probes ...scenarios.Probe) 
 }
 
 // act stores each answer at once: if a later probe fails, the restoration still needs what this one saved.
-func (l *Lab) act(ctx context.Context, name string, probes []scenarios.Probe, scope *probe.Scope) error {
+func (l *Environment) act(ctx context.Context, name string, probes []scenarios.Probe, scope *probe.Scope) error {
 	for _, p := range probes {
 		fields, err := l.prober.Act(ctx, p, scope)
 		if err != nil {
@@ -65,7 +65,7 @@ type early struct {
 }
 
 // earlyScope needs the lock.
-func (l *Lab) earlyScope() *probe.Scope {
+func (l *Environment) earlyScope() *probe.Scope {
 	if l.early == nil {
 		if l.state.Early.Unique == "" {
 			l.state.Early.Unique = unique()
@@ -75,12 +75,12 @@ func (l *Lab) earlyScope() *probe.Scope {
 	return l.early
 }
 
-func (l *Lab) newScope(unique string, memory probe.Memory) *probe.Scope {
+func (l *Environment) newScope(unique string, memory probe.Memory) *probe.Scope {
 	return probe.NewScope(l.secrets.With("", field.Set{"unique": field.String(unique)}), memory)
 }
 
 // restoringScope gives a custom fault's restore probes all that its inject probes had, and what came since.
-func (l *Lab) restoringScope() *probe.Scope {
+func (l *Environment) restoringScope() *probe.Scope {
 	own := l.scope("")
 	l.mu.Lock()
 	defer l.mu.Unlock()

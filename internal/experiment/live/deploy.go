@@ -13,7 +13,7 @@ import (
 )
 
 // Deploy makes the namespace and installs the candidate and the rig, unless that has been done.
-func (l *Lab) Deploy(ctx context.Context) (verdict.Findings, error) {
+func (l *Namespace) Deploy(ctx context.Context) (verdict.Findings, error) {
 	if l.read().Deployed {
 		return nil, nil
 	}
@@ -45,7 +45,7 @@ func (l *Lab) Deploy(ctx context.Context) (verdict.Findings, error) {
 }
 
 // Preflight pins the cluster, the namespace, the pods, their images, the rig and the contract.
-func (l *Lab) Preflight(ctx context.Context) (evidence.Identity, error) {
+func (l *Namespace) Preflight(ctx context.Context) (evidence.Identity, error) {
 	if err := l.enter(ctx); err != nil {
 		return evidence.Identity{}, err
 	}
@@ -67,10 +67,10 @@ func (l *Lab) Preflight(ctx context.Context) (evidence.Identity, error) {
 }
 
 // Copies is how many such deployments the cluster has room for. It follows Deploy.
-func (l *Lab) Copies(ctx context.Context) (int, error) { return l.namespace.Copies(ctx) }
+func (l *Namespace) Copies(ctx context.Context) (int, error) { return l.namespace.Copies(ctx) }
 
 // Warnings counts Kubernetes warning events by reason.
-func (l *Lab) Warnings(ctx context.Context) (map[string]int, error) {
+func (l *Namespace) Warnings(ctx context.Context) (map[string]int, error) {
 	if err := l.enter(ctx); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (l *Lab) Warnings(ctx context.Context) (map[string]int, error) {
 
 // Diagnose returns warning messages and the ends of the pods' logs, scrubbed of known secrets. They are
 // the application's own words, so they stay on this machine.
-func (l *Lab) Diagnose(ctx context.Context) (string, error) {
+func (l *Namespace) Diagnose(ctx context.Context) (string, error) {
 	if err := l.enter(ctx); err != nil {
 		return "", err
 	}
@@ -92,13 +92,13 @@ func (l *Lab) Diagnose(ctx context.Context) (string, error) {
 }
 
 // Teardown asks for the namespace's deletion.
-func (l *Lab) Teardown(ctx context.Context) error { return l.config.Client.Delete(ctx, l.read().Ref) }
+func (l *Namespace) Teardown(ctx context.Context) error { return l.config.Client.Delete(ctx, l.read().Ref) }
 
-func (l *Lab) dialRig(ctx context.Context) (net.Conn, error) {
+func (l *Namespace) dialRig(ctx context.Context) (net.Conn, error) {
 	return l.namespace.Dial(ctx, manifest.RigName, rig.ControlPort)
 }
 
-func (l *Lab) deployment() kube.Deployment {
+func (l *Namespace) deployment() kube.Deployment {
 	d := l.config.Deployment
 	d.RigToken = l.read().Token
 	return d

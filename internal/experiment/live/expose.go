@@ -23,7 +23,7 @@ type Access struct {
 }
 
 // Expose opens every Service on a loopback port, until the context ends.
-func (l *Lab) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
+func (l *Namespace) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
 	access := Access{Env: []string{"SHAKEDOWN_NAMESPACE=" + l.config.Namespace}}
 	if err := l.connect(ctx); err != nil {
 		return access, err

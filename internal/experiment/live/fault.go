@@ -15,12 +15,12 @@ import (
 // A namespace has one gate and one fault.
 const gateID, faultID = "gate", "fault"
 
-func (l *Lab) gated() bool { return l.config.Scenario.Gate != nil && l.read().Pass == evidence.Begun }
+func (l *Environment) gated() bool { return l.scenario.Gate != nil && l.read().Pass == evidence.Begun }
 
 // lingers reports whether the gate stays shut after the injection, until the next thing is asked of the fault.
-func (l *Lab) lingers() bool { return l.gated() && l.config.Scenario.Gate.Until != "" }
+func (l *Environment) lingers() bool { return l.gated() && l.scenario.Gate.Until != "" }
 
-func (l *Lab) endLingering(ctx context.Context) (err error) {
+func (l *Environment) endLingering(ctx context.Context) (err error) {
 	if l.lingers() {
 		_, err = l.rig.Release(ctx, gateID)
 	}
@@ -28,20 +28,20 @@ func (l *Lab) endLingering(ctx context.Context) (err error) {
 }
 
 // AwaitGate waits for the call whose answer is withheld.
-func (l *Lab) AwaitGate(ctx context.Context) error {
+func (l *Environment) AwaitGate(ctx context.Context) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
 	gate, err := l.rig.Await(ctx, gateID)
 	if !gate.Reached && (err == nil || errors.Is(ctx.Err(), context.DeadlineExceeded)) {
-		spec := l.config.Scenario.Gate
+		spec := l.scenario.Gate
 		return verdict.Found(verdict.GateNotReached, "witness %s never got call %d", spec.Witness, spec.Call)
 	}
 	return err
 }
 
 // Revalidate checks that nothing which preflight pinned has changed.
-func (l *Lab) Revalidate(ctx context.Context, pinned evidence.Identity, plan experiment.Plan) error {
+func (l *Environment) Revalidate(ctx context.Context, pinned evidence.Identity, plan experiment.Plan) error {
 	if err := l.config.CheckContract(ctx); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (l *Lab) Revalidate(ctx context.Context, pinned evidence.Identity, plan exp
 }
 
 // Inject applies the fault, and then lets the gate's answer go, unless the gate lingers.
-func (l *Lab) Inject(ctx context.Context, plan experiment.Plan) (gateHeld bool, err error) {
+func (l *Environment) Inject(ctx context.Context, plan experiment.Plan) (gateHeld bool, err error) {
 	p, err := l.open(ctx, plan)
 	if err != nil {
 		return false, err
@@ -82,11 +82,11 @@ func (l *Lab) Inject(ctx context.Context, plan experiment.Plan) (gateHeld bool, 
 	}
 	gate, err := settle(ctx, gateID)
 	// Some faults end the held call themselves.
-	return gate.Held || gate.Holding || fault.Traits(l.config.Scenario.Fault.Kind).CutsCaller && *l.read().GateWasHolding, err
+	return gate.Held || gate.Holding || fault.Traits(l.scenario.Fault.Kind).CutsCaller && *l.read().GateWasHolding, err
 }
 
 // Confirm measures that the fault took effect.
-func (l *Lab) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
+func (l *Environment) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
 	p, err := l.open(ctx, plan)
 	if err != nil {
 		return evidence.Proof{}, err
@@ -98,7 +98,7 @@ func (l *Lab) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Proof
 }
 
 // Renew extends the fault's lease.
-func (l *Lab) Renew(ctx context.Context, plan experiment.Plan) error {
+func (l *Environment) Renew(ctx context.Context, plan experiment.Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	p, err := l.open(ctx, plan)
@@ -109,7 +109,7 @@ func (l *Lab) Renew(ctx context.Context, plan experiment.Plan) error {
 }
 
 // Restore undoes the fault, in the very namespace where it was applied.
-func (l *Lab) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
+func (l *Environment) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
 	p, err := l.open(ctx, plan)
 	if err != nil {
 		return evidence.Proof{}, err
@@ -125,14 +125,14 @@ func (l *Lab) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof
 	}), p)
 }
 
-func (l *Lab) open(ctx context.Context, plan experiment.Plan) (p fault.Plan, err error) {
+func (l *Environment) open(ctx context.Context, plan experiment.Plan) (p fault.Plan, err error) {
 	if p, err = readPlan(plan); err != nil {
 		return p, err
 	}
 	return p, l.connect(ctx)
 }
 
-func (l *Lab) faultEnv(run func(context.Context, []scenarios.Probe) error) fault.Env {
+func (l *Environment) faultEnv(run func(context.Context, []scenarios.Probe) error) fault.Env {
 	return fault.Env{Namespace: l.namespace, Rig: l.rig, Run: run}
 }
 

@@ -32,8 +32,6 @@ type Config struct {
 	Token string
 	// Deployment lacks only the rig's token.
 	Deployment kube.Deployment
-	// Scenario is empty for the e2e stage's namespace.
-	Scenario scenarios.Scenario
 	// Contract is the digest to pin, and CheckContract finds a change to its files.
 	Contract      string
 	CheckContract func(context.Context) error
@@ -43,8 +41,23 @@ type Config struct {
 	Turns chan struct{}
 }
 
-// A Lab implements experiment.Environment.
-type Lab struct {
+// An Environment runs one scenario in a Namespace. It implements experiment.Environment.
+type Environment struct {
+	*Namespace
+	scenario scenarios.Scenario
+}
+
+// Open prepares an experiment's environment, or takes it over from another process.
+func Open(config Config, scenario scenarios.Scenario) (*Environment, error) {
+	namespace, err := OpenNamespace(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Environment{Namespace: namespace, scenario: scenario}, nil
+}
+
+// A Namespace is one deployment of the candidate, with its rig. It knows nothing of scenarios.
+type Namespace struct {
 	config    Config
 	project   scenarios.Project
 	workloads []scenarios.Workload
@@ -95,8 +108,8 @@ type state struct {
 	GateWasHolding *bool `json:"gate_was_holding,omitempty"`
 }
 
-// Open reads the state, and connects only when asked for something.
-func Open(config Config) (*Lab, error) {
+// OpenNamespace reads the state, and connects only when asked for something.
+func OpenNamespace(config Config) (*Namespace, error) {
 	s, found, err := disk.Load[state](config.State)
 	if err != nil {
 		return nil, err
@@ -108,14 +121,14 @@ func Open(config Config) (*Lab, error) {
 	for _, o := range s.Operations {
 		o.abandon()
 	}
-	l := &Lab{config: config, project: config.Deployment.Plan.Project, state: s, known: config.Known, scopes: map[string]*probe.Scope{}}
+	l := &Namespace{config: config, project: config.Deployment.Plan.Project, state: s, known: config.Known, scopes: map[string]*probe.Scope{}}
 	l.workloads = workloadsOf(config.Deployment.Objects)
 	l.life, l.end = context.WithCancel(context.Background())
 	return l, nil
 }
 
 // Close leaves the namespace as it is.
-func (l *Lab) Close() {
+func (l *Namespace) Close() {
 	l.end()
 	l.connecting.Lock()
 	defer l.connecting.Unlock()
@@ -129,14 +142,14 @@ func (l *Lab) Close() {
 }
 
 // Secrets are the values that must never be shown.
-func (l *Lab) Secrets() redact.Secrets {
+func (l *Namespace) Secrets() redact.Secrets {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.known
 }
 
 // change alters the state, and returns once that is on disk.
-func (l *Lab) change(alter func(*state)) error {
+func (l *Namespace) change(alter func(*state)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	alter(&l.state)
@@ -159,14 +172,14 @@ func (l *Lab) change(alter func(*state)) error {
 }
 
 // read copies the state. Its maps are shared, and need the lock.
-func (l *Lab) read() state {
+func (l *Namespace) read() state {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state
 }
 
 // enter opens the namespace, after checking that it is still the one that we made.
-func (l *Lab) enter(ctx context.Context) error {
+func (l *Namespace) enter(ctx context.Context) error {
 	l.connecting.Lock()
 	defer l.connecting.Unlock()
 	if l.namespace != nil {
@@ -184,7 +197,7 @@ func (l *Lab) enter(ctx context.Context) error {
 }
 
 // connect also reaches the rig that preflight pinned, and reads the generated secrets back.
-func (l *Lab) connect(ctx context.Context) error {
+func (l *Namespace) connect(ctx context.Context) error {
 	if err := l.enter(ctx); err != nil {
 		return err
 	}
@@ -203,7 +216,7 @@ func (l *Lab) connect(ctx context.Context) error {
 	return nil
 }
 
-func (l *Lab) learnSecrets(ctx context.Context) error {
+func (l *Namespace) learnSecrets(ctx context.Context) error {
 	all, err := l.namespace.Secrets(ctx)
 	if err != nil {
 		return err

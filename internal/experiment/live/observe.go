@@ -23,7 +23,7 @@ import (
 )
 
 // Begin forgets earlier operations, and counts from here.
-func (l *Lab) Begin(ctx context.Context, pass evidence.Event) error {
+func (l *Environment) Begin(ctx context.Context, pass evidence.Event) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (l *Lab) Begin(ctx context.Context, pass evidence.Event) error {
 			return err
 		}
 	}
-	if gate := l.config.Scenario.Gate; l.gated() {
+	if gate := l.scenario.Gate; l.gated() {
 		return l.rig.Arm(ctx, gateID, gate.Witness, gate.Call)
 	}
 	return nil
@@ -51,7 +51,7 @@ const slowProbe = 500 * time.Millisecond
 
 // Observe asks the application first and the witnesses after it, so the count of calls is never behind
 // what the application says it has done.
-func (l *Lab) Observe(ctx context.Context, look experiment.Look) (field.Set, error) {
+func (l *Environment) Observe(ctx context.Context, look experiment.Look) (field.Set, error) {
 	if err := l.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (l *Lab) Observe(ctx context.Context, look experiment.Look) (field.Set, err
 
 // questions lists the observe probes of every started operation, beside the fields that need no asking,
 // and what stopped an operation, if anything did.
-func (l *Lab) questions() (known field.Set, questions []question, stopped error) {
+func (l *Environment) questions() (known field.Set, questions []question, stopped error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	known = l.state.ActionFields
@@ -95,7 +95,7 @@ func (l *Lab) questions() (known field.Set, questions []question, stopped error)
 		for i, p := range l.definition(alias).Observe {
 			questions = append(questions, func(ctx context.Context) field.Set {
 				fields, err := l.prober.Observe(ctx, p, l.scope(alias))
-				l.explain(ctx, fmt.Sprintf("observe probe %d of %s", i+1, judge.Operations(l.config.Scenario)[alias]), p, fields, err)
+				l.explain(ctx, fmt.Sprintf("observe probe %d of %s", i+1, judge.Operations(l.scenario)[alias]), p, fields, err)
 				return field.Set{}.With(alias, countFrom(o.Zero, fields))
 			})
 		}
@@ -104,7 +104,7 @@ func (l *Lab) questions() (known field.Set, questions []question, stopped error)
 }
 
 // withHarness adds the witnesses' and the workloads' figures to the application's.
-func (l *Lab) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
+func (l *Environment) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
 	witnessed, unidentified := l.observeWitnesses(ctx)
 	if _, isFinding := verdict.AsFinding(unidentified); unidentified != nil && (!isFinding || witnessed == nil) {
 		return nil, l.blame(ctx, unidentified)
@@ -127,7 +127,7 @@ func countFrom(zero, fields field.Set) field.Set {
 }
 
 // blame looks for a changed target behind an error, which no retry would mend.
-func (l *Lab) blame(ctx context.Context, err error) error {
+func (l *Environment) blame(ctx context.Context, err error) error {
 	if _, known := verdict.AsFinding(err); known {
 		return err
 	}
@@ -146,7 +146,7 @@ func hasStopped(c corev1.ContainerStatus) bool {
 }
 
 // explain tells the local log why a probe's fields are unknown, whenever the reason changes.
-func (l *Lab) explain(ctx context.Context, what string, p scenarios.Probe, fields field.Set, err error) {
+func (l *Environment) explain(ctx context.Context, what string, p scenarios.Probe, fields field.Set, err error) {
 	reason := "all of its fields are known"
 	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Fields)), func(name string) bool { _, known := fields[name]; return known })
 	if err != nil {

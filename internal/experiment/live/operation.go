@@ -44,12 +44,12 @@ func (o *operation) abandon() {
 	}
 }
 
-func (l *Lab) definition(alias string) scenarios.Operation {
-	return l.project.Operations[judge.Operations(l.config.Scenario)[alias]]
+func (l *Environment) definition(alias string) scenarios.Operation {
+	return l.project.Operations[judge.Operations(l.scenario)[alias]]
 }
 
 // scope is shared by an operation's probes. The scenario's own actions use that of its own operation.
-func (l *Lab) scope(alias string) *probe.Scope {
+func (l *Environment) scope(alias string) *probe.Scope {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	o := l.state.Operations[alias]
@@ -66,7 +66,7 @@ func unique() string { return "u" + strings.ToLower(rand.Text()[:11]) }
 
 // Start sends an operation's probes, once. It returns when later steps have something to work with:
 // all values are saved, or a stream is flowing, or the gate holds the answer back.
-func (l *Lab) Start(ctx context.Context, alias string) error {
+func (l *Environment) Start(ctx context.Context, alias string) error {
 	if err := l.connect(ctx); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (l *Lab) Start(ctx context.Context, alias string) error {
 	return nil
 }
 
-func (l *Lab) run(ctx context.Context, alias string, o *operation, err error, underWay func()) {
+func (l *Environment) run(ctx context.Context, alias string, o *operation, err error, underWay func()) {
 	defer underWay()
 	if alias == "" && l.gated() {
 		go func() {
@@ -108,7 +108,7 @@ func (l *Lab) run(ctx context.Context, alias string, o *operation, err error, un
 	}
 	if err == nil {
 		err = l.send(ctx, alias, o, underWay)
-		crashpoint.At(l.config.Scenario.Name, "started")
+		crashpoint.At(l.scenario.Name, "started")
 	}
 	if ctx.Err() != nil {
 		return
@@ -125,7 +125,7 @@ func (l *Lab) run(ctx context.Context, alias string, o *operation, err error, un
 	})
 }
 
-func (l *Lab) send(ctx context.Context, alias string, o *operation, underWay func()) error {
+func (l *Environment) send(ctx context.Context, alias string, o *operation, underWay func()) error {
 	definition, scope := l.definition(alias), l.scope(alias)
 	keep := func(fields field.Set) {
 		l.mu.Lock()
@@ -172,7 +172,7 @@ func (l *Lab) send(ctx context.Context, alias string, o *operation, underWay fun
 }
 
 // counters reads where an operation's counters stand before it starts. One that does not exist yet is at zero.
-func (l *Lab) counters(ctx context.Context, definition scenarios.Operation, scope *probe.Scope) (field.Set, error) {
+func (l *Environment) counters(ctx context.Context, definition scenarios.Operation, scope *probe.Scope) (field.Set, error) {
 	zero := field.Set{}
 	for i, p := range definition.Observe {
 		// A later observation cannot make up for this one, so it gets as long as an action.

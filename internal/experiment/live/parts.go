@@ -20,7 +20,7 @@ import (
 )
 
 // awaitParts measures until some replica has taken part in the work, or the patience has run out.
-func (l *Lab) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, patience time.Duration) ([]fault.Replica, error) {
+func (l *Environment) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, patience time.Duration) ([]fault.Replica, error) {
 	for deadline := time.Now().Add(patience); ; {
 		replicas, err := l.measureParts(ctx, pods, since)
 		if err != nil || time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Part > fault.Silent }) {
@@ -35,7 +35,7 @@ func (l *Lab) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, 
 }
 
 // measureParts says what each pod has had to do with the work that began at the given time.
-func (l *Lab) measureParts(ctx context.Context, pods []kube.Pod, since time.Time) ([]fault.Replica, error) {
+func (l *Environment) measureParts(ctx context.Context, pods []kube.Pod, since time.Time) ([]fault.Replica, error) {
 	meanings, err := l.peerMeanings(ctx)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (l *Lab) measureParts(ctx context.Context, pods []kube.Pod, since time.Time
 	}
 	// A command leaves no trace on the network. It runs in the oldest pod.
 	if slices.ContainsFunc(l.actions(), func(p scenarios.Probe) bool {
-		return p.Exec != nil && p.Exec.Target == l.config.Scenario.Fault.Target
+		return p.Exec != nil && p.Exec.Target == l.scenario.Fault.Target
 	}) {
 		replicas[0].Part = fault.Talked
 	}
@@ -73,7 +73,7 @@ func (l *Lab) measureParts(ctx context.Context, pods []kube.Pod, since time.Time
 
 // peerMeanings says what traffic with each address shows. The kubelet's probes, DNS and the API server are
 // left out, since an idle pod has those too.
-func (l *Lab) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
+func (l *Environment) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
 	services, err := l.namespace.Core().Services(l.namespace.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the Services: %w", err)
@@ -101,7 +101,7 @@ func (l *Lab) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
 }
 
 // rigMeaning says what a connection from the rig shows, given whether the rig can bring work to several replicas.
-func (l *Lab) rigMeaning() fault.Part {
+func (l *Environment) rigMeaning() fault.Part {
 	actions := l.actions()
 	spread := len(actions) > 1 || slices.ContainsFunc(actions, func(p scenarios.Probe) bool {
 		return p.Repeat != nil || p.HTTP != nil && p.HTTP.Each != scenarios.Workload{}
@@ -117,11 +117,11 @@ func (l *Lab) rigMeaning() fault.Part {
 }
 
 // actions lists the probes with which the scenario gives the application work.
-func (l *Lab) actions() (probes []scenarios.Probe) {
-	for alias := range judge.Operations(l.config.Scenario) {
+func (l *Environment) actions() (probes []scenarios.Probe) {
+	for alias := range judge.Operations(l.scenario) {
 		probes = append(probes, l.definition(alias).Start...)
 	}
-	for _, step := range l.config.Scenario.Steps {
+	for _, step := range l.scenario.Steps {
 		if step.Do != nil {
 			probes = append(probes, *step.Do)
 		}
@@ -129,7 +129,7 @@ func (l *Lab) actions() (probes []scenarios.Probe) {
 	return probes
 }
 
-func (l *Lab) measureTraffic(ctx context.Context, pod kube.Pod, fellows []kube.Pod, since time.Time, meanings map[string]fault.Part) (fault.Replica, error) {
+func (l *Environment) measureTraffic(ctx context.Context, pod kube.Pod, fellows []kube.Pod, since time.Time, meanings map[string]fault.Part) (fault.Replica, error) {
 	// A pod's containers share its network, so any that can run the rig will do.
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		status, _ := pod.Container(c.Name)

@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // rollbackWithin is the least time that a rollback waits for its proof, where no scenario says how long.
@@ -22,8 +23,7 @@ func RollBack(ctx context.Context, config Config, plan experiment.Plan) (evidenc
 	if err != nil {
 		return evidence.Proof{}, err
 	}
-	config.Scenario.Fault = &p.Spec
-	l, err := Open(config)
+	l, err := Open(config, scenarios.Scenario{Fault: &p.Spec})
 	if err != nil {
 		return evidence.Proof{}, err
 	}

@@ -19,7 +19,7 @@ import (
 const dispatchTime = 5 * time.Second
 
 // Plan picks the exact target.
-func (l *Lab) Plan(ctx context.Context, named func(pod string) bool) (experiment.Plan, error) {
+func (l *Environment) Plan(ctx context.Context, named func(pod string) bool) (experiment.Plan, error) {
 	if err := l.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (l *Lab) Plan(ctx context.Context, named func(pod string) bool) (experiment
 	if err != nil {
 		return nil, err
 	}
-	plan, err := fault.Prepare(ctx, l.faultEnv(nil), *l.config.Scenario.Fault, faultID, victim)
+	plan, err := fault.Prepare(ctx, l.faultEnv(nil), *l.scenario.Fault, faultID, victim)
 	if err != nil {
 		return nil, err
 	}
@@ -35,8 +35,8 @@ func (l *Lab) Plan(ctx context.Context, named func(pod string) bool) (experiment
 }
 
 // victim is empty where the oldest pod will do.
-func (l *Lab) victim(ctx context.Context, named func(pod string) bool) (string, error) {
-	spec := l.config.Scenario.Fault
+func (l *Environment) victim(ctx context.Context, named func(pod string) bool) (string, error) {
+	spec := l.scenario.Fault
 	if !fault.Traits(spec.Kind).HasVictim {
 		return "", nil
 	}
@@ -76,7 +76,7 @@ func (l *Lab) victim(ctx context.Context, named func(pod string) bool) (string, 
 }
 
 // gateHolder names the pod whose call the gate holds, if it is one of these.
-func (l *Lab) gateHolder(ctx context.Context, pods []kube.Pod) (string, error) {
+func (l *Environment) gateHolder(ctx context.Context, pods []kube.Pod) (string, error) {
 	if !l.gated() {
 		return "", nil
 	}
@@ -88,7 +88,7 @@ func (l *Lab) gateHolder(ctx context.Context, pods []kube.Pod) (string, error) {
 }
 
 // workBegan is when the first of the scenario's operations started, and whether all of them have.
-func (l *Lab) workBegan() (first time.Time, all bool) {
+func (l *Environment) workBegan() (first time.Time, all bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, o := range l.state.Operations {
@@ -96,5 +96,5 @@ func (l *Lab) workBegan() (first time.Time, all bool) {
 			first = o.Started
 		}
 	}
-	return first, len(l.state.Operations) == len(judge.Operations(l.config.Scenario))
+	return first, len(l.state.Operations) == len(judge.Operations(l.scenario))
 }

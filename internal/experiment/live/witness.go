@@ -14,7 +14,7 @@ import (
 const statusTimeout = 10 * time.Second
 
 // observeWitnesses counts the calls that really arrived. The rig keeps the counts, so a successor's are the same.
-func (l *Lab) observeWitnesses(ctx context.Context) (field.Set, error) {
+func (l *Environment) observeWitnesses(ctx context.Context) (field.Set, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	status, err := l.rig.Status(ctx)

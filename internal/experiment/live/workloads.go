@@ -32,7 +32,7 @@ func add(fields field.Set, name string, n int) {
 	fields[name] = field.Int(int(sum) + n)
 }
 
-func (l *Lab) observeWorkloads() field.Set {
+func (l *Environment) observeWorkloads() field.Set {
 	if !l.namespace.Live() {
 		return nil
 	}
@@ -67,7 +67,7 @@ func unready(w scenarios.Workload, pods []kube.Pod) (count int) {
 
 // workloadCounters counts since the namespace was made. The kubelet misses an OOM kill that restarts
 // nothing, and the cgroup's counter goes with its container, so each container counts by the higher.
-func (l *Lab) workloadCounters() field.Set {
+func (l *Environment) workloadCounters() field.Set {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	fields := field.Set{}
@@ -86,7 +86,7 @@ func (l *Lab) workloadCounters() field.Set {
 	return fields
 }
 
-func (l *Lab) readOOMCounters(ctx context.Context) error {
+func (l *Environment) readOOMCounters(ctx context.Context) error {
 	var group errgroup.Group
 	for _, w := range l.project.Workers {
 		for _, pod := range l.namespace.Pods(w) {
@@ -100,7 +100,7 @@ func (l *Lab) readOOMCounters(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (l *Lab) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
+func (l *Environment) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
 	output, execErr := l.namespace.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
 	cgroup, err := rig.ParseCgroup(output.Stdout)
 	if err := errors.Join(execErr, err); err != nil {

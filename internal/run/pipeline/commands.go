@@ -68,7 +68,7 @@ func (r *Run) CI(ctx context.Context) (api.Check, error) {
 
 // E2E runs the project's end-to-end tests against the deploy stage's namespace.
 func (r *Run) E2E(ctx context.Context) (api.Check, error) {
-	return r.runStageOnce(ctx, evidence.E2E, func(l *live.Lab) (api.Check, error) {
+	return r.runStageOnce(ctx, evidence.E2E, func(l *live.Namespace) (api.Check, error) {
 		loaded, err := r.project(ctx)
 		if err != nil || len(loaded.Project.E2E) == 0 {
 			return api.Check{}, err

@@ -23,7 +23,7 @@ import (
 
 // Deploy installs the candidate for the first time, and checks that its pods run exactly the images that were built.
 func (r *Run) Deploy(ctx context.Context) (api.Check, error) {
-	return r.runStageOnce(ctx, evidence.Deploy, func(l *live.Lab) (check api.Check, err error) {
+	return r.runStageOnce(ctx, evidence.Deploy, func(l *live.Namespace) (check api.Check, err error) {
 		if check.Findings, err = l.Deploy(ctx); err == nil && len(check.Findings) == 0 {
 			_, err = l.Preflight(ctx)
 		}
@@ -60,7 +60,7 @@ func (r *Run) DeployAhead(ctx context.Context, e api.Experiment) error {
 	if room, err := client.Room(ctx, objects); err != nil || room < roomToSpare {
 		return err
 	}
-	l, err := r.lab(ctx, e)
+	l, err := r.namespace(ctx, e)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (r *Run) DeployAhead(ctx context.Context, e api.Experiment) error {
 
 // Undeploy frees the deploy stage's namespace for the experiments.
 func (r *Run) Undeploy(ctx context.Context) error {
-	l, err := r.lab(ctx, r.staging())
+	l, err := r.namespace(ctx, r.staging())
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,15 @@ func (r *Run) Undeploy(ctx context.Context) error {
 	return l.Teardown(ctx)
 }
 
-func (r *Run) lab(ctx context.Context, e api.Experiment) (*live.Lab, error) {
+func (r *Run) namespace(ctx context.Context, e api.Experiment) (*live.Namespace, error) {
+	env, err := r.lab(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return env.Namespace, nil
+}
+
+func (r *Run) lab(ctx context.Context, e api.Experiment) (*live.Environment, error) {
 	loaded, err := r.project(ctx)
 	if err != nil {
 		return nil, err
@@ -91,8 +99,8 @@ func (r *Run) lab(ctx context.Context, e api.Experiment) (*live.Lab, error) {
 	if config.Deployment, err = r.deployment(loaded, e); err != nil {
 		return nil, err
 	}
-	config.Deployment.Plan.Egress, config.Scenario = g.Egress, scenarioNamed(loaded, e.Scenario)
-	return live.Open(config)
+	config.Deployment.Plan.Egress = g.Egress
+	return live.Open(config, scenarioNamed(loaded, e.Scenario))
 }
 
 // labConfig is the part that needs no checkout, which is all that a rollback needs.

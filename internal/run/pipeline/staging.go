@@ -18,14 +18,14 @@ func (r *Run) staging() api.Experiment {
 	return api.Experiment{Run: r.Run, Scenario: "stage.e2e"}
 }
 
-type stageWork func(*live.Lab) (api.Check, error)
+type stageWork func(*live.Namespace) (api.Check, error)
 
 // runStageOnce runs a stage in the staging namespace, or returns its saved result. The pods' logs are
 // fetched only when a red outcome is safe on disk, since that takes long enough to be interrupted.
 func (r *Run) runStageOnce(ctx context.Context, stage evidence.StageName, work stageWork) (api.Check, error) {
 	check, err := r.once(ctx, stage, func() (api.Check, error) { return r.runMonitored(ctx, stage, work) })
 	if len(check.Findings) > 0 {
-		if l, err := r.lab(ctx, r.staging()); err == nil {
+		if l, err := r.namespace(ctx, r.staging()); err == nil {
 			defer l.Close()
 			r.diagnose(ctx, string(evidence.Deploy), l)
 		}
@@ -38,7 +38,7 @@ func (r *Run) runMonitored(ctx context.Context, stage evidence.StageName, work s
 	// A retry finds the namespace as an outage in the first attempt left it, so the window includes that attempt.
 	first, _ := r.stagesBegan.LoadOrStore(stage, time.Now())
 	began := first.(time.Time)
-	l, err := r.lab(ctx, r.staging())
+	l, err := r.namespace(ctx, r.staging())
 	if err != nil {
 		return api.Check{}, err
 	}
