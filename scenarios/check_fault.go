@@ -6,18 +6,6 @@ import (
 	"strings"
 )
 
-// faultKeys lists what each kind needs and what else it takes, beside kind, confirm, within and for.
-var faultKeys = map[string]struct{ needs, takes []string }{
-	string(PodDelete):     {[]string{"target"}, []string{"pod", "grace"}},
-	string(ContainerKill): {[]string{"target"}, []string{"container", "pod"}},
-	string(ProcessPause):  {[]string{"target"}, []string{"container", "pod"}},
-	string(Scale):         {[]string{"target"}, []string{"replicas", "loses_data"}},
-	string(Network):       {[]string{"link"}, []string{"toxic", "down"}},
-	string(Memory):        {[]string{"target", "headroom"}, []string{"container", "pod"}},
-	string(ConfigSkew):    {[]string{"target", "env"}, nil},
-	string(Custom):        {[]string{"inject", "restore", "confirm", "restored"}, nil},
-}
-
 // toxicAttributes lists each toxic's attributes. Toxiproxy ignores a misspelt one, and leaves the real one 0.
 var toxicAttributes = map[string][]string{
 	"latency":    {"latency", "jitter"},
@@ -36,39 +24,15 @@ const maxAttribute = 1<<31 - 1
 
 func (c checker) fault(at path, f *Fault) {
 	c.positive(at.To("within"), f.Within)
-	if !c.known(at.To("kind"), "kind of fault", string(f.Kind), names(faultKeys)) {
+	if !c.known(at.To("kind"), "kind of fault", string(f.Kind), names(faultKinds)) {
 		return
 	}
 	c.keysOfKind(at, f.Kind)
 	if f.For != nil && *f.For < f.Delay() {
 		c.Report(at.To("for"), "the fault would be gone before any exchange had felt its delay of %s; write at least that", f.Delay())
 	}
-	switch f.Kind {
-	case Scale:
-		if f.Replicas = cmp.Or(f.Replicas, new(0)); *f.Replicas != 0 {
-			c.Report(at.To("replicas"), "a scale fault takes its target away altogether; write replicas: 0")
-		}
-		if f.Target.Kind == "DaemonSet" {
-			c.Report(at.To("target"), "a DaemonSet cannot be scaled; use pod-delete")
-		}
-	case Network:
-		if c.Has(at.To("link")) {
-			c.known(at.To("link"), "link", f.Link, names(c.project.Links))
-		}
-		c.oneOf(at, map[string]bool{"toxic": f.Toxic != nil, "down": f.Down})
-		if f.Toxic != nil {
-			c.toxic(at.To("toxic"), f.Toxic)
-		}
-	case Memory:
-		for i := 1; i < len(f.Headroom); i++ {
-			if f.Headroom[i] >= f.Headroom[i-1] {
-				c.Report(at.To("headroom").Item(i), "%s is not below the step before it; list the headroom from most to least", f.Headroom[i])
-			}
-		}
-	case ConfigSkew:
-		if len(f.Env) > 0 {
-			c.env(at.To("env"), f.Env)
-		}
+	if check := f.Kind.Traits().check; check != nil {
+		check(c, at, f)
 	}
 	for key, length := range map[string]int{
 		"headroom": len(f.Headroom), "env": len(f.Env), "inject": len(f.Inject), "restore": len(f.Restore),
@@ -81,13 +45,13 @@ func (c checker) fault(at path, f *Fault) {
 }
 
 func (c checker) keysOfKind(at path, kind FaultKind) {
-	keys := faultKeys[string(kind)]
-	for _, key := range keys.needs {
+	keys := kind.Traits()
+	for _, key := range keys.Required {
 		if !c.Has(at.To(key)) {
 			c.Report(at.To(key), "a %s fault needs this key; add it", kind)
 		}
 	}
-	allowed := slices.Concat(keys.needs, keys.takes, []string{"confirm", "within"})
+	allowed := slices.Concat(keys.Required, keys.Optional, []string{"confirm", "within"})
 	if kind.Lasts() {
 		allowed = append(allowed, "for")
 	}
@@ -96,6 +60,40 @@ func (c checker) keysOfKind(at path, kind FaultKind) {
 		if key != "kind" && !slices.Contains(allowed, key) {
 			c.Report(at.To(key), "this key does not belong to a %s fault; remove it (the kind takes %s)", kind, strings.Join(allowed, ", "))
 		}
+	}
+}
+
+func (c checker) scaleFault(at path, f *Fault) {
+	f.Replicas = cmp.Or(f.Replicas, new(0))
+	if *f.Replicas != 0 {
+		c.Report(at.To("replicas"), "a scale fault takes its target away altogether; write replicas: 0")
+	}
+	if f.Target.Kind == "DaemonSet" {
+		c.Report(at.To("target"), "a DaemonSet cannot be scaled; use pod-delete")
+	}
+}
+
+func (c checker) memoryFault(at path, f *Fault) {
+	for i := 1; i < len(f.Headroom); i++ {
+		if f.Headroom[i] >= f.Headroom[i-1] {
+			c.Report(at.To("headroom").Item(i), "%s is not below the step before it; list the headroom from most to least", f.Headroom[i])
+		}
+	}
+}
+
+func (c checker) configSkewFault(at path, f *Fault) {
+	if len(f.Env) > 0 {
+		c.env(at.To("env"), f.Env)
+	}
+}
+
+func (c checker) networkFault(at path, f *Fault) {
+	if c.Has(at.To("link")) {
+		c.known(at.To("link"), "link", f.Link, names(c.project.Links))
+	}
+	c.oneOf(at, map[string]bool{"toxic": f.Toxic != nil, "down": f.Down})
+	if f.Toxic != nil {
+		c.toxic(at.To("toxic"), f.Toxic)
 	}
 }
 

@@ -49,7 +49,7 @@ func TestExamplesInTheDocsParse(t *testing.T) {
 
 func TestTheDocsNameEveryKey(t *testing.T) {
 	docs := string(read(t, "../docs/project-file.md")) + string(read(t, "../docs/scenarios.md"))
-	words := slices.Concat(names(faultKeys), names(toxicAttributes))
+	words := slices.Concat(names(faultKinds), names(toxicAttributes))
 	var collect func(reflect.Type)
 	collect = func(of reflect.Type) {
 		switch of.Kind() {

@@ -1,6 +1,10 @@
 package scenarios
 
-import "time"
+import (
+	"fmt"
+	"strings"
+	"time"
+)
 
 // DefaultFor is how long a lasting fault stays in force where neither its for nor a step says.
 const DefaultFor = Duration(15 * time.Second)
@@ -48,27 +52,6 @@ type Fault struct {
 	Restored string      `json:"restored,omitempty" format:"cel"`
 }
 
-// A FaultKind is a way to break something.
-type FaultKind string
-
-// The kinds of fault.
-const (
-	PodDelete     FaultKind = "pod-delete"
-	ContainerKill FaultKind = "container-kill"
-	ProcessPause  FaultKind = "process-pause"
-	Scale         FaultKind = "scale"
-	Network       FaultKind = "network"
-	Memory        FaultKind = "memory"
-	ConfigSkew    FaultKind = "config-skew"
-	Custom        FaultKind = "custom"
-)
-
-// Lasts reports whether the fault stays in force until it is restored. The others are over at once.
-func (k FaultKind) Lasts() bool { return k != PodDelete && k != ContainerKill }
-
-// Restarts reports whether the fault itself may restart its victim. A liveness probe rightly ends a frozen one.
-func (k FaultKind) Restarts() bool { return k == ContainerKill || k == ProcessPause }
-
 // A Toxic has Toxiproxy's own shape.
 type Toxic struct {
 	// Name defaults to TYPE_STREAM.
@@ -92,4 +75,21 @@ func (f Fault) Delay() Duration {
 		millis = attributes["delay"]
 	}
 	return Duration(time.Duration(millis) * time.Millisecond)
+}
+
+// Summary describes the fault in a few words. Evidence and fixtures store it.
+func (f Fault) Summary() string {
+	switch {
+	case f.Down:
+		return "link " + f.Link + " down"
+	case f.Toxic != nil:
+		var attributes []string
+		for _, name := range names(f.Toxic.Attributes) {
+			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
+		}
+		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.Link)
+	case f.Target.Name != "":
+		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
+	}
+	return string(f.Kind)
 }

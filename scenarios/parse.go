@@ -147,4 +147,10 @@ func given(alternatives map[string]bool) []string {
 	return slices.DeleteFunc(names(alternatives), func(name string) bool { return !alternatives[name] })
 }
 
-func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+// names lists a map's keys in order.
+func names[K ~string, V any](m map[K]V) (sorted []string) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		sorted = append(sorted, string(key))
+	}
+	return sorted
+}

@@ -79,7 +79,7 @@ func (g generator) of(t reflect.Type) *schema {
 	case reflect.TypeFor[Address]():
 		return &schema{Type: "string", Pattern: `^.+:[0-9]+$`}
 	case reflect.TypeFor[FaultKind]():
-		return words(names(faultKeys)...)
+		return words(names(faultKinds)...)
 	case reflect.TypeFor[field.Value]():
 		return &schema{}
 	case reflect.TypeFor[field.Expectation]():

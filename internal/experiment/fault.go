@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
@@ -11,7 +10,6 @@ import (
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/scenarios"
 )
 
 // renewEvery leaves room for several missed renewals within the rig's 30-second lease.
@@ -19,8 +17,6 @@ const renewEvery = 5 * time.Second
 
 // guardedLooks is how often a before value is asked for where the contract says that it may be missing.
 const guardedLooks = 3
-
-var endContainers = []scenarios.FaultKind{scenarios.PodDelete, scenarios.ContainerKill, scenarios.Scale}
 
 // Prepare waits for the gate, picks the exact target and journals how to undo the fault. It changes nothing.
 func (s *Session) Prepare(ctx context.Context) (Progress, error) {
@@ -98,7 +94,7 @@ func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 	if err := s.env.Revalidate(ctx, s.snapshot().Identity, plan); err != nil {
 		return err
 	}
-	if findings := s.trace().Premature(); len(findings) > 0 {
+	if findings := s.trace().ConfirmedBeforeFault(); len(findings) > 0 {
 		return findings[0]
 	}
 	s.mark(evidence.Injecting, 0)
@@ -108,14 +104,14 @@ func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 // lookBefore takes the observation that before reads, again and again while one of its values is unknown.
 func (s *Session) lookBefore(ctx context.Context) error {
 	// A container's count of OOM kills goes with it, so this may be the last chance to read it.
-	if err := s.look(ctx, slices.Contains(endContainers, s.Rules.Fault.Kind)); err != nil {
+	if err := s.look(ctx, s.Rules.Fault.Kind.Traits().EndsContainers); err != nil {
 		return err
 	}
 	looks := 0
 	return s.within(ctx, s.Rules.Fault.Within.Std(), func(t judge.Trace) bool {
 		looks++
 		needed, guarded := t.BeforeUnknown()
-		return len(needed) == 0 && (looks >= guardedLooks || len(guarded) == 0 && len(t.Premature()) == 0)
+		return len(needed) == 0 && (looks >= guardedLooks || len(guarded) == 0 && len(t.ConfirmedBeforeFault()) == 0)
 	})
 }
 
@@ -141,7 +137,7 @@ func (s *Session) Hold(ctx context.Context) (Progress, error) {
 }
 
 func (s *Session) confirm(ctx context.Context, plan Plan) error {
-	if err := s.hear(ctx, judge.Trace.Unfelt); err != nil {
+	if err := s.hear(ctx, judge.Trace.GateStillClosed); err != nil {
 		return err
 	}
 	var proof evidence.Proof

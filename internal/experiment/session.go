@@ -160,7 +160,7 @@ func (s *Session) progress() Progress {
 
 // halted reports whether going on could teach us nothing more.
 func (s *Session) halted() bool {
-	return len(s.snapshot().Findings) > 0 || s.Control && s.trace().Shown()
+	return len(s.snapshot().Findings) > 0 || s.Control && s.trace().ControlViolatedAll()
 }
 
 // decided is halted, or a violation that no later observation could take back.

@@ -50,7 +50,7 @@ func (s *Session) RunUnharmed(ctx context.Context) (Progress, error) {
 		if s.marked(evidence.Begun, 0) {
 			return nil
 		}
-		if err := s.passUnharmed(ctx); err != nil || len(s.trace().Weak()) > 0 {
+		if err := s.passUnharmed(ctx); err != nil || len(s.trace().ControlFailsWithoutFault()) > 0 {
 			return err
 		}
 		return s.begin(ctx, evidence.Begun)

@@ -197,15 +197,16 @@ func (in inventory) fault(f *scenarios.Fault) {
 	if w.Replicas == 0 {
 		in.file.report(at.To("target"), "%s has no replicas, so there is nothing to break; give it some", f.Target)
 	}
-	if slices.Contains([]scenarios.FaultKind{scenarios.ContainerKill, scenarios.ProcessPause, scenarios.Memory}, f.Kind) {
+	traits := f.Kind.Traits()
+	if traits.Scope == scenarios.OnContainer {
 		in.container(at, f.Target, &f.Container)
 	}
 	_, hasContainer := w.Container(f.Container)
 	limit := scenarios.Bytes(w.MemoryLimit(f.Container))
 	switch {
-	case f.Kind == scenarios.Scale && w.UsesEmptyDir() && !f.LosesData:
+	case traits.WipesEmptyDirs && w.UsesEmptyDir() && !f.LosesData:
 		in.file.report(at.To("target"), "scaling %s down wipes its emptyDir; give it a volume claim, or admit the loss with loses_data: true", f.Target)
-	case f.Kind != scenarios.Memory || !hasContainer:
+	case !traits.NeedsMemoryLimit || !hasContainer:
 	case limit == 0:
 		in.file.report(at.To("target"), "the container %s has no memory limit, so the fault would fill the node; set resources.limits.memory", f.Container)
 	case len(f.Headroom) > 0 && f.Headroom[0] >= limit:

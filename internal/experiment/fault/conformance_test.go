@@ -154,7 +154,7 @@ func (s specimen) lateInject(b *bench) {
 func (s specimen) lifecycle(b *bench) {
 	p := b.inject(s.spec)
 	must(b.T, Inject(b.ctx, b.Env, p))
-	if Traits(s.spec.Kind).NeedsTraffic {
+	if s.spec.Kind.Traits().NeedsTraffic {
 		b.runOut(Confirm, p, verdict.FaultNotActivated, "no bytes")
 		s.broken(b, p)
 	}

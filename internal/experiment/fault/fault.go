@@ -34,34 +34,17 @@ type lasting interface {
 	renew(ctx context.Context, env Env, p Plan) error
 }
 
-// Needs is what the rest of the harness must know about a kind.
-type Needs struct {
-	// HasVictim: the fault hits one pod of its target.
-	HasVictim bool
-	// NeedsVolume: the target's pods must have the rig's volumes.
-	NeedsVolume bool
-	// NeedsTraffic: the fault cannot be confirmed until the application uses it.
-	NeedsTraffic bool
-	// CutsCaller: the fault itself may hang up the call that a gate holds.
-	CutsCaller bool
+// kinds gives the implementation of each row of the table in scenarios/fault_kinds.go.
+var kinds = map[scenarios.FaultKind]kind{
+	scenarios.PodDelete:     podDelete{},
+	scenarios.ContainerKill: containerKill{inContainer{rig.Kill}},
+	scenarios.ProcessPause:  processPause{held{inContainer{rig.Pause}}},
+	scenarios.Scale:         scale{},
+	scenarios.Network:       network{},
+	scenarios.Memory:        memory{held{inContainer{rig.Ballast}}},
+	scenarios.ConfigSkew:    configSkew{},
+	scenarios.Custom:        custom{},
 }
-
-var kinds = map[scenarios.FaultKind]struct {
-	kind
-	Needs
-}{
-	scenarios.PodDelete:     {podDelete{}, Needs{HasVictim: true, CutsCaller: true}},
-	scenarios.ContainerKill: {containerKill{inContainer{rig.Kill}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
-	scenarios.ProcessPause:  {processPause{held{inContainer{rig.Pause}}}, Needs{HasVictim: true, NeedsVolume: true}},
-	scenarios.Scale:         {scale{}, Needs{CutsCaller: true}},
-	scenarios.Network:       {network{}, Needs{NeedsTraffic: true, CutsCaller: true}},
-	scenarios.Memory:        {memory{held{inContainer{rig.Ballast}}}, Needs{HasVictim: true, NeedsVolume: true, CutsCaller: true}},
-	scenarios.ConfigSkew:    {configSkew{}, Needs{}},
-	scenarios.Custom:        {custom{}, Needs{CutsCaller: true}},
-}
-
-// Traits looks a kind up.
-func Traits(name scenarios.FaultKind) Needs { return kinds[name].Needs }
 
 // Env is an experiment's way into its namespace.
 type Env struct {
@@ -137,7 +120,7 @@ func Confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 
 // Renew extends the lease of a fault that has one, and finds fault_lapsed if a lasting fault has ended early.
 func Renew(ctx context.Context, env Env, p Plan) error {
-	if k, ok := kinds[p.Spec.Kind].kind.(lasting); ok {
+	if k, ok := kinds[p.Spec.Kind].(lasting); ok {
 		return classify(k.renew(ctx, env, p), verdict.FaultLapsed)
 	}
 	return nil
@@ -151,7 +134,7 @@ func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 
 // verify returns the plan's kind, if the environment is the one that the plan was made in.
 func (p Plan) verify(ctx context.Context, env Env) (kind, error) {
-	row, known := kinds[p.Spec.Kind]
+	k, known := kinds[p.Spec.Kind]
 	switch {
 	case p.Version > planVersion:
 		return nil, verdict.Found(verdict.HarnessError, "the fault's plan has version %d and this program reads %d; use a newer shakedown", p.Version, planVersion)
@@ -160,5 +143,5 @@ func (p Plan) verify(ctx context.Context, env Env) (kind, error) {
 	case p.Namespace != env.Namespace.Ref():
 		return nil, changed("the fault was planned in another namespace")
 	}
-	return row.kind, env.Namespace.Verify(ctx)
+	return k, env.Namespace.Verify(ctx)
 }

@@ -82,7 +82,7 @@ func (l *Environment) Inject(ctx context.Context, plan experiment.Plan) (gateHel
 	}
 	gate, err := settle(ctx, gateID)
 	// Some faults end the held call themselves.
-	return gate.Held || gate.Holding || fault.Traits(l.scenario.Fault.Kind).CutsCaller && *l.read().GateWasHolding, err
+	return gate.Held || gate.Holding || l.scenario.Fault.Kind.Traits().CutsCaller && *l.read().GateWasHolding, err
 }
 
 // Confirm measures that the fault took effect.

@@ -37,7 +37,7 @@ func (l *Environment) Plan(ctx context.Context, named func(pod string) bool) (ex
 // victim is empty where the oldest pod will do.
 func (l *Environment) victim(ctx context.Context, named func(pod string) bool) (string, error) {
 	spec := l.scenario.Fault
-	if !fault.Traits(spec.Kind).HasVictim {
+	if !spec.Kind.HasVictim() {
 		return "", nil
 	}
 	pods := slices.DeleteFunc(l.namespace.Pods(spec.Target), func(pod kube.Pod) bool {

@@ -16,21 +16,21 @@ func (t Trace) throughout(name, condition string, w window) check {
 		c.code, c.got = verdict.ContractViolated, inputs(condition, s.fields)
 	} else if s, found := w.first(condition, unknown); found || len(w.whole()) == 0 {
 		c.code, c.got, c.detail = verdict.FieldUnknown, inputs(condition, s.fields), string(s.ask(question{condition: condition}).misuse)
-	} else if blind := t.blindSpell(condition, w); blind != "" {
+	} else if blind := t.unobservedInterval(condition, w); blind != "" {
 		c.code, c.got, c.detail = verdict.ObservationGap, "unseen", blind
 	}
 	return c
 }
 
-// blindSpell says when a condition could have been false unseen. Counters have none: their later values
+// unobservedInterval says when a condition could have been false unseen. Counters have none: their later values
 // show what happened meanwhile.
-func (t Trace) blindSpell(condition string, w window) string {
-	bridged := func(path string) bool { return t.cumulative(path) || isBefore(path) }
-	if w.gap() > 0 && len(slices.DeleteFunc(slices.Clone(reads(condition)), bridged)) > 0 {
-		return notLooking(w.gap())
+func (t Trace) unobservedInterval(condition string, w window) string {
+	survivesGap := func(path string) bool { return t.cumulative(path) || isBefore(path) }
+	if w.gap() > 0 && len(slices.DeleteFunc(slices.Clone(reads(condition)), survivesGap)) > 0 {
+		return describeGap(w.gap())
 	}
 	// With has(), the contract already accepts that a field goes unseen.
-	gauges := slices.DeleteFunc(needs(condition), bridged)
+	gauges := slices.DeleteFunc(needs(condition), survivesGap)
 	for _, delay := range t.record.Delays {
 		if w[0].Phase <= delay.Phase && delay.Phase <= w.newest().Phase && touches(gauges, delay.Field) {
 			return fmt.Sprintf("%s went unread for %v, because its probe was slow; a longer converge.interval accepts that", delay.Field, delay.Gap.Std())
@@ -39,14 +39,14 @@ func (t Trace) blindSpell(condition string, w window) string {
 	return ""
 }
 
-func notLooking(gap evidence.Millis) string {
+func describeGap(gap evidence.Millis) string {
 	return fmt.Sprintf("the harness could not look for %v: its worker was away, or the machine was starved", gap.Std())
 }
 
 // always checks a named condition, leaving out the early observations in which its fields cannot exist yet.
 func (t Trace) always(name string, w window) check {
 	condition, all := t.rules.Always[name], w
-	early := func(s sight) bool { return s.holds(condition) == unknown && t.tooEarly(condition, s) }
+	early := func(s snapshot) bool { return s.holds(condition) == unknown && t.tooEarly(condition, s) }
 	for len(w) > 0 && (early(w[0]) || w[0].Partial && w[0].holds(condition) == unknown) {
 		w = w[1:]
 	}
@@ -63,13 +63,13 @@ func (t Trace) always(name string, w window) check {
 }
 
 // tooEarly reports whether the start probes are unanswered, or the condition reads what a later step brings.
-func (t Trace) tooEarly(condition string, s sight) bool {
+func (t Trace) tooEarly(condition string, s snapshot) bool {
 	injected := t.reached(evidence.Injecting) && s.Phase >= t.phase(evidence.Injecting)
 	return !answered("", s) || !injected && readsBefore(condition) || t.awaitsStep(condition, s)
 }
 
 // awaitsStep reports whether a condition reads an action's field or a further operation that is still to come.
-func (t Trace) awaitsStep(condition string, s sight) bool {
+func (t Trace) awaitsStep(condition string, s snapshot) bool {
 	return !t.version1() && slices.ContainsFunc(missing(s.fields, reads(condition)), func(path string) bool {
 		alias, _, _ := strings.Cut(path, ".")
 		_, further := t.rules.Terminal[alias]

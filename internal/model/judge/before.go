@@ -9,7 +9,7 @@ import (
 )
 
 // before is the observation at the moment of injection.
-func (t Trace) before() sight { return t.between(evidence.Begun, evidence.Injecting).last() }
+func (t Trace) before() snapshot { return t.between(evidence.Begun, evidence.Injecting).last() }
 
 func isBefore(path string) bool { return strings.HasPrefix(path, field.Before+".") }
 

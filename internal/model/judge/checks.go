@@ -35,7 +35,7 @@ func (t Trace) expect(name string, want field.Expectation, w window, final bool)
 	if t.cumulative(name) {
 		for _, s := range slices.Backward(w) {
 			if got, known := s.fields[name]; known && want.Exceeded(got) {
-				c.got, c.code = brief(got), verdict.ContractViolated
+				c.got, c.code = abbreviate(got), verdict.ContractViolated
 				return c, true
 			}
 		}
@@ -44,7 +44,7 @@ func (t Trace) expect(name string, want field.Expectation, w window, final bool)
 	if !known {
 		return c, final
 	}
-	c.got = brief(got)
+	c.got = abbreviate(got)
 	if err := want.Mismatch(got); err != nil {
 		c.detail = err.Error()
 	} else if want.Holds(got) {
@@ -56,7 +56,7 @@ func (t Trace) expect(name string, want field.Expectation, w window, final bool)
 }
 
 // invariant checks a named condition on a system at rest.
-func (t Trace) invariant(name string, rest sight) check {
+func (t Trace) invariant(name string, rest snapshot) check {
 	rule := t.rules.Invariants[name]
 	a := rest.ask(question{rule.Alias, rule.Condition})
 	c := check{name: name, want: rule.Condition, got: "held", detail: string(a.misuse)}
@@ -71,9 +71,9 @@ func (t Trace) invariant(name string, rest sight) check {
 
 // checks gives every check of the contract that has an answer. Before the system is at rest those are the
 // violations, and its expected end counts only where it is owed.
-func (t Trace) checks(atRest, endOwed bool) []check {
+func (t Trace) checks(atRest, expectationsApply bool) []check {
 	var checks []check
-	w, final := t.since(evidence.Begun), atRest && endOwed
+	w, final := t.since(evidence.Begun), atRest && expectationsApply
 	for _, name := range names(t.rules.Expect) {
 		if c, answered := t.expect(name, t.rules.Expect[name], w, final); answered {
 			checks = append(checks, c)
@@ -85,7 +85,7 @@ func (t Trace) checks(atRest, endOwed bool) []check {
 		}
 	}
 	// An invariant holds after any fault, so also after one that was not the planned one.
-	if atRest && (endOwed || t.Converging().settled()) {
+	if atRest && (expectationsApply || t.Converging().settled()) {
 		for _, name := range names(t.rules.Invariants) {
 			checks = append(checks, t.invariant(name, w.last()))
 		}

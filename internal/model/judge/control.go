@@ -8,8 +8,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Weak says what a control got wrong with no fault at all. Such a build would break anyway, and shows nothing.
-func (t Trace) Weak() verdict.Findings {
+// ControlFailsWithoutFault says what a control got wrong with no fault at all. Such a build would break anyway, and shows nothing.
+func (t Trace) ControlFailsWithoutFault() verdict.Findings {
 	unharmed := t.Unharmed()
 	if !unharmed.settled() {
 		return verdict.Findings{verdict.Found(verdict.ControlDidNotFail, "the control did not finish the operation even with no fault")}
@@ -20,7 +20,7 @@ func (t Trace) Weak() verdict.Findings {
 		if want, ok := t.rules.Steady[name]; ok {
 			c, _ = t.expect(name, want, unharmed.seen, true)
 		}
-		if early, wrong := t.broke(name, t.between(evidence.Begun, evidence.Injecting), false); wrong {
+		if early, wrong := t.violatedIn(name, t.between(evidence.Begun, evidence.Injecting), false); wrong {
 			c = early
 		}
 		// A check that reads `before` has no answer until there is an injection.
@@ -59,11 +59,11 @@ func (t Trace) named(name string, w window, final bool) (check, bool) {
 	return t.expect(name, t.rules.Expect[name], w, final)
 }
 
-// broke reports whether a field or named check was seen wrong in a window. A weak build that loses a
+// violatedIn reports whether a field or named check was seen wrong in a window. A weak build that loses a
 // counter's count has broken it.
-func (t Trace) broke(name string, w window, final bool) (check, bool) {
+func (t Trace) violatedIn(name string, w window, final bool) (check, bool) {
 	c, answered := t.named(name, w, final)
-	if slices.ContainsFunc(w.newest().fallen, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
+	if slices.ContainsFunc(w.newest().resetCounters, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
 		c.code, c.got, answered = verdict.ContractViolated, "a counter that fell", true
 	}
 	return c, answered && c.wrong()
@@ -71,11 +71,11 @@ func (t Trace) broke(name string, w window, final bool) (check, bool) {
 
 // violated gives want against got for all that the control names, and the names that it really broke.
 func (t Trace) violated() evidence.ControlJudgement {
-	final := t.played() && t.Converging().final()
-	counts := t.landed() && len(t.Weak()) == 0
+	final := t.actionsCompleted() && t.Converging().final()
+	counts := t.activationProved() && len(t.ControlFailsWithoutFault()) == 0
 	j := evidence.ControlJudgement{Violated: []string{}}
 	for _, name := range t.rules.Violates {
-		c, wrong := t.broke(name, t.since(evidence.Injecting), final)
+		c, wrong := t.violatedIn(name, t.since(evidence.Injecting), final)
 		if wrong && counts {
 			j.Violated = append(j.Violated, name)
 		} else if c.wrong() {
@@ -86,31 +86,31 @@ func (t Trace) violated() evidence.ControlJudgement {
 	return j
 }
 
-// Shown reports whether a control has broken all that it names, so that it may stop.
-func (t Trace) Shown() bool {
-	return len(t.rules.Violates) > 0 && t.landed() && len(t.violated().Violated) == len(t.rules.Violates)
+// ControlViolatedAll reports whether a control has broken all that it names, so that it may stop.
+func (t Trace) ControlViolatedAll() bool {
+	return len(t.rules.Violates) > 0 && t.activationProved() && len(t.violated().Violated) == len(t.rules.Violates)
 }
 
 // control judges a control's record. Its findings are never the candidate's failure.
 func (t Trace) control() (evidence.ControlJudgement, verdict.Findings) {
-	j, findings := t.violated(), slices.Concat(t.trouble(), t.landing())
+	j, findings := t.violated(), slices.Concat(t.harnessFindings(), t.activationProblems())
 	// What broke the weak build may then have been ours.
 	if disturbances := t.disturbances(); len(disturbances) > 0 && len(findings) == 0 {
 		findings = verdict.Findings{disturbances[0].finding}
 	} else if !t.record.Whole() {
 		findings = append(findings, incomplete)
 	}
-	if len(findings) == 0 && t.Shown() {
+	if len(findings) == 0 && t.ControlViolatedAll() {
 		return j, nil
 	}
 	for i := range findings {
 		findings[i].Check = strings.TrimSpace("control " + findings[i].Check)
 	}
 	switch {
-	case findings.Has(verdict.Cancelled) || t.Shown():
-	case t.reached(evidence.Unharmed) && t.Unharmed().Over() && len(t.Weak()) > 0:
-		findings = append(findings, t.Weak()...)
-	case !t.landed():
+	case findings.Has(verdict.Cancelled) || t.ControlViolatedAll():
+	case t.reached(evidence.Unharmed) && t.Unharmed().Over() && len(t.ControlFailsWithoutFault()) > 0:
+		findings = append(findings, t.ControlFailsWithoutFault()...)
+	case !t.activationProved():
 		findings = append(findings, verdict.Found(verdict.ControlDidNotFail, "the control's fault was never proved"))
 	default:
 		for _, c := range j.Checks {

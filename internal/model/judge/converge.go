@@ -56,7 +56,7 @@ func (s Settling) Missing() int {
 func (s Settling) Over() bool { return s.Missing() == 0 && s.complete(s.seen.last()) || s.late() }
 
 // complete is false while a field that is unknown may yet be seen, or a pod may yet turn ready.
-func (s Settling) complete(last sight) bool {
+func (s Settling) complete(last snapshot) bool {
 	return len(missing(last.sampled, s.needs)) == 0 && !s.trace.unready(last) &&
 		!slices.ContainsFunc(s.invariants, func(q question) bool { return last.ask(q) == answer{} })
 }
@@ -97,7 +97,7 @@ func (s Settling) findings() verdict.Findings {
 		}
 	}
 	if s.seen.gap() > 0 {
-		c.code, c.detail = verdict.ObservationGap, notLooking(s.seen.gap())
+		c.code, c.detail = verdict.ObservationGap, describeGap(s.seen.gap())
 	} else if s.trace.terminal(last) == unknown {
 		c.code = verdict.FieldUnknown
 	}

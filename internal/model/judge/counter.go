@@ -8,34 +8,34 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// dropFallen makes a counter unknown once it has gone down. It was reset, and what it had counted is lost.
-func (s *sight) dropFallen(counters []string) {
-	s.counted = s.counted.With("", nil)
+// dropResetCounters makes a counter unknown once it has gone down. It was reset, and what it had counted is lost.
+func (s *snapshot) dropResetCounters(counters []string) {
+	s.counters = s.counters.With("", nil)
 	for _, name := range counters {
-		if now, known := s.fields[name]; known && !slices.Contains(s.fallen, name) {
-			last, counted := s.counted[name]
+		if now, known := s.fields[name]; known && !slices.Contains(s.resetCounters, name) {
+			last, counted := s.counters[name]
 			if !counted {
 				last = field.Int(0)
 			}
 			if order, _ := now.Compare(last); order < 0 {
-				s.fallen = append(slices.Clip(s.fallen), name)
+				s.resetCounters = append(slices.Clip(s.resetCounters), name)
 			}
-			s.counted[name] = now
+			s.counters[name] = now
 		}
 	}
-	for _, name := range s.fallen {
+	for _, name := range s.resetCounters {
 		delete(s.fields, name)
 	}
 }
 
 // resets names the counters that the rules read, and that fell.
 func (t Trace) resets() (findings verdict.Findings) {
-	fallen := t.since(evidence.Begun).newest().fallen
-	if len(fallen) == 0 {
+	resetCounters := t.since(evidence.Begun).newest().resetCounters
+	if len(resetCounters) == 0 {
 		return nil
 	}
 	mentioned, _ := Mentions(t.rules)
-	for _, name := range fallen {
+	for _, name := range resetCounters {
 		if touches(mentioned, name) {
 			findings = append(findings, verdict.Finding{Code: verdict.CounterReset, Check: name, Detail: "the counter fell, so what it counted is unknown"})
 		}

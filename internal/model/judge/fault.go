@@ -9,10 +9,10 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Premature checks the observation before the injection: a confirm that is not false then proves nothing later.
-func (t Trace) Premature() verdict.Findings {
+// ConfirmedBeforeFault checks the observation before the injection: a confirm that is not false then proves nothing later.
+func (t Trace) ConfirmedBeforeFault() verdict.Findings {
 	before, confirm := t.before(), t.rules.Fault.Confirm
-	asIfInjected := sight{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
+	asIfInjected := snapshot{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
 	// An operation that has not been started has no fields to be false, and nor has the inject probe.
 	exists := len(t.started(before)) > 0 && !t.awaitsStep(confirm, before)
 	if was := asIfInjected.holds(confirm); confirm != "" && (was == yes || was == unknown && exists) {
@@ -21,22 +21,22 @@ func (t Trace) Premature() verdict.Findings {
 	return nil
 }
 
-// Unfelt says why the gate may not open yet, if its until has not come true since the injection.
-func (t Trace) Unfelt() verdict.Findings {
-	return t.unseen("gate until", t.rules.Fault.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+// GateStillClosed says why the gate may not open yet, if its until has not come true since the injection.
+func (t Trace) GateStillClosed() verdict.Findings {
+	return t.requireObserved("gate until", t.rules.Fault.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
 // Unconfirmed says why the application's own proof of the fault is missing, if it is.
 func (t Trace) Unconfirmed() verdict.Findings {
-	return t.unseen("confirm", t.rules.Fault.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+	return t.requireObserved("confirm", t.rules.Fault.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
 // Unrestored says why the application's own proof of restoration is missing, if it is.
 func (t Trace) Unrestored() verdict.Findings {
-	return t.unseen("restored", t.rules.Fault.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
+	return t.requireObserved("restored", t.rules.Fault.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
 }
 
-func (t Trace) unseen(name, condition string, w window, code verdict.Code) verdict.Findings {
+func (t Trace) requireObserved(name, condition string, w window, code verdict.Code) verdict.Findings {
 	if condition == "" || w.ever(condition, yes) {
 		return nil
 	}
@@ -50,24 +50,24 @@ func (t Trace) restorationUnproved() verdict.Findings {
 	if t.version1() || f == nil || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
 		return nil
 	}
-	inForce := slices.DeleteFunc(slices.Clone(t.between(evidence.Injecting, evidence.Restoring)), func(s sight) bool {
+	inForce := slices.DeleteFunc(slices.Clone(t.between(evidence.Injecting, evidence.Restoring)), func(s snapshot) bool {
 		return s.holds(f.Confirm) != yes || s.Partial && s.holds(f.Restored) == unknown
 	})
-	known := slices.DeleteFunc(slices.Clone(inForce), func(s sight) bool { return s.holds(f.Restored) == unknown })
+	known := slices.DeleteFunc(slices.Clone(inForce), func(s snapshot) bool { return s.holds(f.Restored) == unknown })
 	if known.newest().holds(f.Restored) == no {
 		return nil
 	}
 	return check{name: "restored", want: "false while the fault is in force", got: inputs(f.Restored, inForce.newest().fields), code: verdict.RestorationUnproved}.findings()
 }
 
-// landed reports whether the fault was proved to happen, and to meet the operation.
-func (t Trace) landed() bool {
+// activationProved reports whether the fault was proved to happen, and to meet the operation.
+func (t Trace) activationProved() bool {
 	j := journal.Journal{Transitions: t.record.Journal}
-	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.MutationConfirmed) && len(t.landing()) == 0
+	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.MutationConfirmed) && len(t.activationProblems()) == 0
 }
 
-// undone reports whether the fault was proved to be gone.
-func (t Trace) undone() bool {
+// rollbackProved reports whether the fault was proved to be gone.
+func (t Trace) rollbackProved() bool {
 	j := journal.Journal{Transitions: t.record.Journal}
 	return t.record.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) &&
 		len(t.Unrestored()) == 0 && len(t.restorationUnproved()) == 0

@@ -39,7 +39,7 @@ func (t Trace) MustHold() bool {
 }
 
 // streams reports whether an operation has begun a stream.
-func streams(alias string, s sight) bool {
+func streams(alias string, s snapshot) bool {
 	for name := range s.fields {
 		if of, figure := field.ParseStream(name); figure != "" && of == alias {
 			return true

@@ -10,7 +10,7 @@ import (
 )
 
 // started lists the aliases of the operations that have been started.
-func (t Trace) started(s sight) []string {
+func (t Trace) started(s snapshot) []string {
 	return slices.DeleteFunc(names(t.rules.Terminal), func(alias string) bool {
 		_, known := s.fields[field.Starting(alias)]
 		return !known
@@ -18,11 +18,11 @@ func (t Trace) started(s sight) []string {
 }
 
 // answered reports whether an operation's start probes have all been answered.
-func answered(alias string, s sight) bool {
+func answered(alias string, s snapshot) bool {
 	return s.fields[field.Starting(alias)].Equal(field.Bool(false))
 }
 
-func (t Trace) ended(alias string, s sight) truth {
+func (t Trace) ended(alias string, s snapshot) truth {
 	switch {
 	case !answered(alias, s):
 		return no
@@ -33,7 +33,7 @@ func (t Trace) ended(alias string, s sight) truth {
 }
 
 // terminal is whether every started operation has ended. It is unknown while none has started.
-func (t Trace) terminal(s sight) truth {
+func (t Trace) terminal(s snapshot) truth {
 	var truths []truth
 	for _, alias := range t.started(s) {
 		truths = append(truths, t.ended(alias, s))
@@ -58,14 +58,14 @@ func (t Trace) reopened() verdict.Findings {
 	var findings verdict.Findings
 	for _, alias := range t.started(t.seen.newest()) {
 		condition := t.rules.Terminal[alias]
-		var end sight
+		var end snapshot
 		for _, s := range t.since(evidence.Begun) {
 			state := t.ended(alias, s)
 			if state == unknown || state == no && end.fields == nil {
 				continue
 			}
 			was, is := view(alias, end.fields), view(alias, s.fields)
-			if end.fields != nil && !t.acted(end.Phase, s.Phase) && (state == no || !sameWords(condition, was, is)) {
+			if end.fields != nil && !t.acted(end.Phase, s.Phase) && (state == no || !sameStrings(condition, was, is)) {
 				findings = append(findings, verdict.Finding{
 					Code: verdict.ContractViolated, Check: field.Join(alias, "terminal"),
 					Want: inputs(condition, was), Got: inputs(condition, is), Detail: "it changed after the operation had ended",
@@ -74,8 +74,8 @@ func (t Trace) reopened() verdict.Findings {
 			}
 			// The end is dated from when it was first seen, since an action's effect may take a while to show.
 			if state == no {
-				end = sight{}
-			} else if end.fields == nil || !sameWords(condition, was, is) {
+				end = snapshot{}
+			} else if end.fields == nil || !sameStrings(condition, was, is) {
 				end = s
 			}
 		}
@@ -83,8 +83,8 @@ func (t Trace) reopened() verdict.Findings {
 	return findings
 }
 
-// sameWords compares the strings that a condition reads. A count may rightly go on growing past the end.
-func sameWords(condition string, a, b field.Set) bool {
+// sameStrings compares the strings that a condition reads. A count may rightly go on growing past the end.
+func sameStrings(condition string, a, b field.Set) bool {
 	return !slices.ContainsFunc(reads(condition), func(name string) bool {
 		_, isString := a[name].Native().(string)
 		now, known := b[name]

@@ -38,7 +38,7 @@ func (t Trace) lateEffects() (findings verdict.Findings) {
 			} else if !changed[name] && !field.IsReadiness(name) && !was.Equal(s.sampled[name]) {
 				changed[name] = true
 				findings = append(findings, verdict.Finding{
-					Code: verdict.ContractViolated, Check: name, Want: brief(was), Got: brief(s.sampled[name]),
+					Code: verdict.ContractViolated, Check: name, Want: abbreviate(was), Got: abbreviate(s.sampled[name]),
 					Detail: fmt.Sprintf("it changed %v after the system had settled", (s.From - t.at(evidence.Settled)).Std()),
 				})
 			}

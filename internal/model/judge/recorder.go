@@ -17,8 +17,8 @@ const (
 	keepAllBytes        = 256 << 10
 	timelineSteps       = 50
 	timelineBytes       = evidence.MaxRecordBytes / 4
-	// aftermath is how many observations are kept from each that matters, to show what followed it.
-	aftermath = 3
+	// trailingContext is how many observations are kept from each that matters, to show what followed it.
+	trailingContext = 3
 )
 
 // A Sample is one look at the system.
@@ -48,7 +48,7 @@ func (r *Recorder) Trace(record evidence.Record) Trace {
 // Observe adds a sample to the record's newest phase. It reports false, and adds nothing, where there is no room.
 func (r *Recorder) Observe(record *evidence.Record, sample Sample) bool {
 	t := Trace{rules: r.rules, record: *record, seen: r.seen}
-	next, newest := t.seeSample(sample), t.seen.newest()
+	next, newest := t.replaySample(sample), t.seen.newest()
 	kept, bytes := len(r.seen), r.bytes
 	repeats := kept > 0 && newest.Phase == next.Phase && next.Gap == 0 && !next.Changes()
 	switch {
@@ -57,9 +57,9 @@ func (r *Recorder) Observe(record *evidence.Record, sample Sample) bool {
 	case repeats && !newest.Partial:
 		newest.To, newest.Samples = next.To, newest.Samples+1
 		next, kept = newest, kept-1
-	case r.crowded(next) && t.dull(next):
+	case r.overBudget(next) && t.newestIsRedundant(next):
 		t.seen, kept = t.seen[:kept-1], kept-1
-		next = t.seeSample(sample)
+		next = t.replaySample(sample)
 		next.Skipped = newest.Skipped + newest.Samples
 		bytes += size(next.Observation) - size(newest.Observation)
 	default:
@@ -74,38 +74,38 @@ func (r *Recorder) Observe(record *evidence.Record, sample Sample) bool {
 	return true
 }
 
-func (t Trace) seeSample(sample Sample) sight {
+func (t Trace) replaySample(sample Sample) snapshot {
 	o := t.seen.newest().state.Diff(sample.Fields, sample.Partial)
 	o.Phase, o.From, o.To, o.Gap = len(t.record.Marks), sample.At, sample.At, sample.Gap
-	return t.see(o)
+	return t.replay(o)
 }
 
-// crowded reports whether the newest observation must earn its place, now that another follows it.
-func (r *Recorder) crowded(next sight) bool {
+// overBudget reports whether the newest observation must earn its place, now that another follows it.
+func (r *Recorder) overBudget(next snapshot) bool {
 	n := len(r.seen)
-	if n <= aftermath || n < keepAllObservations && r.bytes < keepAllBytes {
+	if n <= trailingContext || n < keepAllObservations && r.bytes < keepAllBytes {
 		return false
 	}
 	return r.bytes > timelineBytes || next.From-r.seen[n-2].From < next.From/timelineSteps
 }
 
-// dull reports whether the judgement is the same without the newest observation.
-func (t Trace) dull(next sight) bool {
+// newestIsRedundant reports whether the judgement is the same without the newest observation.
+func (t Trace) newestIsRedundant(next snapshot) bool {
 	newest := t.seen.newest()
-	alike := append(slices.Clone(t.seen[len(t.seen)-aftermath-1:]), next)
+	neighbours := append(slices.Clone(t.seen[len(t.seen)-trailingContext-1:]), next)
 	if newest.Partial {
 		// Nothing reads a partial observation for its values, or for what follows it.
-		alike = t.seen[len(t.seen)-2:]
+		neighbours = t.seen[len(t.seen)-2:]
 	}
-	like := t.likeness(newest)
+	want := t.fingerprint(newest)
 	return !t.reached(evidence.Settled) && newest.Gap == 0 && next.Gap == 0 &&
-		!slices.ContainsFunc(alike, func(s sight) bool { return t.likeness(s) != like })
+		!slices.ContainsFunc(neighbours, func(s snapshot) bool { return t.fingerprint(s) != want })
 }
 
-// likeness is all that the rules make of an observation which is not the last of its phase.
-func (t Trace) likeness(s sight) string {
+// fingerprint is all that the rules make of an observation which is not the last of its phase.
+func (t Trace) fingerprint(s snapshot) string {
 	var text strings.Builder
-	fmt.Fprintln(&text, s.Phase, s.Partial, s.fallen)
+	fmt.Fprintln(&text, s.Phase, s.Partial, s.resetCounters)
 	for _, q := range questions(t.rules) {
 		fmt.Fprintln(&text, s.ask(q))
 	}

@@ -19,9 +19,9 @@ func (t Trace) recovery() *evidence.Millis {
 	}
 	w, recovered := t.between(evidence.Restoring, evidence.Settled).whole(), restoring
 	for _, alias := range t.started(w.last()) {
-		i := t.workedAgain(alias, w)
+		i := t.resumedAt(alias, w)
 		if condition := t.rules.Recovered[alias]; condition != "" {
-			i = lastStretch(w, func(s sight) truth { return s.ask(question{alias, condition}).truth })
+			i = lastBecameTrue(w, func(s snapshot) truth { return s.ask(question{alias, condition}).truth })
 		}
 		if i < 0 {
 			return nil
@@ -31,9 +31,9 @@ func (t Trace) recovery() *evidence.Millis {
 	return new(recovered - restoring)
 }
 
-// lastStretch finds where a condition came true for the last time. The first time may be only a stale
+// lastBecameTrue finds where a condition came true for the last time. The first time may be only a stale
 // reading, from before the fault was noticed.
-func lastStretch(w window, holds func(sight) truth) int {
+func lastBecameTrue(w window, holds func(snapshot) truth) int {
 	start, within := -1, false
 	for i, s := range w {
 		now := holds(s) == yes
@@ -45,8 +45,8 @@ func lastStretch(w window, holds func(sight) truth) int {
 	return start
 }
 
-// workedAgain finds the first sign of life from an operation after the last sign of trouble.
-func (t Trace) workedAgain(alias string, w window) int {
+// resumedAt finds the first sign of life from an operation after the last sign of trouble.
+func (t Trace) resumedAt(alias string, w window) int {
 	previous, again := t.between(evidence.Begun, evidence.Restoring).last(), -1
 	for i, s := range w {
 		alive := rose(alias, field.Successes, previous, s) || t.ended(alias, s) == yes ||
@@ -64,7 +64,7 @@ func (t Trace) workedAgain(alias string, w window) int {
 	return again
 }
 
-func anyUnready(s sight) bool {
+func anyUnready(s snapshot) bool {
 	return slices.ContainsFunc(names(s.fields), func(name string) bool {
 		_, figure := field.ParseWorkload(name)
 		return figure == field.Unready && !s.fields[name].Equal(field.Int(0))
@@ -72,7 +72,7 @@ func anyUnready(s sight) bool {
 }
 
 // rose reports whether a figure of one of an operation's streams grew between two observations.
-func rose(alias, figure string, from, to sight) bool {
+func rose(alias, figure string, from, to snapshot) bool {
 	return slices.ContainsFunc(names(to.fields), func(name string) bool {
 		of, which := field.ParseStream(name)
 		order, _ := to.fields[name].Compare(from.fields[name])

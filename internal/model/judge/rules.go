@@ -3,10 +3,8 @@
 package judge
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -32,7 +30,7 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules.Standing = standingRules(p, s, rules)
 	if s.Control != nil {
 		rules.Violates = s.Control.Violates
-		spellOutStanding(&rules, p)
+		expectStanding(&rules, p)
 	}
 	for _, step := range s.Steps {
 		rules.Steps = append(rules.Steps, evidence.StepRules{
@@ -40,7 +38,7 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 		})
 	}
 	if f := s.Fault; f != nil {
-		rules.Fault = &evidence.FaultRules{Kind: f.Kind, Summary: summary(*f), Gated: s.Gate != nil, Confirm: f.Confirm, Restored: f.Restored, Within: f.Within}
+		rules.Fault = &evidence.FaultRules{Kind: f.Kind, Summary: f.Summary(), Gated: s.Gate != nil, Confirm: f.Confirm, Restored: f.Restored, Within: f.Within}
 		if s.Gate != nil {
 			rules.Fault.Until = s.Gate.Until
 		}
@@ -95,20 +93,4 @@ func Operations(s scenarios.Scenario) map[string]string {
 		}
 	}
 	return operations
-}
-
-func summary(f scenarios.Fault) string {
-	switch {
-	case f.Down:
-		return "link " + f.Link + " down"
-	case f.Toxic != nil:
-		var attributes []string
-		for _, name := range slices.Sorted(maps.Keys(f.Toxic.Attributes)) {
-			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
-		}
-		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.Link)
-	case f.Target.Name != "":
-		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
-	}
-	return string(f.Kind)
 }

@@ -14,7 +14,7 @@ func Run(run evidence.Run) evidence.Run {
 	for i, s := range run.Scenarios {
 		run.Scenarios[i].Judgement = Scenario(s)
 	}
-	discountIfSick(run.Scenarios)
+	discountIfBaselineFails(run.Scenarios)
 
 	var findings verdict.Findings
 	var verdicts []verdict.Verdict
@@ -37,7 +37,7 @@ func Run(run evidence.Run) evidence.Run {
 		findings = verdict.Findings{{Code: verdict.NothingChecked}}
 	}
 	run.Outcome = evidence.Outcome{Verdict: verdict.Combine(verdicts...), Codes: findings.Codes()}
-	run.Outcome.Reasons = shortfalls(run)
+	run.Outcome.Reasons = disqualifications(run)
 	run.Outcome.Qualifies = len(run.Outcome.Reasons) == 0
 	return run
 }
@@ -58,19 +58,19 @@ func stageVerdict(run evidence.Run, name evidence.StageName) verdict.Verdict {
 	return run.Stages[i].Verdict
 }
 
-// discountIfSick takes the pass from every fault scenario when the system fails with no fault at all.
-func discountIfSick(all []evidence.Scenario) {
-	sick := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.Fault == nil && s.Judgement.Verdict == verdict.Failed })
+// discountIfBaselineFails takes the pass from every fault scenario when the system fails with no fault at all.
+func discountIfBaselineFails(all []evidence.Scenario) {
+	baseline := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.Fault == nil && s.Judgement.Verdict == verdict.Failed })
 	for i := range all {
-		if j := &all[i].Judgement; sick >= 0 && all[i].Rules.Fault != nil && j.Verdict == verdict.Passed {
-			j.Findings = verdict.Findings{verdict.Found(verdict.UnhealthyBeforeFault, "scenario %s fails with no fault", all[sick].Rules.Name)}
+		if j := &all[i].Judgement; baseline >= 0 && all[i].Rules.Fault != nil && j.Verdict == verdict.Passed {
+			j.Findings = verdict.Findings{verdict.Found(verdict.UnhealthyBeforeFault, "scenario %s fails with no fault", all[baseline].Rules.Name)}
 			j.Verdict = j.Findings.Verdict()
 		}
 	}
 }
 
-// shortfalls lists what stands between a run and qualifying. No other code decides that.
-func shortfalls(run evidence.Run) []string {
+// disqualifications lists what stands between a run and qualifying. No other code decides that.
+func disqualifications(run evidence.Run) []string {
 	var reasons []string
 	if run.Outcome.Verdict != verdict.Passed {
 		reasons = append(reasons, "its verdict is "+run.Outcome.Verdict.String())

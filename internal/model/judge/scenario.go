@@ -34,24 +34,24 @@ func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudg
 // Experiment judges the candidate in one experiment.
 func Experiment(rules evidence.Rules, record evidence.Record) evidence.Judgement {
 	t := NewTrace(rules, record)
-	j := t.judge(t.endOwed())
-	if gap := t.overstay(); gap > 0 && j.Findings.Verdict() == verdict.Failed {
+	j := t.judge(t.expectationsApply())
+	if gap := t.faultOverrun(); gap > 0 && j.Findings.Verdict() == verdict.Failed {
 		j = t.judge(false)
 		// That includes a dependency that was slow to come back.
 		j.Findings = slices.DeleteFunc(j.Findings, func(f verdict.Finding) bool { return f.Code == verdict.NotConverged })
-		j.Findings = append(j.Findings, verdict.Found(verdict.ObservationGap, "the fault outlasted its plan; %s", notLooking(gap)))
+		j.Findings = append(j.Findings, verdict.Found(verdict.ObservationGap, "the fault outlasted its plan; %s", describeGap(gap)))
 	}
-	if j = t.excuse(j); len(j.Findings) == 0 {
-		j.Findings = t.unproved()
+	if j = t.discountDisturbances(j); len(j.Findings) == 0 {
+		j.Findings = t.missingProof()
 	}
 	j.Observed, j.Recovery, j.Verdict = t.seen.last().sampled, t.recovery(), j.Findings.Verdict()
 	return j
 }
 
-// endOwed reports whether the candidate is held to its expected end. That presumes this fault, for this
+// expectationsApply reports whether the candidate is held to its expected end. That presumes this fault, for this
 // long, and these actions. Where we delivered something else, a different end is not its failure.
-func (t Trace) endOwed() bool {
-	return len(t.trouble()) == 0 && t.played() && (t.rules.Fault == nil || t.landed()) && len(t.restorationUnproved()) == 0
+func (t Trace) expectationsApply() bool {
+	return len(t.harnessFindings()) == 0 && t.actionsCompleted() && (t.rules.Fault == nil || t.activationProved()) && len(t.restorationUnproved()) == 0
 }
 
 // Violated reports whether something has been seen that is wrong whatever the end may be.
@@ -61,20 +61,20 @@ func (t Trace) Violated() bool { return t.judge(false).Findings.Verdict() == ver
 func (t Trace) AwaitsLateEffects(control bool) bool {
 	end := t.Converging()
 	return t.rules.Quiet() > 0 && end.settled() && end.complete(end.seen.last()) &&
-		(control || t.judge(t.endOwed()).Findings.Verdict() != verdict.Failed)
+		(control || t.judge(t.expectationsApply()).Findings.Verdict() != verdict.Failed)
 }
 
-func (t Trace) judge(endOwed bool) evidence.Judgement {
-	j := evidence.Judgement{FaultProved: t.landed() && t.undone() && len(t.trouble()) == 0}
-	j.Findings = slices.Concat(t.record.Findings, t.landing(), t.restorationUnproved(), t.resets(), t.reopened())
+func (t Trace) judge(expectationsApply bool) evidence.Judgement {
+	j := evidence.Judgement{FaultProved: t.activationProved() && t.rollbackProved() && len(t.harnessFindings()) == 0}
+	j.Findings = slices.Concat(t.record.Findings, t.activationProblems(), t.restorationUnproved(), t.resets(), t.reopened())
 	for i := range t.rules.Steps {
 		j.Findings = append(j.Findings, t.Step(i+1)...)
 	}
 	atRest := t.atRest()
-	for _, c := range slices.Concat(t.checks(atRest, endOwed), t.standingChecks(atRest && endOwed)) {
+	for _, c := range slices.Concat(t.checks(atRest, expectationsApply), t.standingChecks(atRest && expectationsApply)) {
 		j.Checks, j.Findings = append(j.Checks, c.public()), append(j.Findings, c.findings()...)
 	}
-	if endOwed {
+	if expectationsApply {
 		j.Findings = append(j.Findings, t.Converging().findings()...)
 	}
 	for _, late := range t.lateEffects() {
@@ -90,15 +90,15 @@ func (t Trace) judge(endOwed bool) evidence.Judgement {
 
 var incomplete = verdict.Found(verdict.HarnessError, "the record lacks some of its observations")
 
-// unproved is the last guard: finding nothing wrong is a pass only if everything was looked at.
-func (t Trace) unproved() verdict.Findings {
+// missingProof is the last guard: finding nothing wrong is a pass only if everything was looked at.
+func (t Trace) missingProof() verdict.Findings {
 	converges := t.phase(evidence.Converging)
 	switch {
-	case t.rules.Fault != nil && !t.landed():
+	case t.rules.Fault != nil && !t.activationProved():
 		return verdict.Findings{verdict.Found(verdict.FaultNotActivated, "the record holds no proof of the fault")}
-	case t.rules.Fault != nil && (!t.undone() || converges > 0 && converges < t.phase(evidence.Restored)):
+	case t.rules.Fault != nil && (!t.rollbackProved() || converges > 0 && converges < t.phase(evidence.Restored)):
 		return verdict.Findings{verdict.Found(verdict.RollbackFailed, "the record holds no proof of restoration")}
-	case t.undecided() || !t.played() || !t.Converging().settled() || t.QuietLeft() > 0:
+	case t.undecided() || !t.actionsCompleted() || !t.Converging().settled() || t.QuietLeft() > 0:
 		return verdict.Findings{verdict.Found(verdict.HarnessError, "the record stops before the experiment's end")}
 	case !t.record.Whole():
 		return verdict.Findings{incomplete}

@@ -74,8 +74,8 @@ func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (
 	return replaced
 }
 
-// spellOutStanding makes an expectation of each standing check that a control names, so that it can be seen wrong.
-func spellOutStanding(rules *evidence.Rules, p scenarios.Project) {
+// expectStanding makes an expectation of each standing check that a control names, so that it can be seen wrong.
+func expectStanding(rules *evidence.Rules, p scenarios.Project) {
 	for _, name := range rules.Violates {
 		if _, written := rules.Expect[name]; written || !slices.Contains(field.StandingTotals, name) {
 			continue
@@ -136,7 +136,7 @@ func (t Trace) standingChecks(final bool) (checks []check) {
 }
 
 // unready reports whether a workload that must be ready is not, or is not known to be.
-func (t Trace) unready(s sight) bool {
+func (t Trace) unready(s snapshot) bool {
 	for name, want := range t.standing() {
 		if field.IsReadiness(name) && !want.Holds(s.fields[name]) {
 			return true

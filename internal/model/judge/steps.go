@@ -47,9 +47,9 @@ func (t Trace) Step(step int) verdict.Findings {
 		c.detail = string(misuse)
 	}
 	switch proved := t.reached(evidence.Activated) && t.phase(evidence.Activated) < w[0].Phase; {
-	case w.gap() > 0 || t.overstay() > 0:
-		c.code, c.detail = verdict.ObservationGap, notLooking(max(w.gap(), t.overstay()))
-	case !proved || len(t.landing()) > 0 || len(t.trouble()) > 0:
+	case w.gap() > 0 || t.faultOverrun() > 0:
+		c.code, c.detail = verdict.ObservationGap, describeGap(max(w.gap(), t.faultOverrun()))
+	case !proved || len(t.activationProblems()) > 0 || len(t.harnessFindings()) > 0:
 		c.code = verdict.WaitExpired
 	case w.last().holds(rule.Condition) == unknown:
 		c.code = verdict.FieldUnknown
@@ -69,8 +69,8 @@ func (t Trace) kept(name, condition string, w window) check {
 	return c
 }
 
-// played reports whether the scenario took all of its actions. Without them its expectations say nothing.
-func (t Trace) played() bool {
+// actionsCompleted reports whether the scenario took all of its actions. Without them its expectations say nothing.
+func (t Trace) actionsCompleted() bool {
 	for i, step := range t.rules.Steps {
 		acts := step.Kind == scenarios.StepStart || step.Kind == scenarios.StepDo
 		if _, ended := t.record.Find(evidence.StepEnded, i+1); acts && ended == 0 {

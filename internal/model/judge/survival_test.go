@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	violated = codes(verdict.ContractViolated)
-	unsure   = codes(verdict.FieldUnknown)
-	unseen   = codes(verdict.ObservationGap)
+	violated        = codes(verdict.ContractViolated)
+	unsure          = codes(verdict.FieldUnknown)
+	requireObserved = codes(verdict.ObservationGap)
 )
 
 func tell(t *testing.T, stories ...story) {
@@ -127,12 +127,12 @@ func TestRestoredMustBeFalseUnderTheFault(t *testing.T) {
 		}
 	}
 	script := started + "broken=false injecting applied broken=true activated outputs=1 " + waited + "restoring broken=false,receipt=1 restored " + converged
-	unproved := codes(verdict.RestorationUnproved)
+	missingProof := codes(verdict.RestorationUnproved)
 	tell(t,
 		story{name: "it follows the fault", script: script, change: custom("!broken")},
-		story{name: "it holds anyway", script: script, change: custom("outputs >= 0"), codes: unproved},
-		story{name: "it comes true by itself", script: script, change: custom("outputs >= 2"), codes: unproved},
-		story{name: "it was never seen false", script: script, change: custom("receipt == 1"), codes: unproved},
+		story{name: "it holds anyway", script: script, change: custom("outputs >= 0"), codes: missingProof},
+		story{name: "it comes true by itself", script: script, change: custom("outputs >= 2"), codes: missingProof},
+		story{name: "it was never seen false", script: script, change: custom("receipt == 1"), codes: missingProof},
 	)
 }
 
@@ -164,7 +164,7 @@ func TestASlowProbeBlindsNoOther(t *testing.T) {
 		story{name: "a violation between whole observations", script: faulted + "~outputs=-1 " + converged, change: always("outputs >= 0"), codes: violated},
 		story{name: "pending is not unknown", script: faulted + "~calls=3 " + converged, change: always("outputs >= 0")},
 		story{name: "nor is it missing", script: faulted + "~calls=3 " + converged, change: always("has(outputs)")},
-		story{name: "its own fields go unseen", script: healthy, change: all(always("outputs >= 0"), delay), codes: unseen, says: "its probe was slow"},
+		story{name: "its own fields go unseen", script: healthy, change: all(always("outputs >= 0"), delay), codes: requireObserved, says: "its probe was slow"},
 		story{name: "which has() accepts", script: healthy, change: all(always("!has(outputs) || outputs >= 0"), delay)},
 	)
 }
@@ -184,7 +184,7 @@ func TestTheCandidateAnswersOnlyForItself(t *testing.T) {
 		story{name: "a healthy end after it", script: healthy, change: outage(250, false)},
 		story{name: "it has not ended", script: healthy, change: outage(250, true), codes: unhealthy},
 		story{name: "the gate outlasted its caller", script: started + "holding=true holding=false,calls=4 " + rest, change: gate(false), codes: codes(verdict.FaultMissedOperation)},
-		story{name: "we were away while it held", script: started + "holding=true gap calls=4 " + rest, change: gate(true), codes: unseen},
+		story{name: "we were away while it held", script: started + "holding=true gap calls=4 " + rest, change: gate(true), codes: requireObserved},
 		story{name: "a violation before the gate", script: started + "calls=4 holding=true " + rest, change: gate(false), codes: codes(verdict.FaultMissedOperation, verdict.ContractViolated)},
 		story{name: "a gate that did its job", script: started + "holding=true " + rest, change: gate(true), codes: violated},
 	)

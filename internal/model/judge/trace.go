@@ -24,23 +24,23 @@ func NewTrace(rules evidence.Rules, record evidence.Record) Trace {
 		t.rules.Expect, t.rules.Steady = asVersion1(rules.Expect), asVersion1(rules.Steady)
 	}
 	for _, o := range record.Observations {
-		t.seen = append(t.seen, t.see(o))
+		t.seen = append(t.seen, t.replay(o))
 	}
 	return t
 }
 
-// see reads the observation that follows those seen so far.
-func (t Trace) see(o evidence.Observation) sight {
+// replay reads the observation that follows those seen so far.
+func (t Trace) replay(o evidence.Observation) snapshot {
 	previous := t.seen.newest()
-	s := sight{Observation: o, version1: t.version1(), answers: new(sync.Map)}
+	s := snapshot{Observation: o, version1: t.version1(), answers: new(sync.Map)}
 	s.state, s.sampled = previous.state.Apply(o)
 	s.fields = maps.Clone(s.sampled)
 	// The counters start again from zero after a control's unharmed pass.
 	if begun := t.phase(evidence.Begun); previous.Phase >= begun || o.Phase < begun {
-		s.counted, s.fallen = previous.counted, previous.fallen
+		s.counters, s.resetCounters = previous.counters, previous.resetCounters
 	}
 	if !t.version1() {
-		s.dropFallen(t.rules.Counters)
+		s.dropResetCounters(t.rules.Counters)
 	}
 	if injecting := t.phase(evidence.Injecting); injecting > 0 && o.Phase >= injecting {
 		s.fields = s.fields.With(field.Before, t.before().fields)
@@ -80,45 +80,45 @@ func (t Trace) between(from, to evidence.Event) window { return t.phases(t.phase
 func (t Trace) since(from evidence.Event) window { return t.between(from, evidence.Ended) }
 
 func (t Trace) phases(from, to int) window {
-	first := slices.IndexFunc(t.seen, func(s sight) bool { return s.Phase >= from })
+	first := slices.IndexFunc(t.seen, func(s snapshot) bool { return s.Phase >= from })
 	if from == 0 || first < 0 {
 		return nil
 	}
-	if n := slices.IndexFunc(t.seen[first:], func(s sight) bool { return s.Phase >= to }); to > 0 && n >= 0 {
+	if n := slices.IndexFunc(t.seen[first:], func(s snapshot) bool { return s.Phase >= to }); to > 0 && n >= 0 {
 		return t.seen[first : first+n]
 	}
 	return t.seen[first:]
 }
 
 // A window is a stretch of observations.
-type window []sight
+type window []snapshot
 
 // last is the newest whole observation. Only a whole one says how things stand.
-func (w window) last() sight {
+func (w window) last() snapshot {
 	for _, s := range slices.Backward(w) {
 		if !s.Partial {
 			return s
 		}
 	}
-	return sight{}
+	return snapshot{}
 }
 
-func (w window) newest() sight {
+func (w window) newest() snapshot {
 	if len(w) == 0 {
-		return sight{}
+		return snapshot{}
 	}
 	return w[len(w)-1]
 }
 
 func (w window) whole() window {
-	return slices.DeleteFunc(slices.Clone(w), func(s sight) bool { return s.Partial })
+	return slices.DeleteFunc(slices.Clone(w), func(s snapshot) bool { return s.Partial })
 }
 
 // first finds where a condition first had the given truth. What a partial observation lacks is not unknown.
-func (w window) first(condition string, want truth) (sight, bool) {
-	i := slices.IndexFunc(w, func(s sight) bool { return s.holds(condition) == want && (want != unknown || !s.Partial) })
+func (w window) first(condition string, want truth) (snapshot, bool) {
+	i := slices.IndexFunc(w, func(s snapshot) bool { return s.holds(condition) == want && (want != unknown || !s.Partial) })
 	if i < 0 {
-		return sight{}, false
+		return snapshot{}, false
 	}
 	return w[i], true
 }

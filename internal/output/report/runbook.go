@@ -9,20 +9,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/scenarios"
 )
-
-// remedies say what undoes each kind of fault, as a person on call would do it.
-var remedies = map[scenarios.FaultKind]string{
-	scenarios.PodDelete:     "Let the workload replace the deleted pod, and wait until the new one is ready.",
-	scenarios.ContainerKill: "Let the kubelet restart the container, and wait until it is ready.",
-	scenarios.ProcessPause:  "Let the stopped process run again.",
-	scenarios.Scale:         "Scale the workload back to its usual replicas, and wait until they are ready.",
-	scenarios.Network:       "Bring the connection back to health.",
-	scenarios.Memory:        "Free the memory that was taken from the container.",
-	scenarios.ConfigSkew:    "Remove the worker whose configuration differs.",
-	scenarios.Custom:        "Run the scenario's `restore` probes.",
-}
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9]+`)
 
@@ -131,7 +118,7 @@ func (d *document) recovery(e entry) {
 		return
 	}
 	d.blockf("Times count from the start of restoration.\n")
-	steps := []string{cmp.Or(remedies[e.Rules.Fault.Kind], "Undo the fault.")}
+	steps := []string{cmp.Or(e.Rules.Fault.Kind.Traits().Remedy, "Undo the fault.")}
 	origin, _ := watched(*e.Experiment)
 	for _, m := range story(e.Rules, *e.Experiment) {
 		if m.Phase < from {

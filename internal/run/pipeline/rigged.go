@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/candidate/project"
-	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -12,7 +11,7 @@ import (
 func rigged(loaded *project.Loaded) []scenarios.Workload {
 	workloads := slices.Clone(loaded.Project.Workers)
 	for _, s := range loaded.Scenarios {
-		if s.Fault != nil && fault.Traits(s.Fault.Kind).NeedsVolume && !slices.Contains(workloads, s.Fault.Target) {
+		if s.Fault != nil && s.Fault.Kind.Traits().Scope == scenarios.OnContainer && !slices.Contains(workloads, s.Fault.Target) {
 			workloads = append(workloads, s.Fault.Target)
 		}
 	}
@@ -22,7 +21,7 @@ func rigged(loaded *project.Loaded) []scenarios.Workload {
 // victims lists the workloads of which some scenario's fault picks one pod.
 func victims(loaded *project.Loaded) (workloads []scenarios.Workload) {
 	for _, s := range loaded.Scenarios {
-		if s.Fault != nil && fault.Traits(s.Fault.Kind).HasVictim {
+		if s.Fault != nil && s.Fault.Kind.HasVictim() {
 			workloads = append(workloads, s.Fault.Target)
 		}
 	}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/scenarios"
@@ -19,7 +18,7 @@ func outline(rules evidence.Rules) api.Outline {
 	o := api.Outline{Name: rules.Name, Hypothesis: shorten(rules.Hypothesis, 300), HasControl: len(rules.Violates) > 0}
 	if rules.Fault != nil {
 		// A confirm is the application's word, and there are no fields to give it before an operation runs.
-		o.Fault, o.NeedsTraffic = rules.Fault.Summary, fault.Traits(rules.Fault.Kind).NeedsTraffic || rules.Fault.Confirm != ""
+		o.Fault, o.NeedsTraffic = rules.Fault.Summary, rules.Fault.Kind.Traits().NeedsTraffic || rules.Fault.Confirm != ""
 	}
 	for _, step := range rules.Steps {
 		o.Steps = append(o.Steps, api.Step{Kind: step.Kind, Summary: shorten(step.Alias+step.Condition, 90)})

@@ -23,8 +23,8 @@ type disturbance struct {
 // disturbances come in order of time.
 func (t Trace) disturbances() []disturbance {
 	all := t.outages()
-	if from, overheld := t.overheld(); overheld {
-		all = append(all, disturbance{from, t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "the gate held its call for longer than the fault needed"))[0]})
+	if from, gateHeldTooLong := t.gateHeldTooLong(); gateHeldTooLong {
+		all = append(all, disturbance{from, t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "the gate held its call for longer than the fault needed"))[0]})
 	}
 	slices.SortStableFunc(all, func(a, b disturbance) int { return cmp.Compare(a.from, b.from) })
 	return all
@@ -54,29 +54,29 @@ func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
 	return findings
 }
 
-// overheld says from when the gate may have kept a call waiting for longer than its caller would: the
+// gateHeldTooLong says from when the gate may have kept a call waiting for longer than its caller would: the
 // caller left, or the harness was away meanwhile.
-func (t Trace) overheld() (from evidence.Millis, overheld bool) {
+func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
 	if t.version1() || t.rules.Fault == nil || !t.rules.Fault.Gated {
 		return 0, false
 	}
 	w := t.between(evidence.Begun, evidence.Applied)
 	// The gate shut somewhere between the last observation that shows it open, and the next.
-	shut := slices.IndexFunc(w, func(s sight) bool { return s.fields[field.GateHolding].Equal(field.Bool(true)) })
+	shut := slices.IndexFunc(w, func(s snapshot) bool { return s.fields[field.GateHolding].Equal(field.Bool(true)) })
 	if shut < 0 && !(journal.Journal{Transitions: t.record.Journal}).Reached(journal.Prepared) {
 		return 0, false
 	} else if shut < 0 {
-		shut = max(0, slices.IndexFunc(w, func(s sight) bool { return s.Gap > 0 }))
+		shut = max(0, slices.IndexFunc(w, func(s snapshot) bool { return s.Gap > 0 }))
 	}
 	from = w[:shut].newest().To + 1
-	away := slices.ContainsFunc(t.seen, func(s sight) bool {
+	away := slices.ContainsFunc(t.seen, func(s snapshot) bool {
 		return min(s.From, t.at(evidence.Applied))-max(s.From-s.Gap, from) > gateSlack
 	})
 	return from, away || !t.record.GateHeld
 }
 
-// excuse withdraws the blame for whatever went wrong after a disturbance began.
-func (t Trace) excuse(j evidence.Judgement) evidence.Judgement {
+// discountDisturbances withdraws the blame for whatever went wrong after a disturbance began.
+func (t Trace) discountDisturbances(j evidence.Judgement) evidence.Judgement {
 	disturbances := t.disturbances()
 	if len(disturbances) == 0 || len(j.Findings) == 0 {
 		return j
@@ -106,7 +106,7 @@ func (t Trace) excuse(j evidence.Judgement) evidence.Judgement {
 
 // until is the trace of what had been seen before some time. The recorded findings bear no time, so it has none.
 func (t Trace) until(end evidence.Millis) Trace {
-	t.seen = slices.DeleteFunc(slices.Clone(t.seen), func(s sight) bool { return s.From >= end })
+	t.seen = slices.DeleteFunc(slices.Clone(t.seen), func(s snapshot) bool { return s.From >= end })
 	for i := range t.seen {
 		t.seen[i].To = min(t.seen[i].To, end)
 	}
@@ -115,12 +115,12 @@ func (t Trace) until(end evidence.Millis) Trace {
 	return t
 }
 
-// overstay is how much longer than planned the fault may have lasted, because the harness was away.
-func (t Trace) overstay() evidence.Millis {
+// faultOverrun is how much longer than planned the fault may have lasted, because the harness was away.
+func (t Trace) faultOverrun() evidence.Millis {
 	return t.between(evidence.Injecting, evidence.Converging).gap()
 }
 
-// trouble lists the recorded findings that are not the candidate's doing.
-func (t Trace) trouble() verdict.Findings {
+// harnessFindings lists the recorded findings that are not the candidate's doing.
+func (t Trace) harnessFindings() verdict.Findings {
 	return slices.DeleteFunc(slices.Clone(t.record.Findings), func(f verdict.Finding) bool { return f.Code.Verdict() == verdict.Failed })
 }

@@ -30,7 +30,7 @@ func Objections(signed evidence.Run, demands Demands) []string {
 	if demands.AcceptEarlierFailure {
 		again.Attempts = nil
 	}
-	objections := shortfalls(again)
+	objections := disqualifications(again)
 	if !follows {
 		objections = append(objections, "the outcome that it states does not follow from its observations")
 	}

@@ -13,14 +13,14 @@ import (
 )
 
 // A sight is one observation as the rules see it.
-type sight struct {
+type snapshot struct {
 	evidence.Observation
 	// sampled is what was recorded. The fields add the before values, and leave out the counters that fell.
 	sampled, fields field.Set
 	state           evidence.State
-	// counted has each counter's last value in this pass, and fallen names those that have gone down in it.
-	counted field.Set
-	fallen  []string
+	// counters has each counter's last value in this pass, and fallen names those that have gone down in it.
+	counters      field.Set
+	resetCounters []string
 
 	version1 bool
 	// answers saves asking again, as a running experiment would after every sample.
@@ -59,9 +59,9 @@ type answer struct {
 	misuse expr.Misuse
 }
 
-func (s sight) holds(condition string) truth { return s.ask(question{condition: condition}).truth }
+func (s snapshot) holds(condition string) truth { return s.ask(question{condition: condition}).truth }
 
-func (s sight) ask(q question) answer {
+func (s snapshot) ask(q question) answer {
 	if s.answers == nil {
 		return s.evaluate(q)
 	}
@@ -73,7 +73,7 @@ func (s sight) ask(q question) answer {
 	return a
 }
 
-func (s sight) evaluate(q question) answer {
+func (s snapshot) evaluate(q question) answer {
 	e, err := expr.CompileCondition(q.condition)
 	fields := view(q.alias, s.fields)
 	// In a partial observation, has() would take a pending field for a missing one.
@@ -148,17 +148,17 @@ func inputs(condition string, fields field.Set) string {
 	for _, path := range reads(condition) {
 		got := "unknown"
 		if value, known := fields[path]; known {
-			got = brief(value)
+			got = abbreviate(value)
 		} else if value, err := expr.Eval(path, fields); err == nil {
-			got = brief(value)
+			got = abbreviate(value)
 		}
 		parts = append(parts, path+" = "+got)
 	}
 	return strings.Join(parts, ", ")
 }
 
-// brief keeps a finding small enough for a message and for workflow history. The record has the whole value.
-func brief(value field.Value) string {
+// abbreviate keeps a finding small enough for a message and for workflow history. The record has the whole value.
+func abbreviate(value field.Value) string {
 	if text := []rune(value.String()); len(text) > 120 {
 		return string(text[:119]) + "…"
 	}

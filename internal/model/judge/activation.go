@@ -10,38 +10,38 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// landing says why an activated fault does not count: it must have met the operation at work.
-func (t Trace) landing() verdict.Findings {
+// activationProblems says why an activated fault does not count: it must have met the operation at work.
+func (t Trace) activationProblems() verdict.Findings {
 	if t.rules.Fault == nil || !t.reached(evidence.Activated) {
 		return nil
 	}
-	if findings := slices.Concat(t.Premature(), t.Unfelt(), t.Unconfirmed()); len(findings) > 0 || t.record.GateHeld {
+	if findings := slices.Concat(t.ConfirmedBeforeFault(), t.GateStillClosed(), t.Unconfirmed()); len(findings) > 0 || t.record.GateHeld {
 		return findings
 	}
-	pending, open := t.pending(), t.between(evidence.Activated, evidence.Restoring)
-	unfinished := t.seenAs(no, open) || pending && t.seenAs(no, t.since(evidence.Activated))
+	workPending, open := t.workPending(), t.between(evidence.Activated, evidence.Restoring)
+	unfinished := t.seenAs(no, open) || workPending && t.seenAs(no, t.since(evidence.Activated))
 	switch {
 	case t.rules.Fault.Gated:
 		// The caller's time-out was then a second fault, of our own making.
-		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
-	case pending && (t.seenAs(unknown, open) || t.strayed()):
+		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
+	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
 		// The fault hid the work's status, or changed its end.
 		return nil
 	case !unfinished:
-		return t.unlessGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
-	case t.rules.Fault.Kind == scenarios.Network && t.rules.Fault.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
-		return t.unlessGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
+		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
+	case t.rules.Fault.Kind.Traits().NeedsTraffic && t.rules.Fault.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
+		return t.attributeToGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
 	}
 	return nil
 }
 
 // seenAs reports whether a whole observation shows started operations whose end has the given truth.
 func (t Trace) seenAs(terminal truth, w window) bool {
-	return slices.ContainsFunc(w, func(s sight) bool { return !s.Partial && t.terminal(s) == terminal && len(t.started(s)) > 0 })
+	return slices.ContainsFunc(w, func(s snapshot) bool { return !s.Partial && t.terminal(s) == terminal && len(t.started(s)) > 0 })
 }
 
-// pending reports whether work was unfinished when last seen before the injection, or began under the fault.
-func (t Trace) pending() bool {
+// workPending reports whether work was unfinished when last seen before the injection, or began under the fault.
+func (t Trace) workPending() bool {
 	if t.version1() {
 		return false
 	}
@@ -60,9 +60,9 @@ func (t Trace) pending() bool {
 	return false
 }
 
-// strayed reports whether the work ended otherwise than it does with no fault. Work that ended as usual
+// endedAbnormally reports whether the work ended otherwise than it does with no fault. Work that ended as usual
 // may have done so just before the fault came. What became of the pods says nothing about the work.
-func (t Trace) strayed() bool {
+func (t Trace) endedAbnormally() bool {
 	end := t.since(evidence.Activated).last()
 	if t.terminal(end) != yes && !t.Converging().late() {
 		return false
@@ -78,9 +78,9 @@ func isWork(name string) bool {
 	return !field.IsHarness(name) || name == field.PhysicalCalls || name == field.DuplicateCalls || strings.HasPrefix(name, "harness.witnesses.")
 }
 
-func (t Trace) unlessGap(finding verdict.Finding) verdict.Findings {
+func (t Trace) attributeToGap(finding verdict.Finding) verdict.Findings {
 	if gap := t.between(evidence.Begun, evidence.Restoring).gap(); gap > 0 {
-		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, notLooking(gap))
+		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, describeGap(gap))
 	}
 	return verdict.Findings{finding}
 }

@@ -1,0 +1,115 @@
+package scenarios
+
+import (
+	"maps"
+	"slices"
+)
+
+// A FaultKind is a way to break something.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	PodDelete     FaultKind = "pod-delete"
+	ContainerKill FaultKind = "container-kill"
+	ProcessPause  FaultKind = "process-pause"
+	Scale         FaultKind = "scale"
+	Network       FaultKind = "network"
+	Memory        FaultKind = "memory"
+	ConfigSkew    FaultKind = "config-skew"
+	Custom        FaultKind = "custom"
+)
+
+// faultKinds is the table of fault kinds. Validation, the schema, instrumentation, the judge and the runbooks read it.
+// The code that injects a kind needs a cluster, so it is in internal/experiment/fault, in a file of the kind's name.
+var faultKinds = map[FaultKind]FaultTraits{
+	PodDelete: {
+		Scope: OnPod, Required: []string{"target"}, Optional: []string{"pod", "grace"},
+		Instant: true, EndsContainers: true, CutsCaller: true,
+		Remedy: "Let the workload replace the deleted pod, and wait until the new one is ready.",
+	},
+	ContainerKill: {
+		Scope: OnContainer, Required: []string{"target"}, Optional: []string{"container", "pod"},
+		Instant: true, Restarts: true, EndsContainers: true, CutsCaller: true,
+		Remedy: "Let the kubelet restart the container, and wait until it is ready.",
+	},
+	ProcessPause: {
+		Scope: OnContainer, Required: []string{"target"}, Optional: []string{"container", "pod"},
+		Restarts: true, // a liveness probe rightly restarts a frozen container
+		Remedy:   "Let the stopped process run again.",
+	},
+	Scale: {
+		Scope: OnWorkload, Required: []string{"target"}, Optional: []string{"replicas", "loses_data"}, check: checker.scaleFault,
+		EndsContainers: true, CutsCaller: true, WipesEmptyDirs: true,
+		Remedy: "Scale the workload back to its usual replicas, and wait until they are ready.",
+	},
+	Network: {
+		Scope: OnLink, Required: []string{"link"}, Optional: []string{"toxic", "down"}, check: checker.networkFault,
+		NeedsTraffic: true, CutsCaller: true,
+		Remedy: "Bring the connection back to health.",
+	},
+	Memory: {
+		Scope: OnContainer, Required: []string{"target", "headroom"}, Optional: []string{"container", "pod"}, check: checker.memoryFault,
+		NeedsMemoryLimit: true, CutsCaller: true,
+		Remedy: "Free the memory that was taken from the container.",
+	},
+	ConfigSkew: {
+		Scope: OnWorkload, Required: []string{"target", "env"}, check: checker.configSkewFault,
+		Remedy: "Remove the worker whose configuration differs.",
+	},
+	Custom: {
+		Scope: OnNamespace, Required: []string{"inject", "restore", "confirm", "restored"},
+		CutsCaller: true,
+		Remedy:     "Run the scenario's `restore` probes.",
+	},
+}
+
+// FaultTraits say where a kind of fault applies, what it needs and what it does to its target. Stored evidence is
+// judged by Instant and NeedsTraffic, so those must not change for a kind that has been released.
+type FaultTraits struct {
+	Scope FaultScope
+	// Required and Optional are the kind's keys, beside kind, confirm, within and for.
+	Required, Optional []string
+
+	NeedsTraffic     bool // it cannot be confirmed until the application uses what it broke
+	NeedsMemoryLimit bool // its container must have a memory limit above the headroom
+	Instant          bool // it is over at once, where others last until they are restored
+	Restarts         bool // it may restart its victim once, which the standing checks then allow
+	EndsContainers   bool // it ends containers, so their counters must be read before the injection
+	CutsCaller       bool // it may close the connection of the call that a gate holds
+	WipesEmptyDirs   bool // it removes every pod of its target, and their emptyDir volumes with them
+
+	// Remedy tells a person on call how to undo it, in a runbook.
+	Remedy string
+	// check validates the values of the kind's keys, where their types do not suffice.
+	check func(checker, path, *Fault)
+}
+
+// A FaultScope is what a kind of fault acts on.
+type FaultScope string
+
+// The scopes.
+const (
+	OnContainer FaultScope = "container" // one container of one pod of the target, which needs the rig's volumes
+	OnPod       FaultScope = "pod"       // one pod of the target
+	OnWorkload  FaultScope = "workload"  // the target as a whole
+	OnLink      FaultScope = "link"      // one of the project's links
+	OnNamespace FaultScope = "namespace" // whatever the scenario's own probes reach
+)
+
+// FaultKinds lists every kind, in order of name.
+func FaultKinds() []FaultKind { return slices.Sorted(maps.Keys(faultKinds)) }
+
+// Traits returns the kind's row of the table, which is zero for an unknown kind.
+func (k FaultKind) Traits() FaultTraits { return faultKinds[k] }
+
+// Lasts reports whether the fault stays in force until it is restored.
+func (k FaultKind) Lasts() bool { return !k.Traits().Instant }
+
+// Restarts reports whether the fault itself may restart its victim.
+func (k FaultKind) Restarts() bool { return k.Traits().Restarts }
+
+// HasVictim reports whether the fault hits one pod of its target.
+func (k FaultKind) HasVictim() bool {
+	return k.Traits().Scope == OnPod || k.Traits().Scope == OnContainer
+}
