@@ -123,7 +123,7 @@ func (e *trial) execute(ctx workflow.Context, with options, activity any, number
 		e.next = progress.Next
 	}
 	// The state mutation_attempted lasts a moment, and each signal lengthens the parent's history.
-	if progress.Journal != e.journal && progress.Journal != journal.MutationAttempted {
+	if progress.Journal != e.journal && progress.Journal != journal.Injecting {
 		e.tellParent(ctx, string(progress.Journal))
 	}
 	e.journal, e.hold, e.quiet = progress.Journal, progress.Hold, progress.Quiet

@@ -75,8 +75,8 @@ func (s *script) call(ctx context.Context, name string, first, second json.RawMe
 }
 
 var journalAfter = map[string]journal.State{
-	"PrepareFault": journal.Prepared, "InjectFault": journal.MutationAttempted, "ConfirmFault": journal.MutationConfirmed,
-	"Observe": journal.MutationConfirmed, "Act": journal.MutationConfirmed, "RestoreFault": journal.Restored, "Converge": journal.Restored,
+	"PrepareFault": journal.Prepared, "InjectFault": journal.Injecting, "ConfirmFault": journal.Activated,
+	"Observe": journal.Activated, "Act": journal.Activated, "RestoreFault": journal.Restored, "Converge": journal.Restored,
 }
 
 // note records a call, and gives its usual answer.

@@ -64,12 +64,12 @@ func (s *Session) Inject(ctx context.Context) (Progress, error) {
 		if s.marked(evidence.Applied, 0) {
 			return nil
 		}
-		if !j.Reached(journal.MutationAttempted) {
+		if !j.Reached(journal.Injecting) {
 			if err := s.revalidate(ctx, j.Plan); err != nil {
 				return err
 			}
 		}
-		if err := s.advance(journal.MutationAttempted, nil); err != nil {
+		if err := s.advance(journal.Injecting, nil); err != nil {
 			return err
 		}
 		return s.prove(ctx, s.Rules.Fault.Within.Std(), func(ctx context.Context) error {
@@ -118,7 +118,7 @@ func (s *Session) lookBefore(ctx context.Context) error {
 // Confirm measures that the fault took effect, and opens its window.
 func (s *Session) Confirm(ctx context.Context) (Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
-		if !j.Reached(journal.MutationConfirmed) {
+		if !j.Reached(journal.Activated) {
 			if err := s.confirm(ctx, j.Plan); err != nil {
 				return err
 			}
@@ -154,7 +154,7 @@ func (s *Session) confirm(ctx context.Context, plan Plan) error {
 	s.mu.Lock()
 	s.record.Activation = &proof
 	s.mu.Unlock()
-	return s.advance(journal.MutationConfirmed, nil)
+	return s.advance(journal.Activated, nil)
 }
 
 // prove gives the environment a limited time for a measurement.

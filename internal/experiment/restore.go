@@ -24,13 +24,13 @@ func (s *Session) Restore(ctx context.Context) (Progress, error) {
 			return nil
 		}
 		// From here on, a late inject is refused. It may have slipped in just before, so read again.
-		fenceErr := s.advance(journal.RestorationAttempted, nil)
+		fenceErr := s.advance(journal.Restoring, nil)
 		j, err := s.Journal.Read()
 		if err != nil {
 			return err
 		}
 		// A full disk is no reason to leave a fault in place.
-		if j.Reached(journal.MutationAttempted) {
+		if j.Reached(journal.Injecting) {
 			err = s.unproved(s.undo(ctx, j.Plan))
 		}
 		if err := errors.Join(err, fenceErr); err != nil {

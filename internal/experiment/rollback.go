@@ -15,11 +15,11 @@ func (f JournalFile) RollBack(undo func(Plan) (evidence.Proof, error)) error {
 		return err
 	}
 	// From here on, a late inject is refused. It may have slipped in just before, so read again.
-	_, fenceErr := f.advance(journal.RestorationAttempted, nil, time.Now())
+	_, fenceErr := f.advance(journal.Restoring, nil, time.Now())
 	if j, err = f.Read(); err != nil {
 		return err
 	}
-	if j.Reached(journal.MutationAttempted) {
+	if j.Reached(journal.Injecting) {
 		// A finding beside a proof is for a verdict, such as not_converged. The fault is gone all the same.
 		if proof, err := undo(j.Plan); proof.Summary == "" && err != nil {
 			return errors.Join(err, fenceErr)

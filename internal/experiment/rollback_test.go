@@ -21,7 +21,7 @@ func TestRollBackNeedsOnlyTheJournal(t *testing.T) {
 		"applied":             {upTo: "Inject", proof: gone, want: journal.Restored, undos: 1},
 		"never applied":       {upTo: "Prepare", want: journal.Restored},
 		"gone, but not ready": {upTo: "Inject", proof: gone, err: verdict.Found(verdict.NotConverged, "0 of 2"), want: journal.Restored, undos: 1},
-		"no answer":           {upTo: "Inject", err: errors.New("connection refused"), want: journal.RestorationAttempted, undos: 2},
+		"no answer":           {upTo: "Inject", err: errors.New("connection refused"), want: journal.Restoring, undos: 2},
 	} {
 		inWorld(t, func(t *testing.T, w *world, s *Session) {
 			w.play(s, "Deploy", tt.upTo)

@@ -181,7 +181,7 @@ func TestNothingIsUndoneOnABadJournal(t *testing.T) {
 func TestAFailedRollbackStaysOpenInTheJournal(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
 		w.during["Restore"] = func() error { return verdict.Found(verdict.RollbackFailed, "the scale-up was refused") }
-		if p := w.play(s, "Deploy", "Restore"); p.Next != Stop || p.Journal != journal.RestorationAttempted {
+		if p := w.play(s, "Deploy", "Restore"); p.Next != Stop || p.Journal != journal.Restoring {
 			t.Errorf("want a stop at restoration_attempted, got %+v", p)
 		}
 		w.wantCodes(s, verdict.RollbackFailed)

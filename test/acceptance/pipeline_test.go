@@ -37,7 +37,7 @@ func TestLinkWithNoTrafficIsInconclusive(t *testing.T) {
 		Edit("shakedown.yaml", `store: {from: deployment/worker`, `store: {from: deployment/api`).
 		Edit("scenarios/store-slow.yaml", "link: store", "link: store\n  within: 3s")
 	run := i.Qualify(t, repo.Review(i)).Exits(3).Finds(verdict.FaultNotActivated).Evidence()
-	if got := states(run.Scenarios[0].Experiment); slices.Contains(got, journal.MutationConfirmed) || !slices.Contains(got, journal.Restored) {
+	if got := states(run.Scenarios[0].Experiment); slices.Contains(got, journal.Activated) || !slices.Contains(got, journal.Restored) {
 		t.Errorf("want a fault that was never confirmed and still restored, got %v", got)
 	}
 }

@@ -61,7 +61,7 @@ func TestRecoveryReadsOldJournals(t *testing.T) {
 			t.Errorf("%s: want %d faults in force, got %+v", id, want, pending)
 		}
 		for _, p := range pending {
-			if p.State != journal.MutationConfirmed {
+			if p.State != journal.Activated {
 				t.Errorf("%s stands at %s", p.Name(), p.State)
 			}
 		}

@@ -44,7 +44,7 @@ func around(states ...journal.State) (points []string) {
 func undoneOnce(s *scene) {
 	storeIsBack(s)
 	startedOnce(s)
-	if j := s.journal(); j.State() != journal.Restored || !j.Reached(journal.MutationAttempted) {
+	if j := s.journal(); j.State() != journal.Restored || !j.Reached(journal.Injecting) {
 		s.Errorf("want a fault that was applied and restored, got %v", j.Transitions)
 	}
 }

@@ -156,7 +156,7 @@ func replaceStore(s *scene) {
 	old := must(s.deployments().Get(s.Context(), "store", metav1.GetOptions{}))(s)
 	harness.Must(s, s.deployments().Delete(s.Context(), "store", metav1.DeleteOptions{}))
 	must(s.deployments().Create(s.Context(), &appsv1.Deployment{ObjectMeta: copyOf(old.ObjectMeta), Spec: old.Spec}, metav1.CreateOptions{}))(s)
-	if state := s.journal().State(); state != journal.MutationConfirmed {
+	if state := s.journal().State(); state != journal.Activated {
 		s.Errorf("the journal stands at %s", state)
 	}
 }

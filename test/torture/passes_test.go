@@ -110,7 +110,7 @@ func crashThenDelete(s *scene) {
 // countersLeftAlone guards against the opposite of a false pass: an OOM kill of our own making.
 func countersLeftAlone(s *scene) {
 	transitions, reads := s.journal().Transitions, 0
-	applied := transitions[slices.Index(journal.States(), journal.MutationAttempted)].At
+	applied := transitions[slices.Index(journal.States(), journal.Injecting)].At
 	for _, m := range audit(s, s.run.world.cluster, s.namespace(), applied) {
 		if !strings.Contains(m.RequestURI, "command=cgroup") {
 			continue

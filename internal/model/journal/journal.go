@@ -40,7 +40,7 @@ func (j Journal) Reached(state State) bool {
 // Advance moves to a state. Doing so again changes nothing, since activities run at least once.
 func (j Journal) Advance(to State, at time.Time) (Journal, error) {
 	switch {
-	case j.Reached(RestorationAttempted) && to != RestorationAttempted && to != Restored:
+	case j.Reached(Restoring) && to != Restoring && to != Restored:
 		return j, ErrFenced
 	case j.Reached(to):
 		return j, nil
@@ -69,7 +69,7 @@ type sealed struct {
 	MAC     []byte          `json:"mac"`
 }
 
-// Seal encodes the journal with a MAC. Recovery acts on what a journal says, so it must be our own words.
+// Seal encodes the journal with a MAC. Recovery acts on what a journal says, so it must know who wrote it.
 func (j Journal) Seal(key []byte) ([]byte, error) {
 	body, err := json.Marshal(j)
 	if err != nil {

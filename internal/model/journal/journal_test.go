@@ -16,19 +16,19 @@ func TestNoOrderOfRequestsBreaksTheMachine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var j Journal
 		for _, to := range rapid.SliceOf(rapid.SampledFrom(States())).Draw(t, "requests") {
-			restoring := j.Reached(RestorationAttempted)
+			restoring := j.Reached(Restoring)
 			next, err := j.Advance(to, time.Time{})
-			if restoring && to == MutationAttempted && !errors.Is(err, ErrFenced) {
+			if restoring && to == Injecting && !errors.Is(err, ErrFenced) {
 				t.Fatalf("a mutation was allowed after restoration began: %v", j.Transitions)
 			}
-			if to == RestorationAttempted && j.Reached(Prepared) && err != nil {
+			if to == Restoring && j.Reached(Prepared) && err != nil {
 				t.Fatalf("restoration was refused from %s: %v", j.State(), err)
 			}
 			if err == nil && !next.Reached(to) || err != nil && next.State() != j.State() {
 				t.Fatalf("%s to %s gave %s and %v", j.State(), to, next.State(), err)
 			}
 			j = next
-			if !j.Legal() || j.Reached(MutationAttempted) && !j.Reached(Revalidated) || j.Reached(Restored) && !j.Reached(RestorationAttempted) {
+			if !j.Legal() || j.Reached(Injecting) && !j.Reached(Revalidated) || j.Reached(Restored) && !j.Reached(Restoring) {
 				t.Fatalf("illegal journal %v", j.Transitions)
 			}
 		}

@@ -63,7 +63,7 @@ func (t Trace) restorationUnproved() verdict.Findings {
 // activationProved reports whether the fault was proved to happen, and to meet the operation.
 func (t Trace) activationProved() bool {
 	j := journal.Journal{Transitions: t.record.Journal}
-	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.MutationConfirmed) && len(t.activationProblems()) == 0
+	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.Activated) && len(t.activationProblems()) == 0
 }
 
 // rollbackProved reports whether the fault was proved to be gone.

@@ -82,9 +82,9 @@ func mark(e *evidence.Record, word string, now evidence.Millis) {
 	step, _ := strconv.Atoi(number)
 	e.Marks = append(e.Marks, evidence.Mark{Event: evidence.Event(event), Step: step, At: now})
 	for _, state := range map[evidence.Event][]journal.State{
-		evidence.Injecting: {journal.Prepared, journal.Revalidated, journal.MutationAttempted},
-		evidence.Activated: {journal.MutationConfirmed},
-		evidence.Restoring: {journal.RestorationAttempted},
+		evidence.Injecting: {journal.Prepared, journal.Revalidated, journal.Injecting},
+		evidence.Activated: {journal.Activated},
+		evidence.Restoring: {journal.Restoring},
 		evidence.Restored:  {journal.Restored},
 	}[evidence.Event(event)] {
 		e.Journal = append(e.Journal, journal.Transition{State: state})
