@@ -11,9 +11,6 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 )
 
-// FailureKey names the memo in which a run that failed leaves a qualification.Failure.
-const FailureKey = "ShakedownFailure"
-
 // fleetFailures lists the runs that failed on any worker, as far back as Temporal remembers.
 func fleetFailures(ctx context.Context) ([]api.Failure, error) {
 	// A run that has failed may still be tearing down, or have been terminated there.
@@ -26,7 +23,7 @@ func fleetFailures(ctx context.Context) ([]api.Failure, error) {
 		}
 		for _, w := range page.GetExecutions() {
 			var failure api.Failure
-			if memo := w.GetMemo().GetFields()[FailureKey]; memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &failure) == nil {
+			if memo := w.GetMemo().GetFields()[api.FailureKey]; memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &failure) == nil {
 				failures = append(failures, failure)
 			}
 		}

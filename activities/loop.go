@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
 	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
@@ -17,12 +18,12 @@ import (
 const offers = 6
 
 // ClaimLoop ties a fix loop to this machine. The assignment's Run is the loop's ID.
-func (d *Desk) ClaimLoop(ctx context.Context, request fixloop.Request) (Assignment, error) {
+func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api.Assignment, error) {
 	defer heartbeat(ctx)()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
-		return Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a worker that is not draining", "busy",
+		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a worker that is not draining", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	info := activity.GetInfo(ctx)
@@ -33,7 +34,7 @@ func (d *Desk) ClaimLoop(ctx context.Context, request fixloop.Request) (Assignme
 		err = d.machine.ClaimLoop(id, request)
 	}
 	if errors.Is(err, pipeline.ErrAgentNotAllowed) {
-		return Assignment{}, temporal.NewApplicationErrorWithOptions(err.Error(), string(fixloop.AgentNotAllowed),
+		return api.Assignment{}, temporal.NewApplicationErrorWithOptions(err.Error(), string(fixloop.AgentNotAllowed),
 			temporal.ApplicationErrorOptions{NonRetryable: info.Attempt >= offers})
 	}
 	return assignment, classify(ctx, err, func(text string) { slog.Error(text) })

@@ -32,26 +32,8 @@ func (a *Activities) Notify(ctx context.Context, update telegram.Update) error {
 	return err
 }
 
-// A CommitStatus is what GitHub is told about a run.
-type CommitStatus struct {
-	Repository string `json:"repository"`
-	Commit     string `json:"commit"`
-	// Dir is the project's directory, which gives the status its context.
-	Dir   string `json:"dir,omitempty"`
-	Run   string `json:"run"`
-	Link  string `json:"link,omitempty"`
-	Ended bool   `json:"ended,omitempty"`
-	// Trouble says why the commit has no run to speak of.
-	Trouble string `json:"trouble,omitempty"`
-}
-
-// StatusFor addresses a status to the commit and the project that a request names.
-func StatusFor(request api.Request) CommitStatus {
-	return CommitStatus{Repository: request.GitHub, Commit: request.Commit, Dir: request.Directory()}
-}
-
 // SetCommitStatus takes the final state from the signed evidence itself, so nothing else can say success.
-func (a *Activities) SetCommitStatus(ctx context.Context, in CommitStatus) error {
+func (a *Activities) SetCommitStatus(ctx context.Context, in api.CommitStatus) error {
 	settings, err := a.machine.Home.Settings()
 	if err != nil {
 		return permanent(errors.New("the worker's settings cannot be read"))

@@ -12,14 +12,14 @@ import (
 )
 
 // Identify reads a pushed commit's project and contract, which its run is named by.
-func (d *Desk) Identify(ctx context.Context, request api.Request) (api.Request, error) {
+func (d *Admission) Identify(ctx context.Context, request api.Request) (api.Request, error) {
 	defer heartbeat(ctx)()
 	identified, err := pipeline.Identify(ctx, request)
 	return identified, classify(ctx, err, func(text string) { slog.Error(text, "repository", request.GitHub, "commit", request.Commit) })
 }
 
 // AwaitRun gives the result of the newest run with a workflow ID. One that reached no verdict is inconclusive.
-func (d *Desk) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
+func (d *Admission) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
 	defer heartbeat(ctx)()
 	err = d.temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
 	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); !closed {

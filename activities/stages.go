@@ -17,12 +17,12 @@ func (a *Activities) Checkout(ctx context.Context, run string) (api.Candidate, e
 }
 
 // RunCI runs the commit's CI commands.
-func (a *Activities) RunCI(ctx context.Context, run string) (api.Check, error) {
+func (a *Activities) RunCI(ctx context.Context, run string) (api.StageResult, error) {
 	return a.check(ctx, run, (*pipeline.Run).CI)
 }
 
 // BuildImages makes the immutable candidate.
-func (a *Activities) BuildImages(ctx context.Context, run string) (api.Check, error) {
+func (a *Activities) BuildImages(ctx context.Context, run string) (api.StageResult, error) {
 	return a.check(ctx, run, (*pipeline.Run).Build)
 }
 
@@ -42,17 +42,17 @@ func (a *Activities) MeasureIsolation(ctx context.Context, run string) error {
 }
 
 // Deploy installs the candidate for its e2e tests. It is undone by Undeploy.
-func (a *Activities) Deploy(ctx context.Context, run string) (api.Check, error) {
+func (a *Activities) Deploy(ctx context.Context, run string) (api.StageResult, error) {
 	return a.check(ctx, run, (*pipeline.Run).Deploy)
 }
 
 // DeployAhead readies an experiment's namespace early. It is undone by TeardownExperiment, or else by Teardown.
-func (a *Activities) DeployAhead(ctx context.Context, in api.Experiment) error {
+func (a *Activities) DeployAhead(ctx context.Context, in api.ExperimentID) error {
 	return doInRun(ctx, a, in.Run, func(r *pipeline.Run, ctx context.Context) error { return r.DeployAhead(ctx, in) })
 }
 
 // RunE2E runs the commit's end-to-end tests.
-func (a *Activities) RunE2E(ctx context.Context, run string) (api.Check, error) {
+func (a *Activities) RunE2E(ctx context.Context, run string) (api.StageResult, error) {
 	return a.check(ctx, run, (*pipeline.Run).E2E)
 }
 
@@ -61,8 +61,8 @@ func (a *Activities) Undeploy(ctx context.Context, run string) error {
 	return doInRun(ctx, a, run, (*pipeline.Run).Undeploy)
 }
 
-func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline.Run, context.Context) (api.Check, error)) (api.Check, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Check, error) { return stage(r, ctx) })
+func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline.Run, context.Context) (api.StageResult, error)) (api.StageResult, error) {
+	return inRun(ctx, a, run, func(r *pipeline.Run) (api.StageResult, error) { return stage(r, ctx) })
 }
 
 // Report judges the run, and signs its evidence.
@@ -88,23 +88,16 @@ func (a *Activities) Teardown(ctx context.Context, run string) (kept bool, err e
 // evidenceChunk keeps each piece well below Temporal's warning for a payload.
 const evidenceChunk = 256 << 10
 
-// A Chunk is one piece of a run's evidence.
-type Chunk struct {
-	Data      []byte `json:"data"`
-	Last      bool   `json:"last,omitempty"`
-	PublicKey []byte `json:"public_key"`
-}
-
 // ReadEvidence serves evidence to another machine.
-func (a *Activities) ReadEvidence(_ context.Context, run string, offset int) (Chunk, error) {
+func (a *Activities) ReadEvidence(_ context.Context, run string, offset int) (api.Chunk, error) {
 	r, err := a.machine.Lookup(run)
 	if err != nil {
-		return Chunk{}, err
+		return api.Chunk{}, err
 	}
 	signed, err := r.Evidence()
 	if err != nil || offset < 0 || offset > len(signed.Envelope) {
-		return Chunk{}, fmt.Errorf("run %s has no evidence at offset %d", run, offset)
+		return api.Chunk{}, fmt.Errorf("run %s has no evidence at offset %d", run, offset)
 	}
 	end := min(offset+evidenceChunk, len(signed.Envelope))
-	return Chunk{Data: signed.Envelope[offset:end], Last: end == len(signed.Envelope), PublicKey: signed.PublicKey}, nil
+	return api.Chunk{Data: signed.Envelope[offset:end], Last: end == len(signed.Envelope), PublicKey: signed.PublicKey}, nil
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/run/pipeline"
-	"github.com/shakedown/shakedown/workflows"
 )
 
 // A Listing is one run as Temporal lists it.
@@ -153,13 +152,13 @@ func (s *Starter) describe(ctx context.Context, h Handle) (Listing, error) {
 
 func listingOf(w *workflowpb.WorkflowExecutionInfo) Listing {
 	l := Listing{
-		Project: memo(w.GetMemo(), workflows.ProjectKey), Commit: memo(w.GetMemo(), workflows.CommitKey),
+		Project: memo(w.GetMemo(), api.ProjectKey), Commit: memo(w.GetMemo(), api.CommitKey),
 		State: strings.ToLower(w.GetStatus().String()), Started: w.GetStartTime().AsTime(),
 		Handle: Handle{WorkflowID: w.GetExecution().GetWorkflowId(), Execution: w.GetExecution().GetRunId()},
 	}
 	l.Run = api.Request{Project: l.Project, Commit: l.Commit}.RunID(l.Execution)
 	if status := w.GetStatus(); status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED || status == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
-		l.State = cmp.Or(memo(w.GetMemo(), workflows.VerdictKey), "inconclusive")
+		l.State = cmp.Or(memo(w.GetMemo(), api.VerdictKey), "inconclusive")
 	}
 	return l
 }

@@ -12,8 +12,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/disk"
-	"github.com/shakedown/shakedown/workflows"
 )
 
 // StartLoop begins a fix loop, or attaches to the one with the same request. Until heard is called it also
@@ -30,9 +30,9 @@ func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Han
 		}
 	}
 	run, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: request.WorkflowID(), TaskQueue: workflows.TaskQueue, WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+		ID: request.WorkflowID(), TaskQueue: api.TaskQueue, WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary: fmt.Sprintf("Fix %s at %.7s with a coding agent", request.First.Project, request.First.Commit),
-	}, workflows.Improve, request)
+	}, api.ImproveWorkflow, request)
 	if err != nil {
 		return h, nil, fmt.Errorf("start the workflow: %w", err)
 	}
@@ -71,7 +71,7 @@ func (s *Starter) FollowLoop(ctx context.Context, h Handle, show func(fixloop.Re
 func (s *Starter) loopSoFar(ctx context.Context, h Handle) (sofar fixloop.Result) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, workflows.StatusQuery)
+	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, api.StatusQuery)
 	if err != nil || answer.Get(&sofar) != nil {
 		return fixloop.Result{}
 	}

@@ -26,11 +26,11 @@ type Handle struct {
 // Start begins a run, or attaches to the one that is already qualifying the same thing.
 func (s *Starter) Start(ctx context.Context, request api.Request) (Handle, error) {
 	run, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: request.WorkflowID(), TaskQueue: workflows.TaskQueue,
+		ID: request.WorkflowID(), TaskQueue: api.TaskQueue,
 		WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary:            request.Summary(),
-		Memo:                     map[string]any{workflows.ProjectKey: request.Project, workflows.CommitKey: request.Commit},
-	}, workflows.Qualify, request)
+		Memo:                     map[string]any{api.ProjectKey: request.Project, api.CommitKey: request.Commit},
+	}, api.QualifyWorkflow, request)
 	if err != nil {
 		return Handle{}, fmt.Errorf("start the workflow: %w", err)
 	}
@@ -41,7 +41,7 @@ func (s *Starter) Start(ctx context.Context, request api.Request) (Handle, error
 func (s *Starter) Status(ctx context.Context, h Handle, since int) (status api.Status, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, workflows.StatusQuery, since)
+	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, api.StatusQuery, since)
 	if err != nil {
 		return status, fmt.Errorf("no worker answers for the run: %w", err)
 	}
@@ -135,12 +135,12 @@ func (s *Starter) Evidence(ctx context.Context, result api.Result) (signed pipel
 		}
 		return run.Evidence()
 	}
-	for chunk := (activities.Chunk{}); !chunk.Last; {
-		in := workflows.FetchInput{Run: result.Run, Machine: result.Machine, Offset: len(signed.Envelope)}
+	for chunk := (api.Chunk{}); !chunk.Last; {
+		in := api.FetchInput{Run: result.Run, Machine: result.Machine, Offset: len(signed.Envelope)}
 		fetch, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-			ID: fmt.Sprintf("%s/evidence/%d", in.Run, in.Offset), TaskQueue: workflows.TaskQueue, WorkflowExecutionTimeout: 2 * time.Minute,
+			ID: fmt.Sprintf("%s/evidence/%d", in.Run, in.Offset), TaskQueue: api.TaskQueue, WorkflowExecutionTimeout: 2 * time.Minute,
 			WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING, StaticSummary: "Send evidence to another machine",
-		}, workflows.FetchEvidence, in)
+		}, api.FetchEvidenceWorkflow, in)
 		if err == nil {
 			err = fetch.Get(ctx, &chunk)
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/output/github"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
-	"github.com/shakedown/shakedown/workflows"
 )
 
 // Webhook takes GitHub's deliveries at any path, and answers a health check at /healthz.
@@ -30,7 +29,7 @@ func (s *Starter) Webhook(settings home.GitHub, provider string) (http.Handler, 
 		repositories = append(repositories, github.Repository{Name: r.Name, CloneURL: r.URL, Dir: r.Dir, Branches: r.Branches})
 	}
 	deliveries, err := github.NewWebhook(secret, repositories, func(ctx context.Context, push github.Push) error {
-		in := workflows.PushInput{Request: api.Request{
+		in := api.PushInput{Request: api.Request{
 			Repository: push.CloneURL, Dir: push.Dir, Commit: push.Commit, GitHub: push.Repository, Branch: push.Branch, Provider: provider,
 		}}
 		if settings.CancelSuperseded {
@@ -48,16 +47,16 @@ func (s *Starter) Webhook(settings home.GitHub, provider string) (http.Handler, 
 }
 
 // accept returns once Temporal has the push, which from then on survives this process.
-func (s *Starter) accept(ctx context.Context, in workflows.PushInput) error {
+func (s *Starter) accept(ctx context.Context, in api.PushInput) error {
 	ctx, span := telemetry.Tracer().Start(ctx, "push")
 	defer span.End()
 	if err := s.revive(ctx); err != nil {
 		return err
 	}
 	_, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: in.WorkflowID(), TaskQueue: workflows.TaskQueue, StaticSummary: fmt.Sprintf("Push of %.7s to %s", in.Request.Commit, in.Request.GitHub),
+		ID: in.WorkflowID(), TaskQueue: api.TaskQueue, StaticSummary: fmt.Sprintf("Push of %.7s to %s", in.Request.Commit, in.Request.GitHub),
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY, WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, workflows.Push, in)
+	}, api.PushWorkflow, in)
 	_, redelivered := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
 	if err != nil && !redelivered {
 		return fmt.Errorf("start the workflow: %w", err)

@@ -14,6 +14,7 @@ import (
 	temporalworker "go.temporal.io/sdk/worker"
 
 	"github.com/shakedown/shakedown/activities"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/run/pipeline"
 	"github.com/shakedown/shakedown/workflows"
@@ -33,10 +34,10 @@ type Options struct {
 
 // A Worker serves one machine.
 type Worker struct {
-	machine  *pipeline.Machine
-	temporal client.Client
-	desk     *activities.Desk
-	pollers  []temporalworker.Worker
+	machine   *pipeline.Machine
+	temporal  client.Client
+	admission *activities.Admission
+	pollers   []temporalworker.Worker
 }
 
 // Own makes this process the machine's only worker. Two would each hold half of an experiment.
@@ -51,7 +52,7 @@ func Own(machine *pipeline.Machine) (release func(), err error) {
 // Start begins to take work. The caller must own the machine.
 func Start(ctx context.Context, machine *pipeline.Machine, temporal client.Client, options Options) (*Worker, error) {
 	w := &Worker{machine: machine, temporal: temporal}
-	w.desk = activities.NewDesk(machine, temporal, activities.DeskOptions{
+	w.admission = activities.NewAdmission(machine, temporal, activities.AdmissionOptions{
 		Runs: options.Runs, UI: options.UI, LostAfter: options.LostAfter, Searchable: registerAttributes(ctx, temporal, options.Namespace),
 	})
 	tuning := temporalworker.Options{
@@ -64,24 +65,24 @@ func Start(ctx context.Context, machine *pipeline.Machine, temporal client.Clien
 	}
 	work := activities.New(machine)
 
-	shared := temporalworker.New(temporal, workflows.TaskQueue, tuning)
+	shared := temporalworker.New(temporal, api.TaskQueue, tuning)
 	shared.RegisterWorkflow(workflows.Qualify)
 	shared.RegisterWorkflow(workflows.Experiment)
 	shared.RegisterWorkflow(workflows.Improve)
 	shared.RegisterWorkflow(workflows.Announce)
 	shared.RegisterWorkflow(workflows.FetchEvidence)
 	shared.RegisterWorkflow(workflows.Push)
-	shared.RegisterActivity(w.desk.Identify)
-	shared.RegisterActivity(w.desk.AwaitRun)
-	shared.RegisterActivity(w.desk.Claim)
-	shared.RegisterActivity(w.desk.ClaimLoop)
+	shared.RegisterActivity(w.admission.Identify)
+	shared.RegisterActivity(w.admission.AwaitRun)
+	shared.RegisterActivity(w.admission.Claim)
+	shared.RegisterActivity(w.admission.ClaimLoop)
 	shared.RegisterActivity(work.Notify)
 	shared.RegisterActivity(work.SetCommitStatus)
 
 	tuning.DisableWorkflowWorker = true
-	own := temporalworker.New(temporal, workflows.MachineQueue(machine.ID), tuning)
+	own := temporalworker.New(temporal, api.MachineQueue(machine.ID), tuning)
 	own.RegisterActivity(work)
-	own.RegisterActivity(w.desk.Claim)
+	own.RegisterActivity(w.admission.Claim)
 
 	for _, poller := range []temporalworker.Worker{own, shared} {
 		if err := poller.Start(); err != nil {
@@ -105,7 +106,7 @@ const drainGrace = 5 * time.Second
 
 // Drain takes no more runs, and returns when those in progress have ended, or the context has.
 func (w *Worker) Drain(ctx context.Context) {
-	w.desk.Close()
+	w.admission.Close()
 	for idleAt := time.Now().Add(drainGrace); ctx.Err() == nil && time.Now().Before(idleAt); pause(ctx, time.Second) {
 		if active, err := activities.Active(ctx, w.machine, w.temporal); err != nil || len(active) > 0 {
 			idleAt = time.Now().Add(drainGrace)
@@ -121,7 +122,7 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 func searchAttributes() []string {
-	return []string{workflows.ProjectKey, workflows.CommitKey, workflows.RunKey, workflows.VerdictKey}
+	return []string{api.ProjectKey, api.CommitKey, api.RunKey, api.VerdictKey}
 }
 
 // registerAttributes reports whether workflows may set our search attributes. One that Temporal does

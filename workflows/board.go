@@ -13,17 +13,6 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// StatusQuery takes the number of events that the asker has, and answers a run's status.
-const StatusQuery = "status"
-
-// The search attributes of a Qualify workflow, all keywords. Its memo has the same keys.
-const (
-	ProjectKey = "ShakedownProject"
-	CommitKey  = "ShakedownCommit"
-	RunKey     = "ShakedownRun"
-	VerdictKey = "ShakedownVerdict"
-)
-
 // A board is what people can see of a run while it goes on.
 type board struct {
 	stage  evidence.StageName
@@ -35,22 +24,22 @@ type board struct {
 	violation verdict.Finding
 }
 
-// A happening is an event, and the finding behind it.
-type happening struct {
+// A event is an event, and the finding behind it.
+type event struct {
 	api.Event
 	finding verdict.Finding
 }
 
-func began(stage evidence.StageName, experiment string) happening {
-	return happening{Event: api.Event{Stage: stage, Experiment: experiment, State: api.Started}}
+func began(stage evidence.StageName, experiment string) event {
+	return event{Event: api.Event{Stage: stage, Experiment: experiment, State: api.Started}}
 }
 
-func skipped(stage evidence.StageName) happening {
-	return happening{Event: api.Event{Stage: stage, State: api.Skipped}}
+func skipped(stage evidence.StageName) event {
+	return event{Event: api.Event{Stage: stage, State: api.Skipped}}
 }
 
-func ended(stage evidence.StageName, experiment string, v verdict.Verdict, finding verdict.Finding) happening {
-	h := happening{Event: api.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
+func ended(stage evidence.StageName, experiment string, v verdict.Verdict, finding verdict.Finding) event {
+	h := event{Event: api.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
 	if finding.Code != "" {
 		h.Detail = finding.Error()
 	}
@@ -58,7 +47,7 @@ func ended(stage evidence.StageName, experiment string, v verdict.Verdict, findi
 }
 
 func (q *qualify) answerQueries(ctx workflow.Context) error {
-	return workflow.SetQueryHandler(ctx, StatusQuery, func(since int) (api.Status, error) {
+	return workflow.SetQueryHandler(ctx, api.StatusQuery, func(since int) (api.Status, error) {
 		return api.Status{
 			Run: q.assignment.Run, Machine: q.assignment.Machine, Link: q.assignment.Link, Stage: q.board.stage,
 			Counts: q.board.counts, Events: q.board.events[min(max(since, 0), len(q.board.events)):],
@@ -66,7 +55,7 @@ func (q *qualify) answerQueries(ctx workflow.Context) error {
 	})
 }
 
-func (q *qualify) post(ctx workflow.Context, h happening) {
+func (q *qualify) post(ctx workflow.Context, h event) {
 	b := &q.board
 	h.At = workflow.Now(ctx)
 	b.events = append(b.events, h.Event)
@@ -139,7 +128,7 @@ func code(text string) string {
 
 // publish makes the run findable. The memo works on any Temporal; search attributes need registering first.
 func (q *qualify) publish(ctx workflow.Context, state string) {
-	keys := []string{ProjectKey, CommitKey, RunKey, VerdictKey}
+	keys := []string{api.ProjectKey, api.CommitKey, api.RunKey, api.VerdictKey}
 	values := []string{q.request.Project, q.request.Commit, q.assignment.Run, state}
 	memo := map[string]any{}
 	var attributes []temporal.SearchAttributeUpdate

@@ -10,13 +10,12 @@ import (
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // chaos runs every scenario and every control as a child workflow, a limited number at a time.
-func (q *qualify) chaos(ctx workflow.Context) (check api.Check, err error) {
+func (q *qualify) chaos(ctx workflow.Context) (check api.StageResult, err error) {
 	// An experiment in its quiet period needs memory, and no place among the busy ones.
 	running, busy := 0, map[string]bool{}
 	q.hearProgress(ctx, func(settled string) { delete(busy, settled) })
@@ -37,7 +36,7 @@ func (q *qualify) chaos(ctx workflow.Context) (check api.Check, err error) {
 		})
 	}
 	// A cancelled experiment still has its fault to restore.
-	_ = workflow.Await(regardless(ctx), func() bool { return running == 0 })
+	_ = workflow.Await(disconnected(ctx), func() bool { return running == 0 })
 	if counts := q.board.counts; counts.Passed == counts.Total {
 		return check, nil
 	}
@@ -73,10 +72,10 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 		StaticDetails:       code(in.Scenario.Hypothesis),
 	}), Experiment, in)
 
-	result, err := Concluded[experiment.Result](func(result any) error { return child.Get(ctx, result) })
+	result, err := Concluded[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
 	if err != nil {
 		lost = activities.FindingOf(err)
-		lost.Check, result = name, experiment.ResultOf(verdict.Findings{lost})
+		lost.Check, result = name, api.ResultOf(verdict.Findings{lost})
 	}
 	q.lost = q.lost || slices.Contains(result.Codes, verdict.MachineLost)
 	q.board.count(in, result.Verdict)
@@ -86,20 +85,20 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 	}
 	q.post(ctx, end)
 	if slices.Contains(result.Codes, verdict.RollbackFailed) {
-		q.announceFailedRollback(regardless(ctx), name)
+		q.announceFailedRollback(disconnected(ctx), name)
 	}
 	return lost
 }
 
 // hearProgress shows the children's states in this workflow's progress.
 func (q *qualify) hearProgress(ctx workflow.Context, settled func(experiment string)) {
-	workflow.Go(regardless(ctx), func(ctx workflow.Context) {
+	workflow.Go(disconnected(ctx), func(ctx workflow.Context) {
 		for {
-			var event api.Event
-			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &event)
-			q.post(ctx, happening{Event: event})
-			if event.State == api.Settled {
-				settled(event.Experiment)
+			var progress api.Event
+			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &progress)
+			q.post(ctx, event{Event: progress})
+			if progress.State == api.Settled {
+				settled(progress.Experiment)
 			}
 		}
 	})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -19,22 +18,22 @@ const journalSignal = "journal"
 
 // ExperimentInput is one scenario of a run, or its control.
 type ExperimentInput struct {
-	Assignment activities.Assignment `json:"assignment"`
-	Scenario   api.Outline           `json:"scenario"`
-	Control    bool                  `json:"control,omitempty"`
+	Assignment api.Assignment `json:"assignment"`
+	Scenario   api.Outline    `json:"scenario"`
+	Control    bool           `json:"control,omitempty"`
 }
 
-func (in ExperimentInput) id() api.Experiment {
-	return api.Experiment{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control}
+func (in ExperimentInput) id() api.ExperimentID {
+	return api.ExperimentID{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control}
 }
 
 // Experiment runs one scenario in a namespace of its own.
-func Experiment(ctx workflow.Context, in ExperimentInput) (experiment.Result, error) {
-	e := &trial{ExperimentInput: in, next: experiment.Continue}
+func Experiment(ctx workflow.Context, in ExperimentInput) (api.ExperimentResult, error) {
+	e := &trial{ExperimentInput: in, next: api.Continue}
 	e.play(ctx)
 
 	// A cancellation or an error gets here too. The fault goes first, and the namespace stays if it would not go.
-	ctx = regardless(ctx)
+	ctx = disconnected(ctx)
 	e.restore(ctx)
 	result := e.judge(ctx)
 	if !slices.Contains(result.Codes, verdict.RollbackFailed) {
@@ -45,7 +44,7 @@ func Experiment(ctx workflow.Context, in ExperimentInput) (experiment.Result, er
 
 type trial struct {
 	ExperimentInput
-	next    experiment.Next
+	next    api.Next
 	journal journal.State
 	// findings are those that the machine cannot know itself, such as a cancellation.
 	findings verdict.Findings
@@ -66,11 +65,11 @@ func (e *trial) play(ctx workflow.Context) {
 	for i, step := range e.Scenario.Steps {
 		e.take(ctx, i+1, step)
 	}
-	e.restore(regardless(ctx))
-	if e.next != experiment.Stop {
+	e.restore(disconnected(ctx))
+	if e.next != api.Stop {
 		e.execute(ctx, on, act.Converge, 0, "Watch until the system is at rest")
 	}
-	if e.next != experiment.Stop && e.quiet {
+	if e.next != api.Stop && e.quiet {
 		e.tellParent(ctx, api.Settled)
 		e.execute(ctx, on, act.WatchQuiet, 0, "Watch for late effects")
 	}
@@ -88,14 +87,14 @@ func (e *trial) take(ctx workflow.Context, number int, step api.Step) {
 		e.step(ctx, act.Act, number, summary)
 	case scenarios.StepInject:
 		// An inject can time out after the fault has landed, so restoration is armed first.
-		e.armed, e.unproved = e.next == experiment.Continue, true
+		e.armed, e.unproved = e.next == api.Continue, true
 		e.step(ctx, act.PrepareFault, number, "Journal the target of "+code(e.Scenario.Fault))
 		e.step(ctx, act.InjectFault, number, "Check every identity again, and inject")
 	case scenarios.StepRestore:
 		if e.hold {
 			e.step(ctx, act.HoldFault, number, "Leave the fault in force until its time is up")
 		}
-		e.restore(regardless(ctx))
+		e.restore(disconnected(ctx))
 	}
 	if e.unproved && (e.started || !e.Scenario.NeedsTraffic) {
 		e.unproved = false
@@ -105,7 +104,7 @@ func (e *trial) take(ctx workflow.Context, number int, step api.Step) {
 
 // step does nothing once an earlier step has ended the scenario.
 func (e *trial) step(ctx workflow.Context, activity any, number int, summary string) {
-	if e.next == experiment.Continue {
+	if e.next == api.Continue {
 		e.execute(ctx, on, activity, number, summary)
 	}
 }
@@ -113,13 +112,13 @@ func (e *trial) step(ctx workflow.Context, activity any, number int, summary str
 // execute reports whether the activity gave an answer.
 func (e *trial) execute(ctx workflow.Context, with options, activity any, number int, summary string) bool {
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(string(e.journal))))
-	var progress experiment.Progress
-	in := activities.Step{Experiment: e.id(), Step: number}
+	var progress api.Progress
+	in := api.StepID{ExperimentID: e.id(), Step: number}
 	if err := workflow.ExecuteActivity(with(ctx, e.Assignment, summary), activity, in).Get(ctx, &progress); err != nil {
-		e.findings, e.next = append(e.findings, activities.FindingOf(err)), experiment.Stop
+		e.findings, e.next = append(e.findings, activities.FindingOf(err)), api.Stop
 		return false
 	}
-	if e.next != experiment.Stop {
+	if e.next != api.Stop {
 		e.next = progress.Next
 	}
 	// The state mutation_attempted lasts a moment, and each signal lengthens the parent's history.
@@ -133,7 +132,7 @@ func (e *trial) execute(ctx workflow.Context, with options, activity any, number
 func (e *trial) tellParent(ctx workflow.Context, state string) {
 	if parent := workflow.GetInfo(ctx).ParentWorkflowExecution; parent != nil {
 		event := api.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: state}
-		workflow.SignalExternalWorkflow(regardless(ctx), parent.ID, parent.RunID, journalSignal, event)
+		workflow.SignalExternalWorkflow(disconnected(ctx), parent.ID, parent.RunID, journalSignal, event)
 	}
 }
 
@@ -149,7 +148,7 @@ func (e *trial) restore(ctx workflow.Context) {
 
 func (e *trial) lost() bool { return e.findings.Has(verdict.MachineLost) }
 
-func (e *trial) judge(ctx workflow.Context) (result experiment.Result) {
+func (e *trial) judge(ctx workflow.Context) (result api.ExperimentResult) {
 	if !e.lost() {
 		err := workflow.ExecuteActivity(on(ctx, e.Assignment, "Judge the record"), act.Judge, e.id(), e.findings).Get(ctx, &result)
 		if err == nil {
@@ -157,7 +156,7 @@ func (e *trial) judge(ctx workflow.Context) (result experiment.Result) {
 		}
 		e.findings = append(e.findings, activities.FindingOf(err))
 	}
-	return experiment.ResultOf(e.findings)
+	return api.ResultOf(e.findings)
 }
 
 // teardown only asks. The run's own teardown confirms that the namespace went, and says so if it did not.

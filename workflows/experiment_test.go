@@ -10,15 +10,14 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
 
-func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment, o api.Outline) experiment.Result {
+func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment, o api.Outline) api.ExperimentResult {
 	t.Helper()
 	env.ExecuteWorkflow(workflows.Experiment, workflows.ExperimentInput{Assignment: s.assignment, Scenario: o, Control: o.HasControl})
-	return concluded[experiment.Result](t, env)
+	return concluded[api.ExperimentResult](t, env)
 }
 
 func TestExperimentOrdersItsSteps(t *testing.T) {
@@ -82,11 +81,11 @@ func TestExperimentFinishesARestorationThatIsCancelled(t *testing.T) {
 }
 
 func TestExperimentGoesWhereAStepSays(t *testing.T) {
-	for next, skipped := range map[experiment.Next]string{experiment.Converge: "Act", experiment.Stop: "Act Converge"} {
-		s := newScript().say("Observe", experiment.Progress{Next: next}, nil)
+	for next, skipped := range map[api.Next]string{api.Converge: "Act", api.Stop: "Act Converge"} {
+		s := newScript().say("Observe", api.Progress{Next: next}, nil)
 		s.experiment(t, s.environment(), outline("killed", "start inject wait do restore"))
 		s.wantNone(t, skipped)
-		if s.wantOrder(t, "Observe RestoreFault Judge"); next == experiment.Converge {
+		if s.wantOrder(t, "Observe RestoreFault Judge"); next == api.Converge {
 			s.wantOrder(t, "RestoreFault Converge Judge")
 		}
 	}
@@ -95,7 +94,7 @@ func TestExperimentGoesWhereAStepSays(t *testing.T) {
 func TestExperimentKeepsTheNamespaceOfAFailedRollback(t *testing.T) {
 	for name, s := range map[string]*script{
 		"restore gives no answer": newScript().say("RestoreFault", nil, errors.New("it hangs")),
-		"the record has no proof": newScript().say("Judge", experiment.ResultOf(found(verdict.RollbackFailed)), nil),
+		"the record has no proof": newScript().say("Judge", api.ResultOf(found(verdict.RollbackFailed)), nil),
 		"nothing can be judged":   newScript().say("RestoreFault", nil, errors.New("it hangs")).say("Judge", nil, errors.New("disk full")),
 	} {
 		if result := s.experiment(t, s.environment(), controlled("weak")); result.Verdict != verdict.Inconclusive || !slices.Contains(result.Codes, verdict.RollbackFailed) {
@@ -115,14 +114,14 @@ func TestExperimentOnALostMachineSaysThatTheFaultMayRemain(t *testing.T) {
 
 func TestExperimentHoldsItsFaultAndWatchesTheQuietPeriod(t *testing.T) {
 	s := newScript().
-		say("ConfirmFault", experiment.Progress{Next: experiment.Continue, Hold: true}, nil).
-		say("Converge", experiment.Progress{Next: experiment.Continue, Quiet: true}, nil)
+		say("ConfirmFault", api.Progress{Next: api.Continue, Hold: true}, nil).
+		say("Converge", api.Progress{Next: api.Continue, Quiet: true}, nil)
 	s.experiment(t, s.environment(), outline("down", "start inject restore"))
 	s.wantOrder(t, "ConfirmFault HoldFault RestoreFault Converge WatchQuiet Judge")
 }
 
 func TestExperimentRestoresAFaultThatIsCancelledWhileHeld(t *testing.T) {
-	s := newScript().say("ConfirmFault", experiment.Progress{Next: experiment.Continue, Hold: true}, nil)
+	s := newScript().say("ConfirmFault", api.Progress{Next: api.Continue, Hold: true}, nil)
 	env := s.environment()
 	s.cancelAt(env, "HoldFault")
 	s.experiment(t, env, outline("down", "start inject restore"))

@@ -3,7 +3,6 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -20,6 +19,6 @@ func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
 	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}
 	// This fails only for a value that cannot be encoded.
 	_ = workflow.UpsertMemo(ctx, map[string]any{
-		activities.FailureKey: api.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract},
+		api.FailureKey: api.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract},
 	})
 }

@@ -21,12 +21,12 @@ func Improve(ctx workflow.Context, request fixloop.Request) (fixloop.Result, err
 		Loop: request.LoopID(workflow.GetInfo(ctx).WorkflowExecution.RunID), Commit: request.First.Commit,
 		Attempts: []fixloop.Attempt{{Change: fixloop.Change{Commit: request.First.Commit}}},
 	}}
-	if err := workflow.SetQueryHandler(ctx, StatusQuery, func() (fixloop.Result, error) { return l.result, nil }); err != nil {
+	if err := workflow.SetQueryHandler(ctx, api.StatusQuery, func() (fixloop.Result, error) { return l.result, nil }); err != nil {
 		return l.result, err
 	}
 	l.result.End(l.withinTime(ctx, l.run))
 
-	ctx = regardless(ctx)
+	ctx = disconnected(ctx)
 	l.deliver(ctx)
 	l.announceEnd(ctx)
 	return conclude(l.result, l.result.Verdict, l.result.Reason)
@@ -34,7 +34,7 @@ func Improve(ctx workflow.Context, request fixloop.Request) (fixloop.Result, err
 
 type fixLoop struct {
 	request    fixloop.Request
-	assignment activities.Assignment
+	assignment api.Assignment
 	result     fixloop.Result
 	// scenario is what each new commit must pass before the whole contract runs. It may be empty.
 	scenario string
@@ -84,7 +84,7 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	}
 	// Work that the agent has finished is kept, even if the time runs out now.
 	var change fixloop.Change
-	kept := regardless(ctx)
+	kept := disconnected(ctx)
 	if err := l.execute(kept, "Commit the change, and compare the contract", act.CommitChange, task).Get(kept, &change); err != nil {
 		return l.explain(err)
 	}
@@ -112,11 +112,11 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 		WaitForCancellation: true,
 		StaticSummary:       fmt.Sprintf("Attempt %d: %s", attempt.Number, run.Subject()),
-		Memo:                map[string]any{ProjectKey: request.Project, CommitKey: request.Commit},
+		Memo:                map[string]any{api.ProjectKey: request.Project, api.CommitKey: request.Commit},
 	}), Qualify, request)
 
 	// A cancelled run still restores its faults and signs what it saw.
-	ctx = regardless(ctx)
+	ctx = disconnected(ctx)
 	var execution workflow.Execution
 	err := child.GetChildWorkflowExecution().Get(ctx, &execution)
 	if err != nil {
@@ -139,7 +139,7 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 
 // open finds the machine that will do all of the loop's work.
 func (l *fixLoop) open(ctx workflow.Context) fixloop.Ending {
-	err := workflow.ExecuteActivity(forClaim(ctx), desk.ClaimLoop, l.request).Get(ctx, &l.assignment)
+	err := workflow.ExecuteActivity(forClaim(ctx), admission.ClaimLoop, l.request).Get(ctx, &l.assignment)
 	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.Type() == string(fixloop.AgentNotAllowed) {
 		return fixloop.AgentNotAllowed.Because("%s", refusal.Message())
 	} else if err != nil {

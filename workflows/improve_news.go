@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telegram"
@@ -19,7 +20,7 @@ func (l *fixLoop) show(ctx workflow.Context, doing string) {
 // announceStart begins the loop's one stream of messages. Its runs are quiet.
 func (l *fixLoop) announceStart(ctx workflow.Context) {
 	if every := l.assignment.UpdateEvery; every > 0 {
-		l.notifier = notifier{every: l.request.UpdateEvery(every), queue: MachineQueue(l.assignment.Machine), describe: l.describe}
+		l.notifier = notifier{every: l.request.UpdateEvery(every), queue: api.MachineQueue(l.assignment.Machine), describe: l.describe}
 		l.notifier.begin(ctx)
 	}
 }
@@ -35,7 +36,7 @@ func (l *fixLoop) announceEnd(ctx workflow.Context) {
 	if news.Message == nil {
 		return
 	} else if l.lost {
-		news.Queue = TaskQueue
+		news.Queue = api.TaskQueue
 	}
 	news.Message.Verdict, news.Message.Qualifies, news.Message.Reason = l.result.Verdict, l.result.Qualifies, l.result.Reason
 	announce(ctx, l.result.Loop+"/news", news)

@@ -16,7 +16,6 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -47,8 +46,8 @@ func (p *loopPlay) play(t *testing.T) {
 	stub := func(name string, work any) {
 		env.RegisterActivityWithOptions(work, activity.RegisterOptions{Name: name})
 	}
-	stub("ClaimLoop", func(fixloop.Request) (activities.Assignment, error) {
-		return activities.Assignment{Machine: "here", UpdateEvery: 10 * time.Minute}, nil
+	stub("ClaimLoop", func(fixloop.Request) (api.Assignment, error) {
+		return api.Assignment{Machine: "here", UpdateEvery: 10 * time.Minute}, nil
 	})
 	stub("OpenLoop", func(string) (fixloop.Workspace, error) { return fixloop.Workspace{Store: "/store"}, nil })
 	stub("ExamineRun", func(_, _, commit string) (fixloop.Verification, error) {
@@ -89,7 +88,7 @@ func (p *loopPlay) play(t *testing.T) {
 	env.ExecuteWorkflow(func(ctx workflow.Context) error {
 		p.result, _ = Improve(ctx, p.request)
 		// The last news outlives the loop, and the test environment does not.
-		return workflow.Sleep(regardless(ctx), time.Hour)
+		return workflow.Sleep(disconnected(ctx), time.Hour)
 	})
 	if err := env.GetWorkflowError(); err != nil {
 		t.Fatal(err)

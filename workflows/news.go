@@ -5,7 +5,6 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/output/telegram"
 )
@@ -50,9 +49,9 @@ func (q *qualify) announceEnd(ctx workflow.Context, result api.Result) {
 // newsQueue falls back on any worker, so that a lost machine is news too.
 func (q *qualify) newsQueue() string {
 	if q.lost {
-		return TaskQueue
+		return api.TaskQueue
 	}
-	return MachineQueue(q.assignment.Machine)
+	return api.MachineQueue(q.assignment.Machine)
 }
 
 func (q *qualify) describe(workflow.Context) telegram.Update {
@@ -62,8 +61,8 @@ func (q *qualify) describe(workflow.Context) telegram.Update {
 	}
 }
 
-func (q *qualify) commitStatus(ended bool) activities.CommitStatus {
-	status := activities.StatusFor(q.request)
+func (q *qualify) commitStatus(ended bool) api.CommitStatus {
+	status := api.StatusFor(q.request)
 	status.Run, status.Link, status.Ended = q.assignment.Run, q.assignment.Link, ended
 	return status
 }

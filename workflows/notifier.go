@@ -7,7 +7,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/activities"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
@@ -28,7 +28,7 @@ func (n *notifier) begin(ctx workflow.Context) {
 	if n.every <= 0 {
 		return
 	}
-	ctx, n.stop = workflow.WithCancel(regardless(ctx))
+	ctx, n.stop = workflow.WithCancel(disconnected(ctx))
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		for moment := telegram.Start; ; moment = telegram.Progress {
 			workflow.ExecuteActivity(forMessage(ctx, n.queue, "Telegram: "+string(moment), n.every), act.Notify, n.update(ctx, moment))
@@ -63,9 +63,9 @@ func elapsed(ctx workflow.Context) time.Duration {
 
 // An Announcement is news that must arrive even if its run has ended by then.
 type Announcement struct {
-	Queue   string                   `json:"queue"`
-	Message *telegram.Update         `json:"message,omitempty"`
-	Status  *activities.CommitStatus `json:"status,omitempty"`
+	Queue   string            `json:"queue"`
+	Message *telegram.Update  `json:"message,omitempty"`
+	Status  *api.CommitStatus `json:"status,omitempty"`
 }
 
 // announcementLasts is how long an outage may be and still not lose the news.
@@ -93,7 +93,7 @@ func announce(ctx workflow.Context, id string, news Announcement) {
 	if news.Message == nil && news.Status == nil {
 		return
 	}
-	ctx = workflow.WithChildOptions(regardless(ctx), workflow.ChildWorkflowOptions{
+	ctx = workflow.WithChildOptions(disconnected(ctx), workflow.ChildWorkflowOptions{
 		WorkflowID: id, ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON, StaticSummary: "Deliver news of the run",
 	})
 	// A child that has not started when its parent ends is never started.

@@ -18,9 +18,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telegram"
@@ -32,7 +30,7 @@ type newsday struct {
 	// outage is how long Telegram is down from the start.
 	outage time.Duration
 	// experiment is the result of the run's one scenario.
-	experiment experiment.Result
+	experiment api.ExperimentResult
 
 	messages []string
 	took     time.Duration
@@ -53,13 +51,13 @@ func (n *newsday) pass(t *testing.T) *newsday {
 			env.RegisterActivityWithOptions(work, activity.RegisterOptions{Name: name, DisableAlreadyRegisteredCheck: true})
 		}
 	}
-	answer(func(api.Request) (activities.Assignment, error) {
-		return activities.Assignment{Run: "run", Machine: "machine", UpdateEvery: 10 * time.Minute}, nil
+	answer(func(api.Request) (api.Assignment, error) {
+		return api.Assignment{Run: "run", Machine: "machine", UpdateEvery: 10 * time.Minute}, nil
 	}, "Claim")
 	answer(func(string) (api.Candidate, error) {
 		return api.Candidate{Parallel: 1, Scenarios: []api.Outline{{Name: "slow"}}}, nil
 	}, "Checkout")
-	answer(func(string) (api.Check, error) { return api.Check{}, nil }, "RunCI", "BuildImages", "Deploy", "RunE2E")
+	answer(func(string) (api.StageResult, error) { return api.StageResult{}, nil }, "RunCI", "BuildImages", "Deploy", "RunE2E")
 	answer(func(string) error { return nil }, "CreateCluster", "ImportImages", "MeasureIsolation", "Undeploy")
 	answer(func(_ string, stages []evidence.Stage) (api.Result, error) {
 		return api.Result{Signed: true, Outcome: evidence.Outcome{Verdict: stages[len(stages)-1].Verdict}}, nil
@@ -76,10 +74,10 @@ func (n *newsday) pass(t *testing.T) *newsday {
 		return nil
 	}, "Notify")
 	env.RegisterWorkflow(Announce)
-	env.RegisterWorkflowWithOptions(func(workflow.Context, ExperimentInput) (experiment.Result, error) {
+	env.RegisterWorkflowWithOptions(func(workflow.Context, ExperimentInput) (api.ExperimentResult, error) {
 		return n.experiment, nil
 	}, workflow.RegisterOptions{Name: "Experiment"})
-	env.OnActivity("RunCI", mock.Anything).After(35*time.Minute).Return(api.Check{}, nil)
+	env.OnActivity("RunCI", mock.Anything).After(35*time.Minute).Return(api.StageResult{}, nil)
 
 	env.ExecuteWorkflow(func(ctx workflow.Context) error {
 		n.result, _ = Qualify(ctx, api.Request{Quiet: n.quiet})
@@ -103,23 +101,23 @@ func (n *newsday) expect(t *testing.T, v verdict.Verdict, messages ...string) {
 }
 
 func TestNewsKeepsItsRhythmThroughALongActivity(t *testing.T) {
-	day := newsday{experiment: experiment.ResultOf(nil)}
+	day := newsday{experiment: api.ResultOf(nil)}
 	day.pass(t).expect(t, verdict.Passed, "0s start ci", "10m0s progress ci", "20m0s progress ci", "30m0s progress ci", "35m0s end report")
 }
 
 func TestNewsOutageChangesNothing(t *testing.T) {
 	// Only the update that is still current is sent once Telegram is back.
-	passing := newsday{experiment: experiment.ResultOf(nil), outage: 22 * time.Minute}
+	passing := newsday{experiment: api.ResultOf(nil), outage: 22 * time.Minute}
 	passing.pass(t).expect(t, verdict.Passed, "20m0s progress ci", "30m0s progress ci", "35m0s end report")
 
-	outlasting := newsday{experiment: experiment.ResultOf(nil), outage: 37 * time.Minute}
+	outlasting := newsday{experiment: api.ResultOf(nil), outage: 37 * time.Minute}
 	outlasting.pass(t).expect(t, verdict.Passed, "35m0s end report")
 
-	endless := newsday{experiment: experiment.ResultOf(nil), outage: 24 * time.Hour}
+	endless := newsday{experiment: api.ResultOf(nil), outage: 24 * time.Hour}
 	endless.pass(t).expect(t, verdict.Passed)
 }
 
 func TestNewsOfAQuietRunIsOnlyAFailedRollback(t *testing.T) {
-	day := newsday{quiet: true, experiment: experiment.ResultOf(verdict.Findings{{Code: verdict.RollbackFailed}})}
+	day := newsday{quiet: true, experiment: api.ResultOf(verdict.Findings{{Code: verdict.RollbackFailed}})}
 	day.pass(t).expect(t, verdict.Inconclusive, "35m0s rollback_failed chaos slow")
 }

@@ -8,18 +8,13 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
+	"github.com/shakedown/shakedown/internal/api"
 )
-
-// TaskQueue is shared by all workers. It carries the workflows, and the claim that ties a run to a machine.
-const TaskQueue = "shakedown"
-
-// MachineQueue carries the work that needs one machine's checkout, cluster or journal.
-func MachineQueue(machine string) string { return TaskQueue + "-" + machine }
 
 // These only name activities. They are never called.
 var (
-	act  *activities.Activities
-	desk *activities.Desk
+	act       *activities.Activities
+	admission *activities.Admission
 )
 
 const (
@@ -30,13 +25,13 @@ const (
 )
 
 // options is either on or forUndo.
-type options func(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context
+type options func(ctx workflow.Context, a api.Assignment, summary string) workflow.Context
 
 // on prepares an activity for the run's machine. It is retried only when we could not find out, and a
 // cancellation waits for it, so that an undo never overtakes its mutation.
-func on(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context {
+func on(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue:              MachineQueue(a.Machine),
+		TaskQueue:              api.MachineQueue(a.Machine),
 		ScheduleToStartTimeout: a.LostAfter,
 		StartToCloseTimeout:    backstop,
 		HeartbeatTimeout:       heartbeatTimeout,
@@ -48,7 +43,7 @@ func on(ctx workflow.Context, a activities.Assignment, summary string) workflow.
 
 // forUndo is on for a restoration or a teardown. Giving up would leave something behind, so it waits out
 // about three minutes of errors, where other work gets eight seconds.
-func forUndo(ctx workflow.Context, a activities.Assignment, summary string) workflow.Context {
+func forUndo(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	patient := temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: 24}
 	return workflow.WithRetryPolicy(on(ctx, a, summary), patient)
 }
@@ -56,7 +51,7 @@ func forUndo(ctx workflow.Context, a activities.Assignment, summary string) work
 // forClaim waits as long as it takes for a worker to have room.
 func forClaim(ctx workflow.Context) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue:              TaskQueue,
+		TaskQueue:              api.TaskQueue,
 		ScheduleToCloseTimeout: backstop,
 		HeartbeatTimeout:       heartbeatTimeout,
 		WaitForCancellation:    true,
@@ -70,7 +65,7 @@ func forClaimOn(ctx workflow.Context, machine string, lostAfter time.Duration) w
 	if ctx = forClaim(ctx); machine == "" {
 		return ctx
 	}
-	return workflow.WithScheduleToStartTimeout(workflow.WithTaskQueue(ctx, MachineQueue(machine)), lostAfter)
+	return workflow.WithScheduleToStartTimeout(workflow.WithTaskQueue(ctx, api.MachineQueue(machine)), lostAfter)
 }
 
 // forMessage retries a notification for as long as it is still news.
@@ -84,8 +79,8 @@ func forMessage(ctx workflow.Context, queue, summary string, staleAfter time.Dur
 	})
 }
 
-// regardless is for the work that must happen after a cancellation too.
-func regardless(ctx workflow.Context) workflow.Context {
+// disconnected is for the work that must happen after a cancellation too.
+func disconnected(ctx workflow.Context) workflow.Context {
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	return ctx
 }

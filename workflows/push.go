@@ -3,7 +3,6 @@ package workflows
 import (
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 	"time"
 
@@ -16,21 +15,6 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// PushInput is a commit that arrived on a branch.
-type PushInput struct {
-	// Request lacks its project and contract, which are in the commit.
-	Request api.Request `json:"request"`
-	// Supersedes is the branch's previous commit, where its run is to be cancelled.
-	Supersedes string `json:"supersedes,omitempty"`
-}
-
-// WorkflowID is the same for every delivery of one push.
-func (in PushInput) WorkflowID() string { return in.idOf(in.Request.Commit) }
-
-func (in PushInput) idOf(commit string) string {
-	return path.Join("push", in.Request.GitHub, in.Request.Branch, commit, in.Request.Dir)
-}
-
 // hasShortIDs is true for a push that began when workflow IDs held 12 digits of a hash. Its history names them so.
 func hasShortIDs(ctx workflow.Context) bool {
 	return workflow.GetVersion(ctx, "whole-hashes", workflow.DefaultVersion, 1) == workflow.DefaultVersion
@@ -38,9 +22,9 @@ func hasShortIDs(ctx workflow.Context) bool {
 
 // Push gives a pushed commit its run. It exists so that a webhook can be answered, and never lost, before
 // anything is cloned. It fails only where the commit could not be read, which a redelivery may try again.
-func Push(ctx workflow.Context, in PushInput) error {
+func Push(ctx workflow.Context, in api.PushInput) error {
 	if in.Supersedes != "" && in.Supersedes != in.Request.Commit {
-		superseded := in.idOf(in.Supersedes)
+		superseded := in.SupersededID()
 		if hasShortIDs(ctx) {
 			superseded = fmt.Sprintf("push/%s/%s/%.12s", in.Request.GitHub, in.Request.Branch, in.Supersedes)
 		}
@@ -48,7 +32,7 @@ func Push(ctx workflow.Context, in PushInput) error {
 		_ = workflow.RequestCancelExternalWorkflow(ctx, superseded, "").Get(ctx, nil)
 	}
 	var request api.Request
-	err := workflow.ExecuteActivity(onAnyMachine(ctx, "Read the commit's contract", fetchWithin), desk.Identify, in.Request).Get(ctx, &request)
+	err := workflow.ExecuteActivity(onAnyMachine(ctx, "Read the commit's contract", fetchWithin), admission.Identify, in.Request).Get(ctx, &request)
 	switch finding := activities.FindingOf(err); {
 	case err == nil:
 		qualifyOnce(ctx, request)
@@ -74,7 +58,7 @@ func qualifyOnce(ctx workflow.Context, request api.Request) {
 		child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 			WorkflowID: id, WorkflowIDReusePolicy: reuse, StaticSummary: request.Summary(),
 			ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON, WaitForCancellation: true,
-			Memo: map[string]any{ProjectKey: request.Project, CommitKey: request.Commit},
+			Memo: map[string]any{api.ProjectKey: request.Project, api.CommitKey: request.Commit},
 		}), Qualify, request)
 		_, err := Concluded[api.Result](func(result any) error { return child.Get(ctx, result) })
 		if _, taken := errors.AsType[*temporal.ChildWorkflowExecutionAlreadyStartedError](err); !taken {
@@ -85,29 +69,29 @@ func qualifyOnce(ctx workflow.Context, request api.Request) {
 		}
 		var other api.Result
 		waiting := onAnyMachine(ctx, "Wait for the run that this commit already has", backstop)
-		if err := workflow.ExecuteActivity(waiting, desk.AwaitRun, id).Get(ctx, &other); err == nil && other.Verdict != verdict.Inconclusive {
+		if err := workflow.ExecuteActivity(waiting, admission.AwaitRun, id).Get(ctx, &other); err == nil && other.Verdict != verdict.Inconclusive {
 			// The status comes from that run's evidence, and only if the evidence is about this commit.
-			status := activities.StatusFor(request)
+			status := api.StatusFor(request)
 			status.Run, status.Ended = other.Run, true
-			announceStatus(ctx, MachineQueue(other.Machine), status)
+			announceStatus(ctx, api.MachineQueue(other.Machine), status)
 			return
 		}
 	}
 }
 
 func announceNoRun(ctx workflow.Context, request api.Request, why string) {
-	status := activities.StatusFor(request)
+	status := api.StatusFor(request)
 	status.Trouble = why
-	announceStatus(ctx, TaskQueue, status)
+	announceStatus(ctx, api.TaskQueue, status)
 }
 
-func announceStatus(ctx workflow.Context, queue string, status activities.CommitStatus) {
+func announceStatus(ctx workflow.Context, queue string, status api.CommitStatus) {
 	announce(ctx, "news/"+workflow.GetInfo(ctx).WorkflowExecution.ID, Announcement{Queue: queue, Status: &status})
 }
 
 func onAnyMachine(ctx workflow.Context, summary string, within time.Duration) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue:              TaskQueue,
+		TaskQueue:              api.TaskQueue,
 		ScheduleToCloseTimeout: within,
 		HeartbeatTimeout:       heartbeatTimeout,
 		RetryPolicy:            &temporal.RetryPolicy{MaximumInterval: time.Minute},

@@ -21,7 +21,7 @@ func Qualify(ctx workflow.Context, request api.Request) (api.Result, error) {
 
 type qualify struct {
 	request     api.Request
-	assignment  activities.Assignment
+	assignment  api.Assignment
 	candidate   api.Candidate
 	stages      []evidence.Stage
 	board       board
@@ -32,7 +32,7 @@ type qualify struct {
 }
 
 func (q *qualify) run(ctx workflow.Context) api.Result {
-	if err := workflow.ExecuteActivity(forClaimOn(ctx, q.request.Machine, q.request.LostAfter), desk.Claim, q.request).Get(ctx, &q.assignment); err != nil {
+	if err := workflow.ExecuteActivity(forClaimOn(ctx, q.request.Machine, q.request.LostAfter), admission.Claim, q.request).Get(ctx, &q.assignment); err != nil {
 		return q.unsigned(activities.FindingOf(err))
 	}
 	q.publish(ctx, "running")
@@ -41,18 +41,18 @@ func (q *qualify) run(ctx workflow.Context) api.Result {
 
 	if !q.request.Rehearse {
 		// The cluster and the images are made while CI runs. Nothing is deployed before it passes.
-		ahead := q.getAhead(ctx)
+		background := q.startBackground(ctx)
 		q.stage(ctx, evidence.CI, q.ci)
-		q.stage(ctx, evidence.Build, ahead.build)
-		q.stage(ctx, evidence.Deploy, ahead.deploy)
-		q.stage(ctx, evidence.E2E, ahead.e2e)
-		q.stage(ctx, evidence.Chaos, ahead.chaos)
-		ahead.finish(ctx)
+		q.stage(ctx, evidence.Build, background.build)
+		q.stage(ctx, evidence.Deploy, background.deploy)
+		q.stage(ctx, evidence.E2E, background.e2e)
+		q.stage(ctx, evidence.Chaos, background.chaos)
+		background.finish(ctx)
 	} else {
 		q.stage(ctx, evidence.Chaos, q.chaos)
 	}
 
-	ctx = regardless(ctx)
+	ctx = disconnected(ctx)
 	result := q.report(ctx)
 	q.announceEnd(ctx, result)
 	q.teardown(ctx, &result)
@@ -60,7 +60,7 @@ func (q *qualify) run(ctx workflow.Context) api.Result {
 }
 
 // stage runs unless an earlier one did not pass.
-func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func(workflow.Context) (api.Check, error)) {
+func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func(workflow.Context) (api.StageResult, error)) {
 	stage := evidence.Stage{Name: name, Skipped: !q.passing()}
 	if stage.Skipped {
 		q.stages = append(q.stages, stage)
@@ -98,18 +98,18 @@ func (q *qualify) execute(ctx workflow.Context, summary string, activity any) wo
 	return workflow.ExecuteActivity(on(ctx, q.assignment, summary), activity, q.assignment.Run)
 }
 
-func checked(ctx workflow.Context, work workflow.Future) (check api.Check, err error) {
+func checked(ctx workflow.Context, work workflow.Future) (check api.StageResult, err error) {
 	err = work.Get(ctx, &check)
 	return check, err
 }
 
-func (q *qualify) checkout(ctx workflow.Context) (api.Check, error) {
+func (q *qualify) checkout(ctx workflow.Context) (api.StageResult, error) {
 	err := q.execute(ctx, "Check out the commit, and check its contract", act.Checkout).Get(ctx, &q.candidate)
 	q.board.counts.Total = len(q.candidate.Scenarios)
-	return q.candidate.Check, err
+	return q.candidate.StageResult, err
 }
 
-func (q *qualify) ci(ctx workflow.Context) (api.Check, error) {
+func (q *qualify) ci(ctx workflow.Context) (api.StageResult, error) {
 	return checked(ctx, q.execute(ctx, "Run the commit's CI", act.RunCI))
 }
 

@@ -16,7 +16,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
@@ -25,7 +24,7 @@ import (
 func qualify(t *testing.T, env *testsuite.TestWorkflowEnvironment, request api.Request) (result api.Result, status api.Status) {
 	t.Helper()
 	env.ExecuteWorkflow(workflows.Qualify, request)
-	answer, err := env.QueryWorkflow(workflows.StatusQuery, 0)
+	answer, err := env.QueryWorkflow(api.StatusQuery, 0)
 	if err != nil || answer.Get(&status) != nil {
 		t.Fatalf("the status cannot be read: %v", err)
 	}
@@ -63,7 +62,7 @@ func TestQualifyOrdersItsStages(t *testing.T) {
 }
 
 func TestQualifySkipsLaterStagesAndNeverReportOrTeardown(t *testing.T) {
-	red := func(code verdict.Code) api.Check { return api.Check{Findings: found(code)} }
+	red := func(code verdict.Code) api.StageResult { return api.StageResult{Findings: found(code)} }
 	for _, c := range []struct {
 		at, never, told string
 		result          any
@@ -100,7 +99,7 @@ func TestQualifySkipsLaterStagesAndNeverReportOrTeardown(t *testing.T) {
 func TestQualifyDoesNotPassWithoutItsScenarios(t *testing.T) {
 	for want, s := range map[verdict.Verdict]*script{
 		verdict.Inconclusive: newScript(),
-		verdict.Failed:       newScript(many(2)...).say("Judge", experiment.ResultOf(found(verdict.ContractViolated)), nil),
+		verdict.Failed:       newScript(many(2)...).say("Judge", api.ResultOf(found(verdict.ContractViolated)), nil),
 	} {
 		if result, _ := qualify(t, s.environment(), shop); result.Verdict != want {
 			t.Errorf("want %s, got %s after %s", want, result.Verdict, s.told())
@@ -130,7 +129,7 @@ func TestQualifyCancelledInChaosRestoresAndStartsNoMore(t *testing.T) {
 
 func TestQualifyHoldsTheParallelLimit(t *testing.T) {
 	for _, c := range []struct{ asked, copies, want int }{{want: 4}, {copies: 3, want: 2}, {asked: 4, copies: 3, want: 4}} {
-		s, request := newScript(many(4)...).say("Deploy", api.Check{Copies: c.copies}, nil), shop
+		s, request := newScript(many(4)...).say("Deploy", api.StageResult{Copies: c.copies}, nil), shop
 		request.Parallel = c.asked
 		_, status := qualify(t, s.environment(), request)
 		var open, most int
@@ -150,10 +149,10 @@ func TestQualifyHoldsTheParallelLimit(t *testing.T) {
 
 func TestAQuietExperimentGivesUpItsPlace(t *testing.T) {
 	for room, want := range map[int]int{1: 1, 3: 3} {
-		s := newScript(many(4)...).say("Converge", experiment.Progress{Next: experiment.Continue, Quiet: true}, nil)
+		s := newScript(many(4)...).say("Converge", api.Progress{Next: api.Continue, Quiet: true}, nil)
 		s.candidate.Parallel, s.candidate.Room = 1, room
 		env := s.environment()
-		env.OnActivity("WatchQuiet", mock.Anything, mock.Anything, mock.Anything, mock.Anything).After(time.Minute).Return(experiment.Progress{}, nil)
+		env.OnActivity("WatchQuiet", mock.Anything, mock.Anything, mock.Anything, mock.Anything).After(time.Minute).Return(api.Progress{}, nil)
 		_, status := qualify(t, env, shop)
 		var open, busy, most int
 		for _, e := range status.Events {
@@ -188,7 +187,7 @@ func TestQualifyGivesUpALostMachine(t *testing.T) {
 }
 
 func TestQualifyKeepsAViolationThatCouldNotBeSigned(t *testing.T) {
-	s := newScript(many(1)...).say("Judge", experiment.ResultOf(found(verdict.ContractViolated)), nil).say("Report", nil, errors.New("disk full"))
+	s := newScript(many(1)...).say("Judge", api.ResultOf(found(verdict.ContractViolated)), nil).say("Report", nil, errors.New("disk full"))
 	if result, _ := qualify(t, s.environment(), shop); result.Signed || result.Verdict != verdict.Failed || !slices.Contains(result.Codes, verdict.ContractViolated) {
 		t.Errorf("want an unsigned failure, got %+v", result)
 	}

@@ -27,7 +27,6 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/programs"
@@ -64,15 +63,15 @@ func takes() []take {
 	trial := workflows.ExperimentInput{Assignment: loud.assignment, Scenario: controlled("killed"), Control: true}
 	return []take{
 		{"Qualify", "passed", pushed, loud, ""},
-		{"Qualify", "red-ci", shop, shopWith().say("RunCI", api.Check{Findings: found(verdict.CIFailed)}, nil), ""},
+		{"Qualify", "red-ci", shop, shopWith().say("RunCI", api.StageResult{Findings: found(verdict.CIFailed)}, nil), ""},
 		{"Qualify", "cancelled", shop, newScript(outline("killed", "start inject wait restore")), "Observe"},
 		{"Qualify", "rehearsal", rehearsal, newScript(outline("baseline", "start")), ""},
 		{"Experiment", "passed", trial, newScript(), ""},
 		{"Experiment", "cancelled", trial, newScript(), "InjectFault"},
 		{"Experiment", "rollback-failed", trial, stuck(newScript()), ""},
-		{"Announce", "status", workflows.Announcement{Queue: workflows.TaskQueue, Status: &activities.CommitStatus{Ended: true}}, newScript(), ""},
-		{"FetchEvidence", "chunk", workflows.FetchInput{Run: "shop-1", Machine: "m1"}, newScript().say("ReadEvidence", activities.Chunk{Last: true}, nil), ""},
-		{"Push", "qualified", workflows.PushInput{Request: pushed, Supersedes: "earlier"}, shopWith().say("Identify", pushed, nil), ""},
+		{"Announce", "status", workflows.Announcement{Queue: api.TaskQueue, Status: &api.CommitStatus{Ended: true}}, newScript(), ""},
+		{"FetchEvidence", "chunk", api.FetchInput{Run: "shop-1", Machine: "m1"}, newScript().say("ReadEvidence", api.Chunk{Last: true}, nil), ""},
+		{"Push", "qualified", api.PushInput{Request: pushed, Supersedes: "earlier"}, shopWith().say("Identify", pushed, nil), ""},
 		{"Improve", "qualified", fixloop.Request{First: shop, Attempts: 2, Timeout: time.Hour}, mended(), ""},
 	}
 }
@@ -139,14 +138,14 @@ func (k take) record(t *testing.T, c client.Client) {
 		}
 		return nil, cmp.Or(ctx.Err(), errors.New("the workflow could not be cancelled"))
 	}
-	for _, queue := range []string{workflows.TaskQueue, workflows.MachineQueue("m1")} {
+	for _, queue := range []string{api.TaskQueue, api.MachineQueue("m1")} {
 		w := worker.New(c, queue, worker.Options{DeadlockDetectionTimeout: time.Minute, MaxHeartbeatThrottleInterval: 100 * time.Millisecond})
 		registerWorkflows(w)
 		k.script.register(w)
 		must(t, w.Start())
 		defer w.Stop()
 	}
-	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: id, TaskQueue: workflows.TaskQueue, WorkflowTaskTimeout: time.Minute}, k.workflow, k.input)
+	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: id, TaskQueue: api.TaskQueue, WorkflowTaskTimeout: time.Minute}, k.workflow, k.input)
 	must(t, err)
 	t.Log(run.Get(t.Context(), nil), k.script.called())
 	store(t, c, id, run.GetRunID(), id)

@@ -21,7 +21,6 @@ import (
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -31,7 +30,7 @@ import (
 
 // A script stands in for every activity. All goes well, except where it is given another answer.
 type script struct {
-	assignment activities.Assignment
+	assignment api.Assignment
 	candidate  api.Candidate
 	answers    map[string]answer
 
@@ -46,7 +45,7 @@ type answer func(ctx context.Context, first json.RawMessage) (any, error)
 
 func newScript(outlines ...api.Outline) *script {
 	return &script{
-		assignment: activities.Assignment{Run: "shop-1", Machine: "m1", LostAfter: time.Minute},
+		assignment: api.Assignment{Run: "shop-1", Machine: "m1", LostAfter: time.Minute},
 		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{},
 	}
 }
@@ -57,7 +56,7 @@ func (s *script) say(name string, result any, err error) *script {
 }
 
 func (s *script) register(registry worker.ActivityRegistry) {
-	for _, owner := range []reflect.Type{reflect.TypeFor[*activities.Activities](), reflect.TypeFor[*activities.Desk]()} {
+	for _, owner := range []reflect.Type{reflect.TypeFor[*activities.Activities](), reflect.TypeFor[*activities.Admission]()} {
 		for method := range owner.Methods() {
 			registry.RegisterActivityWithOptions(func(ctx context.Context, first, second, _ json.RawMessage) (any, error) {
 				return s.call(ctx, method.Name, first, second)
@@ -92,7 +91,7 @@ func (s *script) note(name string, second json.RawMessage) (any, error) {
 	case "Judge":
 		s.known = nil
 		err := decode(second, &s.known)
-		return experiment.ResultOf(s.known), err
+		return api.ResultOf(s.known), err
 	case "Report":
 		s.stages = nil
 		err := decode(second, &s.stages)
@@ -104,7 +103,7 @@ func (s *script) note(name string, second json.RawMessage) (any, error) {
 	case "Teardown", "CloseLoop":
 		return false, nil
 	}
-	return experiment.Progress{Next: experiment.Continue, Journal: journalAfter[name]}, nil
+	return api.Progress{Next: api.Continue, Journal: journalAfter[name]}, nil
 }
 
 func decode(argument json.RawMessage, into any) error {
@@ -131,7 +130,7 @@ func (s *script) environment() *testsuite.TestWorkflowEnvironment {
 func (s *script) cancelAt(env *testsuite.TestWorkflowEnvironment, name string) {
 	s.answers[name] = func(context.Context, json.RawMessage) (any, error) {
 		env.CancelWorkflow()
-		return experiment.Progress{Next: experiment.Continue}, nil
+		return api.Progress{Next: api.Continue}, nil
 	}
 }
 

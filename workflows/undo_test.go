@@ -10,7 +10,6 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
@@ -35,7 +34,7 @@ func TestExperimentsUndoWaitsOutAnAbsentCluster(t *testing.T) {
 	for _, name := range []string{"RestoreFault", "TeardownExperiment"} {
 		s := newScript()
 		env := s.environment()
-		answered := s.awayFor(env, name, 2*time.Minute, experiment.Progress{Next: experiment.Continue})
+		answered := s.awayFor(env, name, 2*time.Minute, api.Progress{Next: api.Continue})
 		if result := s.experiment(t, env, controlled("weak")); result.Verdict != verdict.Passed || !*answered {
 			t.Errorf("%s gave up: %+v", name, result)
 		}

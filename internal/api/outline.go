@@ -5,8 +5,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A Check is the outcome of one stage's work. With no findings, it passed.
-type Check struct {
+// A StageResult is the outcome of one stage's work. With no findings, it passed.
+type StageResult struct {
 	Findings    verdict.Findings `json:"findings,omitempty"`
 	FailedTests []string         `json:"failed_tests,omitempty"`
 	// Copies is how many deployments the cluster has room for. Only the deploy stage knows.
@@ -15,7 +15,7 @@ type Check struct {
 
 // A Candidate is a commit that has been checked out, and whose contract has been accepted if there are no findings.
 type Candidate struct {
-	Check
+	StageResult
 	Tree      string    `json:"tree,omitempty"`
 	Subject   string    `json:"subject,omitempty"`
 	Scenarios []Outline `json:"scenarios,omitempty"`

@@ -93,26 +93,6 @@ func (r Request) RunID(execution string) string {
 	return r.Project + "-" + short(r.Commit, 7) + "-" + digest(execution, 6)
 }
 
-// An Experiment is one scenario of a run, or its control.
-type Experiment struct {
-	Run      string `json:"run"`
-	Scenario string `json:"scenario"`
-	Control  bool   `json:"control,omitempty"`
-}
-
-// Name is unique in the run. No scenario's name has a dot.
-func (e Experiment) Name() string {
-	if e.Control {
-		return e.Scenario + ".control"
-	}
-	return e.Scenario
-}
-
-// Namespace is unique in the cluster, and fits a DNS label.
-func (e Experiment) Namespace() string {
-	return "sd-" + strings.ReplaceAll(e.Name(), ".", "-") + "-" + digest(e.Run+"/"+e.Name(), 8)
-}
-
 // ClusterName names a run's own cluster.
 func ClusterName(run string) string { return "sd-" + digest(run, 10) }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/expr"
@@ -19,7 +20,7 @@ const renewEvery = 5 * time.Second
 const guardedLooks = 3
 
 // Prepare waits for the gate, picks the exact target and journals how to undo the fault. It changes nothing.
-func (s *Session) Prepare(ctx context.Context) (Progress, error) {
+func (s *Session) Prepare(ctx context.Context) (api.Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if j.Reached(journal.Prepared) {
 			return nil
@@ -59,7 +60,7 @@ func (s *Session) victim(ctx context.Context) (named func(pod string) bool, err 
 }
 
 // Inject checks every identity again, and applies the fault.
-func (s *Session) Inject(ctx context.Context) (Progress, error) {
+func (s *Session) Inject(ctx context.Context) (api.Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if s.marked(evidence.Applied, 0) {
 			return nil
@@ -116,7 +117,7 @@ func (s *Session) lookBefore(ctx context.Context) error {
 }
 
 // Confirm measures that the fault took effect, and opens its window.
-func (s *Session) Confirm(ctx context.Context) (Progress, error) {
+func (s *Session) Confirm(ctx context.Context) (api.Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if !j.Reached(journal.Activated) {
 			if err := s.confirm(ctx, j.Plan); err != nil {
@@ -130,7 +131,7 @@ func (s *Session) Confirm(ctx context.Context) (Progress, error) {
 }
 
 // Hold leaves the fault in force until its time is up.
-func (s *Session) Hold(ctx context.Context) (Progress, error) {
+func (s *Session) Hold(ctx context.Context) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		return s.until(ctx, func(t judge.Trace) bool { return !t.MustHold() || s.decided(t) }, nil)
 	})
@@ -194,7 +195,7 @@ func (s *Session) renew(ctx context.Context) {
 	}
 }
 
-func (s *Session) withJournal(ctx context.Context, work func(context.Context, journal.Journal) error) (Progress, error) {
+func (s *Session) withJournal(ctx context.Context, work func(context.Context, journal.Journal) error) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		j, err := s.Journal.Read()
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
@@ -11,7 +12,7 @@ import (
 )
 
 // Restore undoes what the journal says was done, and nothing else. It is safe with no inject before it.
-func (s *Session) Restore(ctx context.Context) (Progress, error) {
+func (s *Session) Restore(ctx context.Context) (api.Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if j.State() == "" {
 			if s.marked(evidence.Injecting, 0) {

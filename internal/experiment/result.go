@@ -5,28 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A Result is the short form of an experiment's judgement.
-type Result struct {
-	Verdict verdict.Verdict `json:"verdict"`
-	Codes   []verdict.Code  `json:"codes"`
-	// Finding is the one that decided the verdict.
-	Finding verdict.Finding `json:"finding,omitzero"`
-	// Violated is what a control broke.
-	Violated []string `json:"violated,omitempty"`
-}
-
-// ResultOf shortens findings.
-func ResultOf(findings verdict.Findings) Result {
-	return Result{Verdict: findings.Verdict(), Codes: findings.Codes(), Finding: findings.Decisive()}
-}
-
 // Judge closes the record, adding what only the workflow knows, such as a cancellation.
-func (s *Session) Judge(ctx context.Context, known verdict.Findings) (Result, error) {
+func (s *Session) Judge(ctx context.Context, known verdict.Findings) (api.ExperimentResult, error) {
 	s.dismissLookout()
 	s.mark(evidence.Ended, 0)
 	outages := s.env.Outages(ctx, s.clock.origin)
@@ -38,13 +24,13 @@ func (s *Session) Judge(ctx context.Context, known verdict.Findings) (Result, er
 	s.record.Outages, s.record.Warnings = slices.Concat(s.record.Outages, outages), warnings
 	s.mu.Unlock()
 	if err := s.find(known...); err != nil {
-		return Result{}, err
+		return api.ExperimentResult{}, err
 	}
 	if !s.Control {
-		return ResultOf(judge.Experiment(s.Rules, s.snapshot()).Findings), nil
+		return api.ResultOf(judge.Experiment(s.Rules, s.snapshot()).Findings), nil
 	}
 	broken, findings := judge.Control(s.Rules, s.snapshot())
-	result := ResultOf(findings)
+	result := api.ResultOf(findings)
 	result.Violated = broken.Violated
 	return result, nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
@@ -53,29 +54,6 @@ type Session struct {
 	stored []byte
 }
 
-// Next tells the workflow where to go from a step.
-type Next string
-
-// The ways on.
-const (
-	// Continue takes the next step.
-	Continue Next = "continue"
-	// Converge skips the remaining steps, and still looks at how the system ends.
-	Converge Next = "converge"
-	// Stop skips to restoration and judgement.
-	Stop Next = "stop"
-)
-
-// Progress is all that workflow history learns from a step.
-type Progress struct {
-	Next    Next           `json:"next"`
-	Journal journal.State  `json:"journal,omitempty"`
-	Codes   []verdict.Code `json:"codes,omitempty"`
-	// Hold says that the fault must stay in force for longer, and Quiet that a quiet period has begun.
-	Hold  bool `json:"hold,omitempty"`
-	Quiet bool `json:"quiet,omitempty"`
-}
-
 // Open begins an experiment, or takes it up where its record ends.
 func Open(config Config, env Environment) (*Session, error) {
 	record, found, err := disk.Load[evidence.Record](config.Record)
@@ -109,13 +87,13 @@ func (s *Session) Close() {
 
 // attend does one piece of work while keeping the fault's lease alive. A finding goes into the record
 // and is no error, so that it is never retried.
-func (s *Session) attend(ctx context.Context, work func(context.Context) error) (Progress, error) {
+func (s *Session) attend(ctx context.Context, work func(context.Context) error) (api.Progress, error) {
 	defer inBackground(ctx, s.renew)()
 	s.tellLookout(func(l *lookout) { l.attending++ })
 	defer s.tellLookout(func(l *lookout) { l.attending, l.lastAttended = l.attending-1, time.Now() })
 	s.catchUp()
 	if err := s.note(ctx, work(ctx)); err != nil {
-		return Progress{}, err
+		return api.Progress{}, err
 	}
 	return s.progress(), s.save()
 }
@@ -142,18 +120,18 @@ func (s *Session) find(findings ...verdict.Finding) error {
 	})
 }
 
-func (s *Session) progress() Progress {
+func (s *Session) progress() api.Progress {
 	record, trace := s.snapshot(), s.trace()
-	p := Progress{Next: Continue, Journal: journal.Journal{Transitions: record.Journal}.State(), Codes: record.Findings.Codes()}
+	p := api.Progress{Next: api.Continue, Journal: journal.Journal{Transitions: record.Journal}.State(), Codes: record.Findings.Codes()}
 	p.Hold, p.Quiet = trace.MustHold() && !s.marked(evidence.Restoring, 0), s.marked(evidence.Settled, 0)
 	var broken verdict.Findings
 	for i := range s.Rules.Steps {
 		broken = append(broken, trace.Step(i+1)...)
 	}
 	if s.halted() || broken.Has(verdict.WaitExpired) {
-		p.Next = Stop
+		p.Next = api.Stop
 	} else if broken.Verdict() == verdict.Failed {
-		p.Next = Converge
+		p.Next = api.Converge
 	}
 	return p
 }

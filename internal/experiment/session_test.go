@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/journal"
@@ -107,7 +108,7 @@ func TestALateInjectIsFencedOut(t *testing.T) {
 func TestAChangedTargetIsNotTouched(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
 		w.during["Revalidate"] = func() error { return verdict.Found(verdict.TargetChanged, "another pod") }
-		if p := w.play(s, "Deploy", "Inject"); p.Next != Stop || p.Journal != journal.Prepared {
+		if p := w.play(s, "Deploy", "Inject"); p.Next != api.Stop || p.Journal != journal.Prepared {
 			t.Errorf("want a stop at prepared, got %+v", p)
 		}
 		w.play(s, "Restore", "Restore")
@@ -181,7 +182,7 @@ func TestNothingIsUndoneOnABadJournal(t *testing.T) {
 func TestAFailedRollbackStaysOpenInTheJournal(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, s *Session) {
 		w.during["Restore"] = func() error { return verdict.Found(verdict.RollbackFailed, "the scale-up was refused") }
-		if p := w.play(s, "Deploy", "Restore"); p.Next != Stop || p.Journal != journal.Restoring {
+		if p := w.play(s, "Deploy", "Restore"); p.Next != api.Stop || p.Journal != journal.Restoring {
 			t.Errorf("want a stop at restoration_attempted, got %+v", p)
 		}
 		w.wantCodes(s, verdict.RollbackFailed)

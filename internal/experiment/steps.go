@@ -3,13 +3,14 @@ package experiment
 import (
 	"context"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // Deploy installs the candidate in a namespace of its own.
-func (s *Session) Deploy(ctx context.Context) (Progress, error) {
+func (s *Session) Deploy(ctx context.Context) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		findings, err := s.env.Deploy(ctx)
 		if err != nil {
@@ -26,7 +27,7 @@ func (s *Session) Deploy(ctx context.Context) (Progress, error) {
 }
 
 // Preflight pins every identity. Except in a control, the steps may begin after it.
-func (s *Session) Preflight(ctx context.Context) (Progress, error) {
+func (s *Session) Preflight(ctx context.Context) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		if s.snapshot().Identity.NamespaceUID == "" {
 			identity, err := s.env.Preflight(ctx)
@@ -45,7 +46,7 @@ func (s *Session) Preflight(ctx context.Context) (Progress, error) {
 }
 
 // RunUnharmed takes a control through the operation with no fault, to see that it is weak and not just broken.
-func (s *Session) RunUnharmed(ctx context.Context) (Progress, error) {
+func (s *Session) RunUnharmed(ctx context.Context) (api.Progress, error) {
 	p, err := s.attend(ctx, func(ctx context.Context) error {
 		if s.marked(evidence.Begun, 0) {
 			return nil
@@ -56,7 +57,7 @@ func (s *Session) RunUnharmed(ctx context.Context) (Progress, error) {
 		return s.begin(ctx, evidence.Begun)
 	})
 	if !s.marked(evidence.Begun, 0) {
-		p.Next = Stop
+		p.Next = api.Stop
 	}
 	return p, err
 }
@@ -99,23 +100,23 @@ func (s *Session) restartClock() {
 }
 
 // Start begins a step's operation, which goes on beside the later steps.
-func (s *Session) Start(ctx context.Context, step int) (Progress, error) {
+func (s *Session) Start(ctx context.Context, step int) (api.Progress, error) {
 	return s.step(ctx, step, func(ctx context.Context) error { return s.env.Start(ctx, s.Rules.Steps[step-1].Alias) })
 }
 
 // Do takes a step's action.
-func (s *Session) Do(ctx context.Context, step int) (Progress, error) {
+func (s *Session) Do(ctx context.Context, step int) (api.Progress, error) {
 	return s.step(ctx, step, func(ctx context.Context) error { return s.env.Do(ctx, step) })
 }
 
 // Watch observes until a wait or keep step has its answer.
-func (s *Session) Watch(ctx context.Context, step int) (Progress, error) {
+func (s *Session) Watch(ctx context.Context, step int) (api.Progress, error) {
 	return s.step(ctx, step, func(ctx context.Context) error {
 		return s.until(ctx, func(t judge.Trace) bool { return t.Decided(step) || s.halted() }, nil)
 	})
 }
 
-func (s *Session) step(ctx context.Context, step int, work func(context.Context) error) (Progress, error) {
+func (s *Session) step(ctx context.Context, step int, work func(context.Context) error) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		if s.marked(evidence.StepEnded, step) {
 			return nil
@@ -130,7 +131,7 @@ func (s *Session) step(ctx context.Context, step int, work func(context.Context)
 }
 
 // Converge observes until the system is at rest, or the deadline has passed.
-func (s *Session) Converge(ctx context.Context) (Progress, error) {
+func (s *Session) Converge(ctx context.Context) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		defer s.takeOver()()
 		s.mark(evidence.Converging, 0)
@@ -147,7 +148,7 @@ func (s *Session) Converge(ctx context.Context) (Progress, error) {
 }
 
 // WatchQuiet observes the settled system for late effects, such as those of a retry timer.
-func (s *Session) WatchQuiet(ctx context.Context) (Progress, error) {
+func (s *Session) WatchQuiet(ctx context.Context) (api.Progress, error) {
 	return s.attend(ctx, func(ctx context.Context) error {
 		defer s.takeOver()()
 		err := s.until(ctx,

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/redact"
@@ -70,17 +71,17 @@ func (w *world) replace(s *Session) *Session {
 
 var script = []string{"Deploy", "Preflight", "Start", "Prepare", "Inject", "Confirm", "Watch", "Hold", "Restore", "Converge", "WatchQuiet"}
 
-func (w *world) try(s *Session, step string) (Progress, error) {
-	return map[string]func(context.Context) (Progress, error){
+func (w *world) try(s *Session, step string) (api.Progress, error) {
+	return map[string]func(context.Context) (api.Progress, error){
 		"Deploy": s.Deploy, "Preflight": s.Preflight, "Prepare": s.Prepare, "Inject": s.Inject, "Confirm": s.Confirm,
 		"Restore": s.Restore, "Converge": s.Converge, "Hold": s.Hold, "WatchQuiet": s.WatchQuiet,
-		"Start": func(ctx context.Context) (Progress, error) { return s.Start(ctx, 1) },
-		"Watch": func(ctx context.Context) (Progress, error) { return s.Watch(ctx, 3) },
+		"Start": func(ctx context.Context) (api.Progress, error) { return s.Start(ctx, 1) },
+		"Watch": func(ctx context.Context) (api.Progress, error) { return s.Watch(ctx, 3) },
 	}[step](w.t.Context())
 }
 
 // play takes the steps from one to another, and gives the last one's answer.
-func (w *world) play(s *Session, from, to string) (last Progress) {
+func (w *world) play(s *Session, from, to string) (last api.Progress) {
 	w.t.Helper()
 	for _, step := range script[slices.Index(script, from) : slices.Index(script, to)+1] {
 		var err error

@@ -75,7 +75,7 @@ func (s *scene) try(act func(*scene)) {
 }
 
 func (s *scene) namespace() string {
-	return api.Experiment{Run: s.run.id, Scenario: s.name}.Namespace()
+	return api.ExperimentID{Run: s.run.id, Scenario: s.name}.Namespace()
 }
 
 func (s *scene) arm() {

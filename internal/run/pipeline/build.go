@@ -25,8 +25,8 @@ type built struct {
 const builtFile = "images.json"
 
 // Build makes or resolves every image that a pod of this run could ask for.
-func (r *Run) Build(ctx context.Context) (api.Check, error) {
-	return r.once(ctx, evidence.Build, func() (api.Check, error) { return api.Check{}, r.build(ctx) })
+func (r *Run) Build(ctx context.Context) (api.StageResult, error) {
+	return r.once(ctx, evidence.Build, func() (api.StageResult, error) { return api.StageResult{}, r.build(ctx) })
 }
 
 func (r *Run) build(ctx context.Context) error {

@@ -28,11 +28,11 @@ const admittedFile = "checkout.json"
 
 // Checkout fetches the commit and decides whether it may run. None of its commands has run by then.
 func (r *Run) Checkout(ctx context.Context) (api.Candidate, error) {
-	check, err := r.once(ctx, evidence.Checkout, func() (api.Check, error) {
+	check, err := r.once(ctx, evidence.Checkout, func() (api.StageResult, error) {
 		findings, err := r.admit(ctx)
-		return api.Check{Findings: findings}, err
+		return api.StageResult{Findings: findings}, err
 	})
-	candidate := api.Candidate{Check: check, Parallel: cmp.Or(r.Request.Parallel, experimentsAtOnce()), Room: namespacesAtOnce()}
+	candidate := api.Candidate{StageResult: check, Parallel: cmp.Or(r.Request.Parallel, experimentsAtOnce()), Room: namespacesAtOnce()}
 	if err != nil {
 		return candidate, err
 	}

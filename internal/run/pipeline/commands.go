@@ -56,22 +56,22 @@ func (r *Run) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 }
 
 // CI runs the project's CI commands in a clean checkout.
-func (r *Run) CI(ctx context.Context) (api.Check, error) {
-	return r.once(ctx, evidence.CI, func() (api.Check, error) {
+func (r *Run) CI(ctx context.Context) (api.StageResult, error) {
+	return r.once(ctx, evidence.CI, func() (api.StageResult, error) {
 		loaded, err := r.project(ctx)
 		if err != nil {
-			return api.Check{}, err
+			return api.StageResult{}, err
 		}
 		return r.runAll(ctx, suite{stage: evidence.CI, code: verdict.CIFailed, commands: loaded.Project.CI, secrets: r.machine.Secrets()})
 	})
 }
 
 // E2E runs the project's end-to-end tests against the deploy stage's namespace.
-func (r *Run) E2E(ctx context.Context) (api.Check, error) {
-	return r.runStageOnce(ctx, evidence.E2E, func(l *live.Namespace) (api.Check, error) {
+func (r *Run) E2E(ctx context.Context) (api.StageResult, error) {
+	return r.runStageOnce(ctx, evidence.E2E, func(l *live.Namespace) (api.StageResult, error) {
 		loaded, err := r.project(ctx)
 		if err != nil || len(loaded.Project.E2E) == 0 {
-			return api.Check{}, err
+			return api.StageResult{}, err
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -81,7 +81,7 @@ func (r *Run) E2E(ctx context.Context) (api.Check, error) {
 		}
 		access, err := l.Expose(ctx, lasts)
 		if err != nil {
-			return api.Check{}, err
+			return api.StageResult{}, err
 		}
 		return r.runAll(ctx, suite{
 			stage: evidence.E2E, code: verdict.E2EFailed, commands: loaded.Project.E2E, secrets: l.Secrets(),
@@ -100,7 +100,7 @@ type suite struct {
 }
 
 // runAll stops at the first command that fails, as later ones may build on it.
-func (r *Run) runAll(ctx context.Context, s suite) (check api.Check, err error) {
+func (r *Run) runAll(ctx context.Context, s suite) (check api.StageResult, err error) {
 	if len(s.commands) == 0 {
 		return check, nil
 	}

@@ -22,8 +22,8 @@ import (
 )
 
 // Deploy installs the candidate for the first time, and checks that its pods run exactly the images that were built.
-func (r *Run) Deploy(ctx context.Context) (api.Check, error) {
-	return r.runStageOnce(ctx, evidence.Deploy, func(l *live.Namespace) (check api.Check, err error) {
+func (r *Run) Deploy(ctx context.Context) (api.StageResult, error) {
+	return r.runStageOnce(ctx, evidence.Deploy, func(l *live.Namespace) (check api.StageResult, err error) {
 		if check.Findings, err = l.Deploy(ctx); err == nil && len(check.Findings) == 0 {
 			_, err = l.Preflight(ctx)
 		}
@@ -40,7 +40,7 @@ const roomToSpare = 4
 
 // DeployAhead readies an experiment's namespace beside the deploy and e2e stages, where it cannot
 // disturb them. It judges nothing: the experiment's own deploy finishes what is left, and reports it.
-func (r *Run) DeployAhead(ctx context.Context, e api.Experiment) error {
+func (r *Run) DeployAhead(ctx context.Context, e api.ExperimentID) error {
 	loaded, err := r.project(ctx)
 	if err != nil || len(loaded.Project.Egress) > 0 { // two copies would share the outside host
 		return err
@@ -79,7 +79,7 @@ func (r *Run) Undeploy(ctx context.Context) error {
 	return l.Teardown(ctx)
 }
 
-func (r *Run) namespace(ctx context.Context, e api.Experiment) (*live.Namespace, error) {
+func (r *Run) namespace(ctx context.Context, e api.ExperimentID) (*live.Namespace, error) {
 	env, err := r.lab(ctx, e)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (r *Run) namespace(ctx context.Context, e api.Experiment) (*live.Namespace,
 	return env.Namespace, nil
 }
 
-func (r *Run) lab(ctx context.Context, e api.Experiment) (*live.Environment, error) {
+func (r *Run) lab(ctx context.Context, e api.ExperimentID) (*live.Environment, error) {
 	loaded, err := r.project(ctx)
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func (r *Run) lab(ctx context.Context, e api.Experiment) (*live.Environment, err
 }
 
 // labConfig is the part that needs no checkout, which is all that a rollback needs.
-func (r *Run) labConfig(e api.Experiment) (live.Config, ground, error) {
+func (r *Run) labConfig(e api.ExperimentID) (live.Config, ground, error) {
 	g, err := need[ground](r, groundFile)
 	if err != nil {
 		return live.Config{}, g, err
@@ -122,7 +122,7 @@ func (r *Run) labConfig(e api.Experiment) (live.Config, ground, error) {
 }
 
 // rigToken is derived and not drawn, so that whoever can open the journal can also steer the rig to undo its fault.
-func (r *Run) rigToken(e api.Experiment) (string, error) {
+func (r *Run) rigToken(e api.ExperimentID) (string, error) {
 	key, err := r.machine.Home.JournalKey()
 	if err != nil {
 		return "", err
@@ -131,7 +131,7 @@ func (r *Run) rigToken(e api.Experiment) (string, error) {
 	return hex.EncodeToString(token), err
 }
 
-func (r *Run) deployment(loaded *project.Loaded, e api.Experiment) (d kube.Deployment, err error) {
+func (r *Run) deployment(loaded *project.Loaded, e api.ExperimentID) (d kube.Deployment, err error) {
 	b, err := need[built](r, builtFile)
 	if err != nil {
 		return d, err

@@ -22,7 +22,7 @@ import (
 )
 
 // Session opens an experiment, or gives the one that is open already.
-func (r *Run) Session(ctx context.Context, e api.Experiment) (*experiment.Session, error) {
+func (r *Run) Session(ctx context.Context, e api.ExperimentID) (*experiment.Session, error) {
 	defer r.working.lock("session " + e.Name())()
 	r.mu.Lock()
 	session := r.sessions[e.Name()]
@@ -52,7 +52,7 @@ func (r *Run) Session(ctx context.Context, e api.Experiment) (*experiment.Sessio
 }
 
 // environment is a namespace, or in a rehearsal the scenario's fixture, which also keeps the time.
-func (r *Run) environment(ctx context.Context, e api.Experiment, config *experiment.Config) (experiment.Environment, error) {
+func (r *Run) environment(ctx context.Context, e api.ExperimentID, config *experiment.Config) (experiment.Environment, error) {
 	if !r.Request.Rehearse {
 		return r.lab(ctx, e)
 	}
@@ -64,7 +64,7 @@ func (r *Run) environment(ctx context.Context, e api.Experiment, config *experim
 	return f.Replay(config, r.Request.Contract), nil
 }
 
-func (r *Run) experimentConfig(ctx context.Context, e api.Experiment) (config experiment.Config, err error) {
+func (r *Run) experimentConfig(ctx context.Context, e api.ExperimentID) (config experiment.Config, err error) {
 	loaded, err := r.project(ctx)
 	if err != nil {
 		return config, err
@@ -93,26 +93,26 @@ func (r *Run) experimentConfig(ctx context.Context, e api.Experiment) (config ex
 	return config, err
 }
 
-func (r *Run) recordPath(e api.Experiment) string {
+func (r *Run) recordPath(e api.ExperimentID) string {
 	return r.path("work", "records", e.Name()+".json")
 }
 
-func (r *Run) journal(e api.Experiment) (experiment.JournalFile, error) {
+func (r *Run) journal(e api.ExperimentID) (experiment.JournalFile, error) {
 	key, err := r.machine.Home.JournalKey()
 	return experiment.JournalFile{Path: r.path("journals", r.Run+"."+e.Name()+".json"), Run: r.Run, Experiment: e.Name(), Key: key}, err
 }
 
 // Judge closes an experiment's record. After a failed rollback, it marks the environment to be kept.
-func (r *Run) Judge(ctx context.Context, e api.Experiment, known verdict.Findings) (experiment.Result, error) {
+func (r *Run) Judge(ctx context.Context, e api.ExperimentID, known verdict.Findings) (api.ExperimentResult, error) {
 	// This comes first, so that the environment is kept even if nothing can be judged.
 	if known.Has(verdict.RollbackFailed) {
 		if err := r.keep(e); err != nil {
-			return experiment.Result{}, err
+			return api.ExperimentResult{}, err
 		}
 	}
 	session, err := r.Session(ctx, e)
 	if err != nil {
-		return experiment.Result{}, err
+		return api.ExperimentResult{}, err
 	}
 	result, err := session.Judge(ctx, known)
 	if err != nil {
@@ -132,7 +132,7 @@ func (r *Run) Judge(ctx context.Context, e api.Experiment, known verdict.Finding
 }
 
 // TeardownExperiment asks for an experiment's namespace to go. The run's teardown confirms that it went.
-func (r *Run) TeardownExperiment(ctx context.Context, e api.Experiment) error {
+func (r *Run) TeardownExperiment(ctx context.Context, e api.ExperimentID) error {
 	session, err := r.Session(ctx, e)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (r *Run) TeardownExperiment(ctx context.Context, e api.Experiment) error {
 	return r.unlessClusterStopped(ctx, session.Teardown(ctx))
 }
 
-func (r *Run) release(e api.Experiment) {
+func (r *Run) release(e api.ExperimentID) {
 	r.mu.Lock()
 	session := r.sessions[e.Name()]
 	delete(r.sessions, e.Name())
@@ -151,7 +151,7 @@ func (r *Run) release(e api.Experiment) {
 	}
 }
 
-func (r *Run) keep(e api.Experiment) error {
+func (r *Run) keep(e api.ExperimentID) error {
 	return disk.Write(r.path("kept", e.Namespace()), nil)
 }
 
@@ -169,7 +169,7 @@ func (r *Run) Kept() ([]string, error) {
 }
 
 // record is nil for an experiment that never began.
-func (r *Run) record(e api.Experiment) (*evidence.Record, error) {
+func (r *Run) record(e api.ExperimentID) (*evidence.Record, error) {
 	record, _, err := disk.Load[*evidence.Record](r.recordPath(e))
 	return record, err
 }

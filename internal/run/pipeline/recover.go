@@ -19,7 +19,7 @@ import (
 
 // A Pending fault has a journal that does not end in restored.
 type Pending struct {
-	api.Experiment
+	api.ExperimentID
 	State journal.State
 	// Observed is true where a restored condition proves that the fault is gone.
 	Observed bool
@@ -40,7 +40,7 @@ func (r *Run) Pending() ([]Pending, error) {
 		if !isJournal {
 			continue
 		}
-		e := api.Experiment{Run: r.Run}
+		e := api.ExperimentID{Run: r.Run}
 		e.Scenario, e.Control = strings.CutSuffix(name, ".control")
 		file, err := r.journal(e)
 		if err != nil {
@@ -51,7 +51,7 @@ func (r *Run) Pending() ([]Pending, error) {
 			return nil, BadJournal{err}
 		}
 		if state := j.State(); state != "" && state != journal.Restored {
-			pending = append(pending, Pending{Experiment: e, State: state, Observed: live.ProvedByObservation(j.Plan)})
+			pending = append(pending, Pending{ExperimentID: e, State: state, Observed: live.ProvedByObservation(j.Plan)})
 		}
 	}
 	return pending, nil
@@ -68,34 +68,34 @@ func (r *Run) Reachable(ctx context.Context) (bool, error) {
 
 // RestoreFault undoes an experiment's fault for its workflow. A worker that can no longer read the
 // contract still does that, though the experiment cannot go on.
-func (r *Run) RestoreFault(ctx context.Context, e api.Experiment) (experiment.Progress, error) {
+func (r *Run) RestoreFault(ctx context.Context, e api.ExperimentID) (api.Progress, error) {
 	session, err := r.Session(ctx, e)
 	if err == nil {
 		progress, err := session.Restore(ctx)
 		return progress, r.unlessClusterStopped(ctx, err)
 	} else if r.Request.Rehearse {
-		return experiment.Progress{}, err
+		return api.Progress{}, err
 	}
 	r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", e.Name(), err))
-	return experiment.Progress{Next: experiment.Stop, Journal: journal.Restored}, r.unlessClusterStopped(ctx, r.rollBack(ctx, e))
+	return api.Progress{Next: api.Stop, Journal: journal.Restored}, r.unlessClusterStopped(ctx, r.rollBack(ctx, e))
 }
 
 // Recover finishes one rollback, with no workflow. Only a restored condition needs the contract, for the
 // probes that observe. If that cannot be read, the fault is undone and the condition is left unchecked.
 func (r *Run) Recover(ctx context.Context, p Pending) (unchecked bool, err error) {
 	if p.Observed {
-		session, err := r.Session(ctx, p.Experiment)
+		session, err := r.Session(ctx, p.ExperimentID)
 		if err == nil {
-			defer r.release(p.Experiment)
+			defer r.release(p.ExperimentID)
 			return false, restoreAndObserve(ctx, session)
 		}
 		r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", p.Name(), err))
 	}
-	return p.Observed, r.rollBack(ctx, p.Experiment)
+	return p.Observed, r.rollBack(ctx, p.ExperimentID)
 }
 
 // rollBack needs neither the checkout, the images nor the operator's secrets.
-func (r *Run) rollBack(ctx context.Context, e api.Experiment) error {
+func (r *Run) rollBack(ctx context.Context, e api.ExperimentID) error {
 	file, err := r.journal(e)
 	if err != nil {
 		return err

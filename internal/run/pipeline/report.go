@@ -118,8 +118,8 @@ func (r *Run) collect(stages []evidence.Stage) (evidence.Run, error) {
 	}
 	errs := []error{admittedErr, builtErr, groundErr, isolationErr, attemptsErr}
 	for _, rules := range a.Rules {
-		record, recordErr := r.record(api.Experiment{Run: r.Run, Scenario: rules.Name})
-		control, controlErr := r.record(api.Experiment{Run: r.Run, Scenario: rules.Name, Control: true})
+		record, recordErr := r.record(api.ExperimentID{Run: r.Run, Scenario: rules.Name})
+		control, controlErr := r.record(api.ExperimentID{Run: r.Run, Scenario: rules.Name, Control: true})
 		run.Scenarios = append(run.Scenarios, evidence.Scenario{Rules: rules, Experiment: record, Control: control})
 		errs = append(errs, recordErr, controlErr)
 	}

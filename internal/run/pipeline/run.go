@@ -58,10 +58,10 @@ func (r *Run) scratch(ctx context.Context, stage evidence.StageName) (string, er
 
 // once keeps a stage's outcome. If it is lost on its way to Temporal, the retry must not give a red
 // test another chance.
-func (r *Run) once(ctx context.Context, stage evidence.StageName, work func() (api.Check, error)) (api.Check, error) {
+func (r *Run) once(ctx context.Context, stage evidence.StageName, work func() (api.StageResult, error)) (api.StageResult, error) {
 	defer r.working.lock(string(stage))()
 	path := r.path("stages", string(stage)+".json")
-	check, done, err := disk.Load[api.Check](path)
+	check, done, err := disk.Load[api.StageResult](path)
 	if done || err != nil {
 		return check, err
 	}

@@ -14,16 +14,16 @@ import (
 )
 
 // staging stands for the namespace of the deploy and e2e stages. No scenario can have its name.
-func (r *Run) staging() api.Experiment {
-	return api.Experiment{Run: r.Run, Scenario: "stage.e2e"}
+func (r *Run) staging() api.ExperimentID {
+	return api.ExperimentID{Run: r.Run, Scenario: "stage.e2e"}
 }
 
-type stageWork func(*live.Namespace) (api.Check, error)
+type stageWork func(*live.Namespace) (api.StageResult, error)
 
 // runStageOnce runs a stage in the staging namespace, or returns its saved result. The pods' logs are
 // fetched only when a red outcome is safe on disk, since that takes long enough to be interrupted.
-func (r *Run) runStageOnce(ctx context.Context, stage evidence.StageName, work stageWork) (api.Check, error) {
-	check, err := r.once(ctx, stage, func() (api.Check, error) { return r.runMonitored(ctx, stage, work) })
+func (r *Run) runStageOnce(ctx context.Context, stage evidence.StageName, work stageWork) (api.StageResult, error) {
+	check, err := r.once(ctx, stage, func() (api.StageResult, error) { return r.runMonitored(ctx, stage, work) })
 	if len(check.Findings) > 0 {
 		if l, err := r.namespace(ctx, r.staging()); err == nil {
 			defer l.Close()
@@ -34,13 +34,13 @@ func (r *Run) runStageOnce(ctx context.Context, stage evidence.StageName, work s
 }
 
 // runMonitored blames the candidate only if our own machinery answered throughout the stage.
-func (r *Run) runMonitored(ctx context.Context, stage evidence.StageName, work stageWork) (api.Check, error) {
+func (r *Run) runMonitored(ctx context.Context, stage evidence.StageName, work stageWork) (api.StageResult, error) {
 	// A retry finds the namespace as an outage in the first attempt left it, so the window includes that attempt.
 	first, _ := r.stagesBegan.LoadOrStore(stage, time.Now())
 	began := first.(time.Time)
 	l, err := r.namespace(ctx, r.staging())
 	if err != nil {
-		return api.Check{}, err
+		return api.StageResult{}, err
 	}
 	defer l.Close()
 	worker := health.NewMonitor(health.Worker(time.Second))
@@ -53,7 +53,7 @@ func (r *Run) runMonitored(ctx context.Context, stage evidence.StageName, work s
 }
 
 // withholdBlame leaves a refusal as it is, since no outage can cause one.
-func withholdBlame(check api.Check, outages []evidence.Outage) api.Check {
+func withholdBlame(check api.StageResult, outages []evidence.Outage) api.StageResult {
 	if len(outages) == 0 {
 		return check
 	}

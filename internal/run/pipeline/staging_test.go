@@ -22,7 +22,7 @@ func TestAStageIsBlamedOnlyWithoutAnOutage(t *testing.T) {
 		{verdict.DeployFailed, stall, verdict.ClusterUnhealthy, "as found"},
 		{verdict.ObjectRefused, stall, verdict.ObjectRefused, "as found"},
 	} {
-		check := withholdBlame(api.Check{Findings: verdict.Findings{verdict.Found(tt.found, "as found")}}, tt.outages)
+		check := withholdBlame(api.StageResult{Findings: verdict.Findings{verdict.Found(tt.found, "as found")}}, tt.outages)
 		if got := check.Findings.Decisive(); got.Code != tt.want || !strings.Contains(got.Sentence(), tt.says) {
 			t.Errorf("%s with the outages %v: want %s and %q, got %v", tt.found, tt.outages, tt.want, tt.says, got)
 		}

@@ -21,18 +21,18 @@ import (
 	"github.com/shakedown/shakedown/internal/run/pipeline"
 )
 
-// A Desk takes runs for one machine. Its activity is on the queue that all workers share.
-type Desk struct {
+// An Admission takes runs for one machine. Its activity is on the queue that all workers share.
+type Admission struct {
 	machine  *pipeline.Machine
 	temporal client.Client
-	options  DeskOptions
+	options  AdmissionOptions
 
 	mu     sync.Mutex
 	closed bool
 }
 
-// DeskOptions describe a worker to the runs that it takes.
-type DeskOptions struct {
+// AdmissionOptions describe a worker to the runs that it takes.
+type AdmissionOptions struct {
 	// Runs is how many it takes at once.
 	Runs int
 	// Searchable says that Temporal knows our search attributes.
@@ -43,26 +43,13 @@ type DeskOptions struct {
 	LostAfter time.Duration
 }
 
-// NewDesk makes a desk.
-func NewDesk(machine *pipeline.Machine, temporal client.Client, options DeskOptions) *Desk {
-	return &Desk{machine: machine, temporal: temporal, options: options}
-}
-
-// An Assignment ties a run to a machine.
-type Assignment struct {
-	Run        string        `json:"run"`
-	Machine    string        `json:"machine"`
-	LostAfter  time.Duration `json:"lost_after"`
-	Searchable bool          `json:"searchable,omitempty"`
-	Link       string        `json:"link,omitempty"`
-	// UpdateEvery is 0 where Telegram is not set up.
-	UpdateEvery time.Duration `json:"update_every,omitempty"`
-	// Statuses says that GitHub gets this commit's status.
-	Statuses bool `json:"statuses,omitempty"`
+// NewAdmission makes a admission.
+func NewAdmission(machine *pipeline.Machine, temporal client.Client, options AdmissionOptions) *Admission {
+	return &Admission{machine: machine, temporal: temporal, options: options}
 }
 
 // Claim takes the run, or fails so that Temporal offers it again, to any worker.
-func (d *Desk) Claim(ctx context.Context, request api.Request) (Assignment, error) {
+func (d *Admission) Claim(ctx context.Context, request api.Request) (api.Assignment, error) {
 	defer heartbeat(ctx)()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -74,7 +61,7 @@ func (d *Desk) Claim(ctx context.Context, request api.Request) (Assignment, erro
 	active, err := Active(ctx, d.machine, d.temporal)
 	ours := slices.ContainsFunc(active, func(c pipeline.Claim) bool { return c.Run == claim.Run })
 	if err == nil && !ours && (d.closed || len(active) >= d.options.Runs) {
-		return Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
+		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	assignment, settingsErr := d.assignment(claim, info.Namespace)
@@ -84,9 +71,9 @@ func (d *Desk) Claim(ctx context.Context, request api.Request) (Assignment, erro
 	return assignment, classify(ctx, err, func(text string) { slog.Error(text) })
 }
 
-func (d *Desk) assignment(claim pipeline.Claim, namespace string) (Assignment, error) {
+func (d *Admission) assignment(claim pipeline.Claim, namespace string) (api.Assignment, error) {
 	settings, err := d.machine.Home.Settings()
-	a := Assignment{
+	a := api.Assignment{
 		Run: claim.Run, Machine: d.machine.ID, LostAfter: d.options.LostAfter, Searchable: d.options.Searchable,
 		Link:     Link(d.options.UI, namespace, claim.WorkflowID, claim.Execution),
 		Statuses: settings.GitHub.Token.IsSet() && claim.Request.GitHub != "",
@@ -106,7 +93,7 @@ func Link(ui, namespace, workflowID, execution string) string {
 }
 
 // Close refuses all further runs.
-func (d *Desk) Close() {
+func (d *Admission) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closed = true

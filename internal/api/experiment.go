@@ -1,0 +1,71 @@
+package api
+
+import (
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+)
+
+// An ExperimentID names one scenario of a run, or its control.
+type ExperimentID struct {
+	Run      string `json:"run"`
+	Scenario string `json:"scenario"`
+	Control  bool   `json:"control,omitempty"`
+}
+
+// Name is unique in the run, because no scenario's name contains a dot.
+func (e ExperimentID) Name() string {
+	if e.Control {
+		return e.Scenario + ".control"
+	}
+	return e.Scenario
+}
+
+// Namespace is unique in the cluster, and fits a DNS label.
+func (e ExperimentID) Namespace() string {
+	return "sd-" + strings.ReplaceAll(e.Name(), ".", "-") + "-" + digest(e.Run+"/"+e.Name(), 8)
+}
+
+// A StepID names an experiment, and one of its steps where that matters. Steps count from 1.
+type StepID struct {
+	ExperimentID
+	Step int `json:"step,omitempty"`
+}
+
+// Next tells the workflow what to do after a step.
+type Next string
+
+const (
+	// Continue takes the next step.
+	Continue Next = "continue"
+	// Converge skips the remaining steps, but still observes how the system ends.
+	Converge Next = "converge"
+	// Stop skips to restoration and judgement.
+	Stop Next = "stop"
+)
+
+// Progress is all that workflow history learns from a step.
+type Progress struct {
+	Next    Next           `json:"next"`
+	Journal journal.State  `json:"journal,omitempty"`
+	Codes   []verdict.Code `json:"codes,omitempty"`
+	// Hold says that the fault must stay in force for longer, and Quiet that a quiet period has begun.
+	Hold  bool `json:"hold,omitempty"`
+	Quiet bool `json:"quiet,omitempty"`
+}
+
+// An ExperimentResult is the short form of an experiment's judgement.
+type ExperimentResult struct {
+	Verdict verdict.Verdict `json:"verdict"`
+	Codes   []verdict.Code  `json:"codes"`
+	// Finding is the one that decided the verdict.
+	Finding verdict.Finding `json:"finding,omitzero"`
+	// Violated names the checks that a control broke.
+	Violated []string `json:"violated,omitempty"`
+}
+
+// ResultOf summarizes an experiment's findings.
+func ResultOf(findings verdict.Findings) ExperimentResult {
+	return ExperimentResult{Verdict: findings.Verdict(), Codes: findings.Codes(), Finding: findings.Decisive()}
+}

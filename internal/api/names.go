@@ -1,0 +1,29 @@
+package api
+
+// TaskQueue is shared by all workers. It carries the workflows, and the claim that ties a run to a machine.
+const TaskQueue = "shakedown"
+
+// MachineQueue carries the work that needs one machine's checkout, cluster or journal.
+func MachineQueue(machine string) string { return TaskQueue + "-" + machine }
+
+// The workflows that a client starts. It starts them by name, so that it does not link their code.
+const (
+	QualifyWorkflow       = "Qualify"
+	ImproveWorkflow       = "Improve"
+	PushWorkflow          = "Push"
+	FetchEvidenceWorkflow = "FetchEvidence"
+)
+
+// StatusQuery takes the number of events that the caller already has, and returns a run's Status.
+const StatusQuery = "status"
+
+// The search attributes of a Qualify workflow, all keywords. Its memo has the same keys.
+const (
+	ProjectKey = "ShakedownProject"
+	CommitKey  = "ShakedownCommit"
+	RunKey     = "ShakedownRun"
+	VerdictKey = "ShakedownVerdict"
+)
+
+// FailureKey names the memo in which a failed run leaves a Failure.
+const FailureKey = "ShakedownFailure"
