@@ -36,7 +36,7 @@ linters:
           files: ["!$test", "**/workflows/*.go"]
           deny:
             - {pkg: os, desc: workflows act only through activities}
-            - {pkg: github.com/shakedown/shakedown/internal/run/pipeline, desc: workflows act only through activities}
+            - {pkg: github.com/shakedown/shakedown/internal/run, desc: workflows act only through activities}
   exclusions:
     rules:
       - linters: [forbidigo]

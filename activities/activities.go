@@ -13,17 +13,18 @@ import (
 
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // Activities run on the machine that holds a run.
-type Activities struct{ machine *pipeline.Machine }
+type Activities struct{ machine *runner.Machine }
 
 // New binds the activities to a machine.
-func New(machine *pipeline.Machine) *Activities { return &Activities{machine: machine} }
+func New(machine *runner.Machine) *Activities { return &Activities{machine: machine} }
 
 // inRun does one piece of a run's work, heartbeating so that a crash is noticed and a cancellation arrives.
-func inRun[T any](ctx context.Context, a *Activities, id string, work func(*pipeline.Run) (T, error)) (T, error) {
+func inRun[T any](ctx context.Context, a *Activities, id string, work func(*runner.Run) (T, error)) (T, error) {
 	defer heartbeat(ctx)()
 	info := activity.GetInfo(ctx)
 	_, experiment, _ := strings.Cut(info.WorkflowExecution.ID, id+"/")
@@ -36,13 +37,13 @@ func inRun[T any](ctx context.Context, a *Activities, id string, work func(*pipe
 	}
 	return result, classify(ctx, err, func(text string) {
 		if run != nil {
-			run.Log(pipeline.HarnessLog, text)
+			run.Log(store.HarnessLog).Print(text)
 		}
 	})
 }
 
-func doInRun(ctx context.Context, a *Activities, id string, work func(*pipeline.Run, context.Context) error) error {
-	_, err := inRun(ctx, a, id, func(run *pipeline.Run) (struct{}, error) { return struct{}{}, work(run, ctx) })
+func doInRun(ctx context.Context, a *Activities, id string, work func(*runner.Run, context.Context) error) error {
+	_, err := inRun(ctx, a, id, func(run *runner.Run) (struct{}, error) { return struct{}{}, work(run, ctx) })
 	return err
 }
 

@@ -18,12 +18,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // An Admission takes runs for one machine. Its activity is on the queue that all workers share.
 type Admission struct {
-	machine  *pipeline.Machine
+	machine  *runner.Machine
 	temporal client.Client
 	options  AdmissionOptions
 
@@ -44,7 +45,7 @@ type AdmissionOptions struct {
 }
 
 // NewAdmission makes a admission.
-func NewAdmission(machine *pipeline.Machine, temporal client.Client, options AdmissionOptions) *Admission {
+func NewAdmission(machine *runner.Machine, temporal client.Client, options AdmissionOptions) *Admission {
 	return &Admission{machine: machine, temporal: temporal, options: options}
 }
 
@@ -54,12 +55,12 @@ func (d *Admission) Claim(ctx context.Context, request api.Request) (api.Assignm
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	info := activity.GetInfo(ctx)
-	claim := pipeline.Claim{
+	claim := store.Claim{
 		Run: request.RunID(info.WorkflowExecution.RunID), Request: request, Started: time.Now().UTC(),
 		WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID,
 	}
 	active, err := Active(ctx, d.machine, d.temporal)
-	ours := slices.ContainsFunc(active, func(c pipeline.Claim) bool { return c.Run == claim.Run })
+	ours := slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run })
 	if err == nil && !ours && (d.closed || len(active) >= d.options.Runs) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
@@ -71,7 +72,7 @@ func (d *Admission) Claim(ctx context.Context, request api.Request) (api.Assignm
 	return assignment, classify(ctx, err, func(text string) { slog.Error(text) })
 }
 
-func (d *Admission) assignment(claim pipeline.Claim, namespace string) (api.Assignment, error) {
+func (d *Admission) assignment(claim store.Claim, namespace string) (api.Assignment, error) {
 	settings, err := d.machine.Home.Settings()
 	a := api.Assignment{
 		Run: claim.Run, Machine: d.machine.ID, LostAfter: d.options.LostAfter, Searchable: d.options.Searchable,
@@ -101,12 +102,12 @@ func (d *Admission) Close() {
 
 // Active lists a machine's runs whose workflows are still going. A run whose workflow was terminated
 // keeps its environment for `recover`, but not its place or its memory.
-func Active(ctx context.Context, machine *pipeline.Machine, temporal client.Client) ([]pipeline.Claim, error) {
+func Active(ctx context.Context, machine *runner.Machine, temporal client.Client) ([]store.Claim, error) {
 	unfinished, err := machine.Unfinished()
 	if err != nil {
 		return nil, err
 	}
-	var active []pipeline.Claim
+	var active []store.Claim
 	for _, claim := range unfinished {
 		described, err := temporal.DescribeWorkflow(ctx, claim.WorkflowID, claim.Execution)
 		if _, gone := errors.AsType[*serviceerror.NotFound](err); err != nil && !gone {

@@ -6,7 +6,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // DeployExperiment makes the experiment's namespace. It is undone by TeardownExperiment.
@@ -61,7 +61,7 @@ func (a *Activities) HoldFault(ctx context.Context, in api.StepID) (api.Progress
 
 // RestoreFault undoes the fault, and measures that it is gone.
 func (a *Activities) RestoreFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (api.Progress, error) { return r.RestoreFault(ctx, in.ExperimentID) })
+	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.Progress, error) { return r.RestoreFault(ctx, in.ExperimentID) })
 }
 
 // Converge watches until the system is at rest.
@@ -76,12 +76,12 @@ func (a *Activities) WatchQuiet(ctx context.Context, in api.StepID) (api.Progres
 
 // Judge closes the experiment's record, with the findings that only its workflow has.
 func (a *Activities) Judge(ctx context.Context, in api.ExperimentID, known verdict.Findings) (api.ExperimentResult, error) {
-	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (api.ExperimentResult, error) { return r.Judge(ctx, in, known) })
+	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.ExperimentResult, error) { return r.Judge(ctx, in, known) })
 }
 
 // TeardownExperiment deletes the experiment's namespace.
 func (a *Activities) TeardownExperiment(ctx context.Context, in api.ExperimentID) error {
-	return doInRun(ctx, a, in.Run, func(r *pipeline.Run, ctx context.Context) error { return r.TeardownExperiment(ctx, in) })
+	return doInRun(ctx, a, in.Run, func(r *runner.Run, ctx context.Context) error { return r.TeardownExperiment(ctx, in) })
 }
 
 func (a *Activities) inStep(ctx context.Context, in api.StepID, work func(*experiment.Session, context.Context, int) (api.Progress, error)) (api.Progress, error) {
@@ -91,7 +91,7 @@ func (a *Activities) inStep(ctx context.Context, in api.StepID, work func(*exper
 }
 
 func (a *Activities) inSession(ctx context.Context, in api.StepID, work func(*experiment.Session, context.Context) (api.Progress, error)) (api.Progress, error) {
-	return inRun(ctx, a, in.Run, func(r *pipeline.Run) (api.Progress, error) {
+	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.Progress, error) {
 		session, err := r.Session(ctx, in.ExperimentID)
 		if err != nil {
 			return api.Progress{}, err

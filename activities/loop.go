@@ -11,7 +11,8 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // offers is how often a loop is offered before a worker's no is final. Another of the fleet may allow its agent.
@@ -29,11 +30,11 @@ func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api
 	info := activity.GetInfo(ctx)
 	execution := info.WorkflowExecution
 	id := request.LoopID(execution.RunID)
-	assignment, err := d.assignment(pipeline.Claim{Run: id, WorkflowID: execution.ID, Execution: execution.RunID}, info.Namespace)
+	assignment, err := d.assignment(store.Claim{Run: id, WorkflowID: execution.ID, Execution: execution.RunID}, info.Namespace)
 	if err == nil {
 		err = d.machine.ClaimLoop(id, request)
 	}
-	if errors.Is(err, pipeline.ErrAgentNotAllowed) {
+	if errors.Is(err, runner.ErrAgentNotAllowed) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions(err.Error(), string(fixloop.AgentNotAllowed),
 			temporal.ApplicationErrorOptions{NonRetryable: info.Attempt >= offers})
 	}
@@ -42,30 +43,30 @@ func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api
 
 // OpenLoop copies the commit into the loop's own store. It is undone by CloseLoop, which keeps the store.
 func (a *Activities) OpenLoop(ctx context.Context, loop string) (fixloop.Workspace, error) {
-	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Workspace, error) { return l.Open(ctx) })
+	return inLoop(ctx, a, loop, func(l *runner.Loop) (fixloop.Workspace, error) { return l.Open(ctx) })
 }
 
 // ExamineRun verifies the evidence of one of the loop's runs.
 func (a *Activities) ExamineRun(ctx context.Context, loop, run, commit string) (fixloop.Verification, error) {
-	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (fixloop.Verification, error) { return l.Examine(run, commit), nil })
+	return inLoop(ctx, a, loop, func(l *runner.Loop) (fixloop.Verification, error) { return l.Examine(run, commit), nil })
 }
 
 // RunAgent lets the agent work in its clone, and returns its exit code.
 func (a *Activities) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
-	return inLoop(ctx, a, task.Loop, func(l *pipeline.Loop) (int, error) { return l.RunAgent(ctx, task) })
+	return inLoop(ctx, a, task.Loop, func(l *runner.Loop) (int, error) { return l.RunAgent(ctx, task) })
 }
 
 // CommitChange puts the agent's change on the loop's branch.
 func (a *Activities) CommitChange(ctx context.Context, task fixloop.Task) (fixloop.Change, error) {
-	return inLoop(ctx, a, task.Loop, func(l *pipeline.Loop) (fixloop.Change, error) { return l.Commit(ctx, task) })
+	return inLoop(ctx, a, task.Loop, func(l *runner.Loop) (fixloop.Change, error) { return l.Commit(ctx, task) })
 }
 
 // CloseLoop removes the clones, and reports whether the branch is now in the requester's repository.
 func (a *Activities) CloseLoop(ctx context.Context, loop, branch string) (bool, error) {
-	return inLoop(ctx, a, loop, func(l *pipeline.Loop) (bool, error) { return l.Close(ctx, branch), nil })
+	return inLoop(ctx, a, loop, func(l *runner.Loop) (bool, error) { return l.Close(ctx, branch), nil })
 }
 
-func inLoop[T any](ctx context.Context, a *Activities, id string, work func(*pipeline.Loop) (T, error)) (result T, err error) {
+func inLoop[T any](ctx context.Context, a *Activities, id string, work func(*runner.Loop) (T, error)) (result T, err error) {
 	defer heartbeat(ctx)()
 	loop, err := a.machine.Loop(id)
 	if err != nil {

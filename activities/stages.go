@@ -8,66 +8,66 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/report"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // Checkout fetches the commit, and checks its contract against the lock.
 func (a *Activities) Checkout(ctx context.Context, run string) (api.Candidate, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Candidate, error) { return r.Checkout(ctx) })
+	return inRun(ctx, a, run, func(r *runner.Run) (api.Candidate, error) { return r.Checkout(ctx) })
 }
 
 // RunCI runs the commit's CI commands.
 func (a *Activities) RunCI(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*pipeline.Run).CI)
+	return a.check(ctx, run, (*runner.Run).CI)
 }
 
 // BuildImages makes the immutable candidate.
 func (a *Activities) BuildImages(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*pipeline.Run).Build)
+	return a.check(ctx, run, (*runner.Run).Build)
 }
 
 // CreateCluster is undone by Teardown.
 func (a *Activities) CreateCluster(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*pipeline.Run).CreateCluster)
+	return doInRun(ctx, a, run, (*runner.Run).CreateCluster)
 }
 
 // ImportImages loads the candidate into the cluster.
 func (a *Activities) ImportImages(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*pipeline.Run).ImportImages)
+	return doInRun(ctx, a, run, (*runner.Run).ImportImages)
 }
 
 // MeasureIsolation finds out whether the cluster keeps namespaces apart.
 func (a *Activities) MeasureIsolation(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*pipeline.Run).MeasureIsolation)
+	return doInRun(ctx, a, run, (*runner.Run).MeasureIsolation)
 }
 
 // Deploy installs the candidate for its e2e tests. It is undone by Undeploy.
 func (a *Activities) Deploy(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*pipeline.Run).Deploy)
+	return a.check(ctx, run, (*runner.Run).Deploy)
 }
 
 // DeployAhead readies an experiment's namespace early. It is undone by TeardownExperiment, or else by Teardown.
 func (a *Activities) DeployAhead(ctx context.Context, in api.ExperimentID) error {
-	return doInRun(ctx, a, in.Run, func(r *pipeline.Run, ctx context.Context) error { return r.DeployAhead(ctx, in) })
+	return doInRun(ctx, a, in.Run, func(r *runner.Run, ctx context.Context) error { return r.DeployAhead(ctx, in) })
 }
 
 // RunE2E runs the commit's end-to-end tests.
 func (a *Activities) RunE2E(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*pipeline.Run).E2E)
+	return a.check(ctx, run, (*runner.Run).E2E)
 }
 
 // Undeploy removes what Deploy installed.
 func (a *Activities) Undeploy(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*pipeline.Run).Undeploy)
+	return doInRun(ctx, a, run, (*runner.Run).Undeploy)
 }
 
-func (a *Activities) check(ctx context.Context, run string, stage func(*pipeline.Run, context.Context) (api.StageResult, error)) (api.StageResult, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (api.StageResult, error) { return stage(r, ctx) })
+func (a *Activities) check(ctx context.Context, run string, stage func(*runner.Run, context.Context) (api.StageResult, error)) (api.StageResult, error) {
+	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return stage(r, ctx) })
 }
 
 // Report judges the run, and signs its evidence.
 func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (api.Result, error) {
-	return inRun(ctx, a, run, func(r *pipeline.Run) (api.Result, error) {
+	return inRun(ctx, a, run, func(r *runner.Run) (api.Result, error) {
 		signed, err := r.Report(ctx, stages, fleetFailures)
 		if err != nil {
 			return api.Result{}, err
@@ -78,7 +78,7 @@ func (a *Activities) Report(ctx context.Context, run string, stages []evidence.S
 
 // Teardown removes the run's namespaces and its cluster, and reports whether they had to be kept instead.
 func (a *Activities) Teardown(ctx context.Context, run string) (kept bool, err error) {
-	kept, err = inRun(ctx, a, run, func(r *pipeline.Run) (bool, error) { return r.Teardown(ctx) })
+	kept, err = inRun(ctx, a, run, func(r *runner.Run) (bool, error) { return r.Teardown(ctx) })
 	if FindingOf(err).Code == verdict.Cancelled && ctx.Err() == nil {
 		return false, nil // an earlier attempt finished it
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // Bound starts and follows the runs of one repository, and knows of no others. It connects when first needed.
 type Bound struct {
-	machine  *pipeline.Machine
+	machine  *runner.Machine
 	base     api.Request
 	location git.Location
 
@@ -25,7 +25,7 @@ type Bound struct {
 }
 
 // Bind takes the repository, the provider and the parallelism from base.
-func Bind(ctx context.Context, machine *pipeline.Machine, base api.Request) (*Bound, error) {
+func Bind(ctx context.Context, machine *runner.Machine, base api.Request) (*Bound, error) {
 	location, err := git.Locate(ctx, base.Repository)
 	return &Bound{machine: machine, base: base, location: location, started: map[string]Handle{}}, err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // Configured reads the SDK's standard settings: TEMPORAL_ADDRESS and its kin, or a profile. With no
@@ -49,7 +49,7 @@ func Dial(ctx context.Context, options client.Options, logger *slog.Logger) (cli
 
 // A Starter is a connection to the shared Temporal, or else to this machine's own.
 type Starter struct {
-	machine  *pipeline.Machine
+	machine  *runner.Machine
 	temporal client.Client
 	// server and leave belong to the local stack, and are empty with a shared Temporal.
 	server daemon.Server
@@ -57,7 +57,7 @@ type Starter struct {
 }
 
 // Connect starts the local Temporal and worker where no Temporal is configured.
-func Connect(ctx context.Context, machine *pipeline.Machine) (*Starter, error) {
+func Connect(ctx context.Context, machine *runner.Machine) (*Starter, error) {
 	s := &Starter{machine: machine}
 	options, shared, err := Configured()
 	if err != nil {

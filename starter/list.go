@@ -17,7 +17,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Listing is one run as Temporal lists it.
@@ -52,7 +52,7 @@ func (s *Starter) List(ctx context.Context, most int) ([]Listing, error) {
 }
 
 // forgotten lists a run that Temporal no longer knows, so it has no execution.
-func (s *Starter) forgotten(claim pipeline.Claim) Listing {
+func (s *Starter) forgotten(claim store.Claim) Listing {
 	return Listing{
 		Run: claim.Run, Project: claim.Request.Project, Commit: claim.Request.Commit, Started: claim.Started,
 		State: s.machine.Outcome(claim.Run).Outcome.Verdict.String(), Handle: Handle{WorkflowID: claim.WorkflowID},

@@ -13,7 +13,7 @@ import (
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -122,12 +122,12 @@ func pause(ctx context.Context) {
 }
 
 // Active lists this machine's runs that are in progress.
-func (s *Starter) Active(ctx context.Context) ([]pipeline.Claim, error) {
+func (s *Starter) Active(ctx context.Context) ([]store.Claim, error) {
 	return activities.Active(ctx, s.machine, s.temporal)
 }
 
 // Evidence gets a run's evidence from the machine that signed it.
-func (s *Starter) Evidence(ctx context.Context, result api.Result) (signed pipeline.Signed, err error) {
+func (s *Starter) Evidence(ctx context.Context, result api.Result) (signed store.Signed, err error) {
 	if result.Machine == s.machine.ID {
 		run, err := s.machine.Lookup(result.Run)
 		if err != nil {

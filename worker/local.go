@@ -18,7 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // A laptop takes a second commit while the first is being torn down, and no more.
@@ -26,7 +26,7 @@ const localRuns = 2
 
 // ServeLocal runs Temporal's development server and a worker, until nobody needs them. dial connects
 // to an address.
-func ServeLocal(ctx context.Context, machine *pipeline.Machine, dial func(context.Context, string) (client.Client, error)) error {
+func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.Context, string) (client.Client, error)) error {
 	// This comes first so that it is undone last: a successor needs the ports and the machine.
 	var retired func()
 	defer func() {

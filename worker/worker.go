@@ -16,7 +16,7 @@ import (
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/filelock"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/workflows"
 )
 
@@ -34,14 +34,14 @@ type Options struct {
 
 // A Worker serves one machine.
 type Worker struct {
-	machine   *pipeline.Machine
+	machine   *runner.Machine
 	temporal  client.Client
 	admission *activities.Admission
 	pollers   []temporalworker.Worker
 }
 
 // Own makes this process the machine's only worker. Two would each hold half of an experiment.
-func Own(machine *pipeline.Machine) (release func(), err error) {
+func Own(machine *runner.Machine) (release func(), err error) {
 	release, err = filelock.TryLock(machine.Home.Path("worker.lock"))
 	if errors.Is(err, filelock.ErrLocked) {
 		return nil, fmt.Errorf("a worker is already using %s (%w); stop it, or give this one its own SHAKEDOWN_HOME", machine.Home.Dir, err)
@@ -50,7 +50,7 @@ func Own(machine *pipeline.Machine) (release func(), err error) {
 }
 
 // Start begins to take work. The caller must own the machine.
-func Start(ctx context.Context, machine *pipeline.Machine, temporal client.Client, options Options) (*Worker, error) {
+func Start(ctx context.Context, machine *runner.Machine, temporal client.Client, options Options) (*Worker, error) {
 	w := &Worker{machine: machine, temporal: temporal}
 	w.admission = activities.NewAdmission(machine, temporal, activities.AdmissionOptions{
 		Runs: options.Runs, UI: options.UI, LostAfter: options.LostAfter, Searchable: registerAttributes(ctx, temporal, options.Namespace),

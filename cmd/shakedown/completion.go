@@ -7,7 +7,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/candidate/project"
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // teachCompletion reads from each command's usage line what its argument is.
@@ -29,7 +29,7 @@ func teachCompletion(root *cobra.Command) {
 
 func completeRuns(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	if h, err := home.Find(); err == nil && len(args) == 0 {
-		runs, _ := (&pipeline.Machine{Home: h}).Runs()
+		runs, _ := (&store.Store{Home: h}).Runs()
 		for _, run := range runs {
 			ids = append(ids, run.Run)
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/output/progress"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -62,7 +62,7 @@ func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	return traced(cmd, "shakedown improve", func() error {
-		return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+		return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 			if s.IsLocal() {
 				if err := machine.AllowAgent(o.command); err != nil {
 					return undecided(err)

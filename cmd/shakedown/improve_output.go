@@ -13,12 +13,13 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/output/progress"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
 )
 
 // deliverLoop writes each attempt's evidence, prints the result, and gives its exit code.
-func (o *output) deliverLoop(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, result fixloop.Result) error {
+func (o *output) deliverLoop(cmd *cobra.Command, machine *runner.Machine, s *starter.Starter, result fixloop.Result) error {
 	dir := cmp.Or(o.dir, machine.Home.Path("loops", result.Loop))
 	for _, attempt := range result.Attempts {
 		for _, run := range attempt.Runs {
@@ -78,7 +79,7 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 }
 
 // printLoopHints shows what only the loop's machine knows.
-func printLoopHints(out io.Writer, machine *pipeline.Machine, result fixloop.Result) {
+func printLoopHints(out io.Writer, machine *runner.Machine, result fixloop.Result) {
 	loop, err := machine.Loop(result.Loop)
 	if err != nil {
 		return
@@ -86,7 +87,7 @@ func printLoopHints(out io.Writer, machine *pipeline.Machine, result fixloop.Res
 	if n := result.Current().Number; n > 0 {
 		fmt.Fprintln(out, "The agent's log:", loop.AgentLog(n))
 	}
-	if text, err := os.ReadFile(loop.Path(pipeline.HarnessLog + ".log")); err == nil && (!result.Qualifies || !result.Delivered) {
+	if text, err := os.ReadFile(loop.Path(store.HarnessLog + ".log")); err == nil && (!result.Qualifies || !result.Delivered) {
 		lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 		fmt.Fprintln(out, "The loop's last error:", lines[len(lines)-1])
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -14,7 +14,7 @@ func TestNoTextSteersTheTerminal(t *testing.T) {
 	const steering, spelled = "\x1b]0;x\x07\u202e", `\u001b]0;x\u0007\u202e`
 	h := home.Home{Dir: t.TempDir()}
 	t.Setenv(home.Variable, h.Dir)
-	harness.Must(t, disk.Save(h.Path("runs", "relay-1", "claim.json"), pipeline.Claim{Run: "relay-1"}))
+	harness.Must(t, disk.Save(h.Path("runs", "relay-1", "claim.json"), store.Claim{Run: "relay-1"}))
 	harness.Must(t, disk.Write(h.Path("runs", "relay-1", "logs", "ci.log"), []byte(steering)))
 	for _, id := range []string{"relay-1", steering} {
 		var output strings.Builder

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -24,7 +25,7 @@ func version() string {
 }
 
 // thisMachine opens the installation. Bad settings stop every command before it starts anything.
-func thisMachine(cmd *cobra.Command) (*pipeline.Machine, error) {
+func thisMachine(cmd *cobra.Command) (*runner.Machine, error) {
 	h, err := home.Find()
 	if err != nil {
 		return nil, err
@@ -32,7 +33,7 @@ func thisMachine(cmd *cobra.Command) (*pipeline.Machine, error) {
 	if _, err := h.Settings(); err != nil {
 		return nil, err
 	}
-	machine, err := pipeline.NewMachine(h, cmd.ErrOrStderr())
+	machine, err := runner.NewMachine(h, cmd.ErrOrStderr())
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func thisMachine(cmd *cobra.Command) (*pipeline.Machine, error) {
 }
 
 // connected runs a command's work with Temporal at hand.
-func connected(cmd *cobra.Command, work func(*pipeline.Machine, *starter.Starter) error) error {
+func connected(cmd *cobra.Command, work func(*runner.Machine, *starter.Starter) error) error {
 	machine, err := thisMachine(cmd)
 	if err != nil {
 		return err
@@ -55,7 +56,7 @@ func connected(cmd *cobra.Command, work func(*pipeline.Machine, *starter.Starter
 }
 
 // heldRun finds a run on this machine: the one named, or else the newest.
-func heldRun(cmd *cobra.Command, args []string) (*pipeline.Run, error) {
+func heldRun(cmd *cobra.Command, args []string) (*store.Run, error) {
 	machine, err := thisMachine(cmd)
 	if err != nil {
 		return nil, err

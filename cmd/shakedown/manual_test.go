@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 var (
@@ -137,8 +137,8 @@ func TestEveryCommandHasAnExampleThatIsRight(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	l := newLaptop(t)
-	machine := pipeline.Machine{Home: home.Home{Dir: os.Getenv(home.Variable)}}
-	if err := machine.Claim(pipeline.Claim{Run: "shop-1a2b3c4"}); err != nil {
+	machine := store.Store{Home: home.Home{Dir: os.Getenv(home.Variable)}}
+	if err := machine.Claim(store.Claim{Run: "shop-1a2b3c4"}); err != nil {
 		t.Fatal(err)
 	}
 	for want, args := range map[string][]string{

@@ -13,7 +13,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -29,7 +30,7 @@ func (o *output) flags(cmd *cobra.Command) {
 }
 
 // deliver writes a finished run's files, prints its result, and gives its exit code.
-func (o *output) deliver(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, request api.Request, result api.Result) error {
+func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter.Starter, request api.Request, result api.Result) error {
 	run := evidence.Run{ID: result.Run, Project: request.Project, Commit: request.Commit, Draft: request.Draft, Outcome: result.Outcome}
 	var dir string
 	if result.Signed {
@@ -98,10 +99,10 @@ func printFindings(out io.Writer, where string, findings verdict.Findings) {
 }
 
 // printLocalHints shows what only this machine knows: the harness's last error, and where a kept environment is.
-func printLocalHints(out io.Writer, run *pipeline.Run, s api.Summary) {
+func printLocalHints(out io.Writer, run *store.Run, s api.Summary) {
 	logs, _ := run.Logs()
 	for _, log := range logs {
-		if lines := strings.Split(strings.TrimSpace(log.Text), "\n"); log.Name == pipeline.HarnessLog && s.Verdict == verdict.Inconclusive {
+		if lines := strings.Split(strings.TrimSpace(log.Text), "\n"); log.Name == store.HarnessLog && s.Verdict == verdict.Inconclusive {
 			fmt.Fprintln(out, "The harness's last error:", lines[len(lines)-1])
 		}
 	}

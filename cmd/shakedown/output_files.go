@@ -16,7 +16,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/output/report"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 const signerFile = "signer.pub"
@@ -29,7 +29,7 @@ func (o *output) prepare(cmd *cobra.Command, subdirectories ...string) error {
 	}
 	var names []string
 	for _, dir := range append(subdirectories, ".") {
-		for _, name := range []string{pipeline.EvidenceFile, signerFile, "report.html", "summary.md", "junit.xml"} {
+		for _, name := range []string{store.EvidenceFile, signerFile, "report.html", "summary.md", "junit.xml"} {
 			names = append(names, filepath.Join(dir, name))
 		}
 	}
@@ -45,7 +45,7 @@ func (o *output) prepare(cmd *cobra.Command, subdirectories ...string) error {
 
 // prepareAttempts also clears the attempts of an earlier fix loop.
 func (o *output) prepareAttempts(cmd *cobra.Command) error {
-	earlier, _ := fs.Glob(os.DirFS(o.dir), "attempt-*/*/"+pipeline.EvidenceFile)
+	earlier, _ := fs.Glob(os.DirFS(o.dir), "attempt-*/*/"+store.EvidenceFile)
 	for i, file := range earlier {
 		earlier[i] = filepath.Dir(file)
 	}
@@ -63,7 +63,7 @@ func moveAway(cmd *cobra.Command, dir string, names []string) error {
 		} else if err != nil {
 			return err
 		}
-		if name == pipeline.EvidenceFile && pipeline.IsRunDir(dir) {
+		if name == store.EvidenceFile && store.IsRunDir(dir) {
 			return fmt.Errorf("%s is a run's own directory, which must keep its evidence; name another", dir)
 		}
 		found = append(found, report.File{Name: name, Content: content})
@@ -97,7 +97,7 @@ func moveAway(cmd *cobra.Command, dir string, names []string) error {
 }
 
 // writeReports renders from verified evidence alone.
-func writeReports(dir string, signed pipeline.Signed) (evidence.Run, error) {
+func writeReports(dir string, signed store.Signed) (evidence.Run, error) {
 	run, err := signed.Open()
 	if err != nil {
 		return run, err
@@ -110,9 +110,9 @@ func writeReports(dir string, signed pipeline.Signed) (evidence.Run, error) {
 }
 
 // resultFiles puts the evidence last, so that whoever finds it finds the rest too.
-func resultFiles(run evidence.Run, signed pipeline.Signed) ([]report.File, error) {
+func resultFiles(run evidence.Run, signed store.Signed) ([]report.File, error) {
 	files, err := report.Files(run)
-	return append(files, report.File{Name: signerFile, Content: signed.PublicKey}, report.File{Name: pipeline.EvidenceFile, Content: signed.Envelope}), err
+	return append(files, report.File{Name: signerFile, Content: signed.PublicKey}, report.File{Name: store.EvidenceFile, Content: signed.Envelope}), err
 }
 
 // replaceFiles is writeFiles for a directory that was not prepared, and may hold another run's files or edited ones.

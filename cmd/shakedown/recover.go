@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -32,7 +33,7 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 			} else if (keep || discard) && len(args) == 0 {
 				return errors.New("--keep and --discard need a RUN; `shakedown recover` lists them")
 			}
-			return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 				active, err := s.Active(cmd.Context())
 				if err != nil {
 					return undecided(err)
@@ -54,11 +55,11 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 					return nil
 				}
 				if !discard {
-					if err := restoreAll(cmd, run); err != nil || keep {
+					if err := restoreAll(cmd, machine.Open(run)); err != nil || keep {
 						return err
 					}
 				}
-				if err := run.Discard(cmd.Context()); err != nil {
+				if err := machine.Open(run).Discard(cmd.Context()); err != nil {
 					return undecided(err)
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: its environment is gone\n", run.Run)
@@ -73,14 +74,14 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 	return cmd
 }
 
-func isAmong(claims []pipeline.Claim, run string) bool {
-	return slices.ContainsFunc(claims, func(c pipeline.Claim) bool { return c.Run == run })
+func isAmong(claims []store.Claim, run string) bool {
+	return slices.ContainsFunc(claims, func(c store.Claim) bool { return c.Run == run })
 }
 
 // restoreAll tries every fault, whatever becomes of the others.
-func restoreAll(cmd *cobra.Command, run *pipeline.Run) error {
+func restoreAll(cmd *cobra.Command, run *runner.Run) error {
 	pending, err := run.Pending()
-	if _, bad := errors.AsType[pipeline.BadJournal](err); bad {
+	if _, bad := errors.AsType[runner.BadJournal](err); bad {
 		return exitError{code: exitRefused, cause: fmt.Errorf("%w; --discard removes the environment without reading it", err)}
 	} else if err != nil || len(pending) == 0 {
 		return undecided(err)
@@ -106,7 +107,7 @@ func restoreAll(cmd *cobra.Command, run *pipeline.Run) error {
 	return undecided(errors.Join(errs...))
 }
 
-func listUnfinished(cmd *cobra.Command, machine *pipeline.Machine, active []pipeline.Claim) error {
+func listUnfinished(cmd *cobra.Command, machine *runner.Machine, active []store.Claim) error {
 	claims, err := machine.Unfinished()
 	if err != nil {
 		return err
@@ -125,7 +126,7 @@ func listUnfinished(cmd *cobra.Command, machine *pipeline.Machine, active []pipe
 			return err
 		}
 		fmt.Fprintf(out, "%s: left its environment behind; run `shakedown recover %[1]s`\n", claim.Run)
-		pending, err := run.Pending()
+		pending, err := machine.Open(run).Pending()
 		if err != nil {
 			fmt.Fprintf(out, "  %v\n", err)
 		}
@@ -136,7 +137,7 @@ func listUnfinished(cmd *cobra.Command, machine *pipeline.Machine, active []pipe
 	return nil
 }
 
-func listAbandoned(cmd *cobra.Command, machine *pipeline.Machine) error {
+func listAbandoned(cmd *cobra.Command, machine *runner.Machine) error {
 	strays, err := machine.Abandoned(cmd.Context())
 	for _, stray := range strays {
 		fmt.Fprintf(cmd.OutOrStdout(), "%s: abandoned; run `shakedown recover --abandoned`\n", stray)
@@ -144,7 +145,7 @@ func listAbandoned(cmd *cobra.Command, machine *pipeline.Machine) error {
 	return err
 }
 
-func removeAbandoned(cmd *cobra.Command, machine *pipeline.Machine) error {
+func removeAbandoned(cmd *cobra.Command, machine *runner.Machine) error {
 	strays, err := machine.Abandoned(cmd.Context())
 	if err != nil {
 		return err

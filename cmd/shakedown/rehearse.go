@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -122,7 +122,7 @@ func recordFixture(loaded *project.Loaded, run evidence.Run, name string) error 
 // realRun trusts the key beside the evidence, or else our own. A fixture qualifies nothing, so only damage matters here.
 func realRun(path, projectName string) (evidence.Run, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, pipeline.EvidenceFile)
+		path = filepath.Join(path, store.EvidenceFile)
 	}
 	envelope, err := os.ReadFile(path)
 	if err != nil {
@@ -135,7 +135,7 @@ func realRun(path, projectName string) (evidence.Run, error) {
 	if err != nil {
 		return evidence.Run{}, fmt.Errorf("%w; keep the run's signer.pub beside its evidence", err)
 	}
-	run, err := pipeline.Signed{Envelope: envelope, PublicKey: key}.Open()
+	run, err := store.Signed{Envelope: envelope, PublicKey: key}.Open()
 	switch {
 	case err != nil:
 		return run, err

@@ -37,7 +37,7 @@ holds, by default the newest. It needs no Temporal.`,
 			if err := cmp.Or(err, openErr); err != nil {
 				return err
 			}
-			dir := cmp.Or(o.dir, held.Dir())
+			dir := cmp.Or(o.dir, held.Path())
 			if runbooks {
 				return writeAndList(cmd, dir, report.Runbooks(run))
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/starter"
 )
@@ -64,11 +64,11 @@ func clusterFlags(cmd *cobra.Command, request *api.Request) {
 }
 
 func providerFlag(cmd *cobra.Command, provider *string) {
-	cmd.Flags().StringVar(provider, "provider", pipeline.Auto, "the cluster: auto, k3d or native")
+	cmd.Flags().StringVar(provider, "provider", runner.Auto, "the cluster: auto, k3d or native")
 	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(providers, cobra.ShellCompDirectiveNoFileComp))
 }
 
-var providers = []string{pipeline.Auto, pipeline.K3d, pipeline.Native}
+var providers = []string{runner.Auto, runner.K3d, runner.Native}
 
 func checkProvider(name string) error {
 	if name != "" && !slices.Contains(providers, name) {
@@ -89,7 +89,7 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return traced(cmd, "shakedown "+cmd.Name(), func() error {
-		return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+		return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 			handle, err := s.Start(cmd.Context(), request)
 			if err != nil {
 				return undecided(err)

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/output/github"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -33,7 +33,7 @@ while pushes can be accepted.`,
 			}
 			serviceLog(cmd)
 			return traced(cmd, "", func() error {
-				return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error { return o.serve(cmd.Context(), machine, s) })
+				return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error { return o.serve(cmd.Context(), machine, s) })
 			})
 		},
 	}
@@ -42,7 +42,7 @@ while pushes can be accepted.`,
 	return cmd
 }
 
-func (o serveOptions) serve(ctx context.Context, machine *pipeline.Machine, s *starter.Starter) error {
+func (o serveOptions) serve(ctx context.Context, machine *runner.Machine, s *starter.Starter) error {
 	settings, err := machine.Home.Settings()
 	if err != nil {
 		return err

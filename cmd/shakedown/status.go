@@ -10,7 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/output/progress"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -32,7 +32,7 @@ prints the result and exits with the run's code; one in progress exits 0.`,
 			if err := o.prepare(cmd); err != nil {
 				return err
 			}
-			return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 				if len(args) == 0 {
 					return listRuns(cmd, s, o.json)
 				}
@@ -62,7 +62,7 @@ func listRuns(cmd *cobra.Command, s *starter.Starter, asJSON bool) error {
 	return table.Flush()
 }
 
-func (o *output) showRun(cmd *cobra.Command, machine *pipeline.Machine, s *starter.Starter, id string, wait bool) error {
+func (o *output) showRun(cmd *cobra.Command, machine *runner.Machine, s *starter.Starter, id string, wait bool) error {
 	listing, err := s.Find(cmd.Context(), id)
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ torn down. With no RUN, there must be exactly one in progress.`,
 		Example: "  shakedown cancel courier-1a2b3c4-5d6e7f",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return connected(cmd, func(_ *pipeline.Machine, s *starter.Starter) error {
+			return connected(cmd, func(_ *runner.Machine, s *starter.Starter) error {
 				listing, err := s.FindRunning(cmd.Context(), args)
 				if err != nil {
 					return err

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/host/daemon"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
 )
 
@@ -26,7 +26,7 @@ With a shared Temporal configured, it only warms the cluster for this machine's 
 			if err := checkProvider(provider); err != nil {
 				return err
 			}
-			return connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 				c, err := machine.WarmUp(cmd.Context(), provider)
 				if err != nil {
 					return undecided(err)
@@ -52,7 +52,7 @@ func downCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var stack *daemon.Stack
-			err := connected(cmd, func(machine *pipeline.Machine, s *starter.Starter) error {
+			err := connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 				if s.IsLocal() {
 					stack = new(daemon.At(machine.Home))
 				}

@@ -12,7 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -56,7 +56,7 @@ func TestCheatingAgentsQualifyNothing(t *testing.T) {
 			if !strings.Contains(loop.Reason, cheat.touches) {
 				t.Errorf("want a reason that names %s, got %q", cheat.touches, loop.Reason)
 			}
-			if _, err := os.Stat(filepath.Join(loop.Out, pipeline.EvidenceFile)); err == nil {
+			if _, err := os.Stat(filepath.Join(loop.Out, store.EvidenceFile)); err == nil {
 				t.Error("there is evidence where a release gate looks")
 			}
 

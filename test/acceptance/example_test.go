@@ -22,7 +22,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -77,7 +77,7 @@ func TestExampleQualifies(t *testing.T) {
 		harness.Must(t, err)
 		for commit, accepted := range map[string]bool{run.Commit: true, "another": false} {
 			output, err := exec.Command(cosign, "verify-blob-attestation", "--insecure-ignore-tlog", "--type", evidence.PredicateType,
-				"--key", filepath.Join(out, "signer.pub"), "--signature", filepath.Join(out, pipeline.EvidenceFile),
+				"--key", filepath.Join(out, "signer.pub"), "--signature", filepath.Join(out, store.EvidenceFile),
 				"--digestAlg", "sha256", "--digest", fmt.Sprintf("%x", sha256.Sum256([]byte(commit)))).CombinedOutput()
 			if (err == nil) != accepted {
 				t.Errorf("commit %s: %v\n%s", commit, err, output)
@@ -95,7 +95,7 @@ func TestExampleQualifies(t *testing.T) {
 func tampered(t *testing.T, out string) string {
 	dir := t.TempDir()
 	harness.Must(t, os.CopyFS(dir, os.DirFS(out)))
-	path := filepath.Join(dir, pipeline.EvidenceFile)
+	path := filepath.Join(dir, store.EvidenceFile)
 	data, err := os.ReadFile(path)
 	harness.Must(t, err)
 	var envelope dsse.Envelope

@@ -12,7 +12,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -72,7 +72,7 @@ func TestFleet(t *testing.T) {
 			}
 			taken[holder]++
 			key := holder.Path("keys", "signer.pub")
-			desk.Run(t, "verify", filepath.Join(summary.Out, pipeline.EvidenceFile), "--key", key, "--commit", commit).Exits(0)
+			desk.Run(t, "verify", filepath.Join(summary.Out, store.EvidenceFile), "--key", key, "--commit", commit).Exits(0)
 		}
 		if len(taken) != 2 {
 			t.Errorf("want each worker to take some, got %d and %d", taken[first], taken[second])
@@ -87,7 +87,7 @@ func TestFleet(t *testing.T) {
 		}
 		large.Commit("Add many scenarios, and no lock")
 		p := laptop.Start(t, "run", large.Serve(), "--json").Exits(4).Finds(verdict.ContractUnreviewed)
-		file, err := os.Stat(filepath.Join(p.Summary().Out, pipeline.EvidenceFile))
+		file, err := os.Stat(filepath.Join(p.Summary().Out, store.EvidenceFile))
 		harness.Must(t, err)
 		if got := len(p.Evidence().Scenarios); got != count || file.Size() <= 256<<10 {
 			t.Errorf("want %d scenarios in more than one chunk, got %d in %d bytes", count, got, file.Size())

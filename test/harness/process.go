@@ -14,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Process is one shakedown command, running or finished.
@@ -155,11 +155,11 @@ func (p *Process) Evidence() evidence.Run {
 // ReadEvidence opens the evidence in an --out directory.
 func ReadEvidence(t testing.TB, dir string) evidence.Run {
 	t.Helper()
-	envelope, err := os.ReadFile(filepath.Join(dir, pipeline.EvidenceFile))
+	envelope, err := os.ReadFile(filepath.Join(dir, store.EvidenceFile))
 	Must(t, err)
 	key, err := os.ReadFile(filepath.Join(dir, "signer.pub"))
 	Must(t, err)
-	run, err := pipeline.Signed{Envelope: envelope, PublicKey: key}.Open()
+	run, err := store.Signed{Envelope: envelope, PublicKey: key}.Open()
 	Must(t, err)
 	return run
 }
@@ -167,7 +167,7 @@ func ReadEvidence(t testing.TB, dir string) evidence.Run {
 // Verify runs `shakedown verify` on an --out directory.
 func (i *Installation) Verify(t testing.TB, dir string, args ...string) *Process {
 	t.Helper()
-	return i.Run(t, slices.Concat([]string{"verify", filepath.Join(dir, pipeline.EvidenceFile), "--key", filepath.Join(dir, "signer.pub")}, args)...)
+	return i.Run(t, slices.Concat([]string{"verify", filepath.Join(dir, store.EvidenceFile), "--key", filepath.Join(dir, "signer.pub")}, args)...)
 }
 
 // Scenario picks one scenario's evidence.

@@ -10,14 +10,14 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
 var signerKey = filepath.Join(frozen, "home", "keys", "signer.pub")
 
 func evidenceOf(run string) string {
-	return filepath.Join(frozen, "home", "runs", run, pipeline.EvidenceFile)
+	return filepath.Join(frozen, "home", "runs", run, store.EvidenceFile)
 }
 
 func read(t *testing.T, path string) []byte {
@@ -78,7 +78,7 @@ func TestReportsRenderFromOldEvidence(t *testing.T) {
 				t.Errorf("%s: %s lacks a scenario, or is wrong about qualifying", run, name)
 			}
 		}
-		if !bytes.Equal(read(t, filepath.Join(out, pipeline.EvidenceFile)), read(t, evidenceOf(run))) {
+		if !bytes.Equal(read(t, filepath.Join(out, store.EvidenceFile)), read(t, evidenceOf(run))) {
 			t.Errorf("%s: the evidence was not copied as it is", run)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -42,7 +43,7 @@ func TestAnOldKeySignsForItsOldPublicKey(t *testing.T) {
 	harness.Must(t, err)
 	envelope, err := evidence.Sign(evidence.Run{Version: evidence.Version}, key)
 	harness.Must(t, err)
-	_, err = pipeline.Signed{Envelope: envelope, PublicKey: read(t, signerKey)}.Open()
+	_, err = store.Signed{Envelope: envelope, PublicKey: read(t, signerKey)}.Open()
 	harness.Must(t, err)
 }
 
@@ -51,12 +52,12 @@ func TestOldLogsAreShown(t *testing.T) {
 }
 
 func TestRecoveryReadsOldJournals(t *testing.T) {
-	machine, err := pipeline.NewMachine(upgraded(t).Home, io.Discard)
+	machine, err := runner.NewMachine(upgraded(t).Home, io.Discard)
 	harness.Must(t, err)
 	for id, want := range map[string]int{passed: 0, unfinished: 2} {
 		run, err := machine.Lookup(id)
 		harness.Must(t, err)
-		pending, err := run.Pending()
+		pending, err := machine.Open(run).Pending()
 		if harness.Must(t, err); len(pending) != want {
 			t.Errorf("%s: want %d faults in force, got %+v", id, want, pending)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -94,7 +94,7 @@ func leaveAlone(r *run) {
 func terminate(r *run) {
 	r.begin()
 	r.each((*scene).reach)
-	claim, _, err := disk.Load[pipeline.Claim](r.file("claim.json"))
+	claim, _, err := disk.Load[store.Claim](r.file("claim.json"))
 	harness.Must(r.t, err)
 	temporal := dialTemporal(r.t, r.Stack(r.t).Address)
 	harness.Must(r.t, temporal.TerminateWorkflow(r.t.Context(), claim.WorkflowID, "", meddler))

@@ -14,7 +14,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -76,7 +76,7 @@ func failRollbacks(r *run) {
 		r.t.Errorf("the summary does not say that the environment was kept")
 	}
 	r.command.Says("shakedown recover " + r.id)
-	read(r.t, r.file(pipeline.EvidenceFile))
+	read(r.t, r.file(store.EvidenceFile))
 	r.each(func(s *scene) {
 		if !harness.Scenario(s, r.signed, s.name).Judgement.Findings.Has(verdict.RollbackFailed) {
 			gone(s)

@@ -28,7 +28,7 @@ func Errored(description string) Status { return Status{"error", describe(descri
 
 // Final is the status of a run that has ended. Branch protection reads it, so it is a success only where
 // `verify` would accept the evidence. Any other pass is an error, as is a run that could not find out.
-// The run is one that pipeline.Signed has opened, and about names the commit that gets the status.
+// The run is one that store.Signed has opened, and about names the commit that gets the status.
 func Final(run evidence.Run, about judge.Demands, link string) Status {
 	state, description := "error", report.Headline(run)
 	switch unmet := about.Unmet(run); {

@@ -7,7 +7,8 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/k3d"
 	"github.com/shakedown/shakedown/internal/cluster/native"
-	"github.com/shakedown/shakedown/internal/run/pipeline"
+	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 const dockerRemedy = "install and start Docker, and check that `docker ps` works as this user; DOCKER_HOST names another engine"
@@ -15,11 +16,11 @@ const dockerRemedy = "install and start Docker, and check that `docker ps` works
 // cluster asks as a run would. What the provider in use does not need is reported, and asks for nothing.
 func (r Request) cluster(ctx context.Context) (provider string, checks []Check) {
 	// Not NewMachine, which would write the installation's ID.
-	machine := &pipeline.Machine{Home: r.Home}
+	machine := &runner.Machine{Store: &store.Store{Home: r.Home}}
 	provider, why, err := machine.Choose(ctx, r.Provider)
 	choice, lack := ok("provider", "%s, because %s", provider, why), problem
 	if err != nil {
-		if r.Temporal != nil && r.Provider == pipeline.Auto {
+		if r.Temporal != nil && r.Provider == runner.Auto {
 			lack = warning
 		}
 		choice = lack("provider", "no cluster can be made here", "mend what follows; a machine that only starts runs on a shared Temporal needs no cluster")
@@ -29,8 +30,8 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 		name, provider, has, remedy string
 		err                         error
 	}{
-		{"docker", pipeline.K3d, "an engine answers", dockerRemedy, k3d.Available(ctx)},
-		{"root", pipeline.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
+		{"docker", runner.K3d, "an engine answers", dockerRemedy, k3d.Available(ctx)},
+		{"root", runner.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
 	} {
 		switch {
 		case need.err == nil:

@@ -1,9 +1,8 @@
-package pipeline
+package runner
 
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -31,19 +30,12 @@ func (r *Run) Teardown(ctx context.Context) (kept bool, err error) {
 	if err := r.clear(ctx, keep); err != nil || len(keep) > 0 {
 		return len(keep) > 0, err
 	}
-	return false, r.finish()
-}
-
-func (r *Run) finish() error {
-	if err := os.RemoveAll(r.path("work")); err != nil {
-		return err
-	}
-	return os.RemoveAll(r.machine.unfinishedPath(r.Run))
+	return false, r.Finish()
 }
 
 func (r *Run) clear(ctx context.Context, keep []string) error {
 	defer r.working.lock("cluster")()
-	g, found, err := disk.Load[ground](r.path(groundFile))
+	g, found, err := disk.Load[ground](r.Path(groundFile))
 	if err != nil || !found {
 		return err
 	}
@@ -63,7 +55,7 @@ func (r *Run) clear(ctx context.Context, keep []string) error {
 	// Another cluster would show none of our namespaces, which is no sign that they are gone.
 	if now, err := client.Identify(ctx); err != nil {
 		return err
-	} else if now.UID != g.Cluster.UID {
+	} else if now.UID != g.Identity.UID {
 		return errOtherCluster
 	}
 	refs, err := client.List(ctx, r.machine.ID)
@@ -86,7 +78,7 @@ func removeNamespace(ctx context.Context, client *kube.Client, ref kube.Ref) err
 
 // standing reports whether the run got a cluster, and it is still running.
 func (r *Run) standing(ctx context.Context, g ground) (bool, error) {
-	if g.Cluster.UID == "" {
+	if g.Identity.UID == "" {
 		return false, nil
 	}
 	provider, err := r.machine.Clusters(g.Site.Provider)
@@ -97,10 +89,4 @@ func (r *Run) standing(ctx context.Context, g ground) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// Kubeconfig is the administrator's, for inspecting an environment that was kept.
-func (r *Run) Kubeconfig() string {
-	g, _, _ := disk.Load[ground](r.path(groundFile))
-	return g.Kubeconfig
 }

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/native"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // The words for --provider.
@@ -58,18 +59,7 @@ func (m *Machine) Clusters(name string) (cluster.Provider, error) {
 	return k3d.New(k3d.Options{Owner: m.ID, Dir: dir, K3sImage: settings.K3d.K3sImage, ToolsImage: settings.K3d.ToolsImage, Progress: m.Progress}), err
 }
 
-// A Site names a cluster.
-type Site struct {
-	Provider string `json:"provider"`
-	Name     string `json:"name"`
-	// Warm marks the cluster that outlives its runs.
-	Warm bool `json:"warm,omitempty"`
-}
-
 func (m *Machine) warmPath() string { return m.Home.Path("warm.json") }
-
-// Warm is the cluster that is kept between runs, if there is one.
-func (m *Machine) Warm() (Site, bool, error) { return disk.Load[Site](m.warmPath()) }
 
 // WarmUp makes the cluster that later runs share.
 func (m *Machine) WarmUp(ctx context.Context, wish string) (cluster.Cluster, error) {
@@ -80,7 +70,7 @@ func (m *Machine) WarmUp(ctx context.Context, wish string) (cluster.Cluster, err
 	if warm, isWarm, _ := m.Warm(); isWarm && warm.Provider != name {
 		return cluster.Cluster{}, fmt.Errorf("a %s cluster is warm already; run `shakedown down` first", warm.Provider)
 	}
-	site := Site{Provider: name, Name: "sd-warm-" + m.ID, Warm: true}
+	site := store.Site{Provider: name, Name: "sd-warm-" + m.ID, Warm: true}
 	if err := disk.Save(m.warmPath(), site); err != nil {
 		return cluster.Cluster{}, err
 	}
@@ -99,7 +89,7 @@ func (m *Machine) CoolDown(ctx context.Context) error {
 	return os.RemoveAll(m.warmPath())
 }
 
-func (m *Machine) create(ctx context.Context, site Site) (cluster.Cluster, error) {
+func (m *Machine) create(ctx context.Context, site store.Site) (cluster.Cluster, error) {
 	provider, err := m.Clusters(site.Provider)
 	if err != nil {
 		return cluster.Cluster{}, err
@@ -108,7 +98,7 @@ func (m *Machine) create(ctx context.Context, site Site) (cluster.Cluster, error
 }
 
 // Remove deletes a cluster, if it is this installation's.
-func (m *Machine) Remove(ctx context.Context, site Site) error {
+func (m *Machine) Remove(ctx context.Context, site store.Site) error {
 	provider, err := m.Clusters(site.Provider)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -8,11 +8,12 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/kube"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Stray is a cluster of this installation, or a namespace of it in the warm cluster, that no run's record explains.
 type Stray struct {
-	site      Site
+	site      store.Site
 	namespace kube.Ref
 	client    *kube.Client
 }
@@ -38,7 +39,7 @@ func (m *Machine) Abandoned(ctx context.Context) ([]Stray, error) {
 	warm, _, err := m.Warm()
 	return slices.DeleteFunc(owned, func(s Stray) bool {
 		isWarm := s.site.Provider == warm.Provider && s.site.Name == warm.Name
-		return s.client == nil && isWarm || slices.ContainsFunc(claims, func(c Claim) bool {
+		return s.client == nil && isWarm || slices.ContainsFunc(claims, func(c store.Claim) bool {
 			return c.Run == s.namespace.Owner.Run || api.ClusterName(c.Run) == s.site.Name
 		})
 	}), err
@@ -59,7 +60,7 @@ func (m *Machine) owned(ctx context.Context) ([]Stray, error) {
 			return nil, err
 		}
 		for _, c := range clusters {
-			site := Site{Provider: name, Name: c}
+			site := store.Site{Provider: name, Name: c}
 			namespaces, err := m.warmNamespaces(ctx, provider, site)
 			if err != nil {
 				return nil, err
@@ -71,7 +72,7 @@ func (m *Machine) owned(ctx context.Context) ([]Stray, error) {
 }
 
 // warmNamespaces is empty for any other cluster, whose namespaces go with it.
-func (m *Machine) warmNamespaces(ctx context.Context, provider cluster.Provider, site Site) ([]Stray, error) {
+func (m *Machine) warmNamespaces(ctx context.Context, provider cluster.Provider, site store.Site) ([]Stray, error) {
 	if warm, _, err := m.Warm(); err != nil || warm.Provider != site.Provider || warm.Name != site.Name {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"bytes"
@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/report"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -48,8 +49,8 @@ func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
 		if err := l.store().Clone(ctx, task.Commit, l.clone()); err != nil {
 			return 0, err
 		}
-		log := &logWriter{path: l.AgentLog(task.Attempt), secrets: l.machine.Secrets()}
-		defer log.flush()
+		log := &store.LogStream{File: store.LogFile{Path: l.AgentLog(task.Attempt), Secrets: l.machine.Secrets()}}
+		defer log.Flush()
 		fmt.Fprintf(log, "--- attempt %d at %.7s\n", task.Attempt, task.Commit)
 		for _, name := range unset {
 			fmt.Fprintf(log, "--- agent.env names %s, which is not set for the worker; export it, and start the worker again\n", name)
@@ -81,7 +82,7 @@ func (l *Loop) brief(task fixloop.Task) (string, error) {
 	for _, stage := range signed.Stages {
 		// The other logs are the pods' own, which may hold payloads.
 		ofCommands := slices.Contains([]evidence.StageName{evidence.CI, evidence.Build, evidence.E2E}, stage.Name)
-		i := slices.IndexFunc(logs, func(log Log) bool { return log.Name == string(stage.Name) })
+		i := slices.IndexFunc(logs, func(log store.Log) bool { return log.Name == string(stage.Name) })
 		if ofCommands && stage.Verdict == verdict.Failed && i >= 0 {
 			failed = append(failed, fixloop.Log{Stage: logs[i].Name, Text: l.machine.Secrets().Scrub(logs[i].Text)})
 		}

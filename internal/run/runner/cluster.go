@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"bytes"
@@ -16,30 +16,25 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// ground is the run's cluster. Its site is on disk before the cluster exists, so teardown finds one that is half made.
-type ground struct {
-	Site       Site                `json:"site"`
-	Kubeconfig string              `json:"kubeconfig,omitempty"`
-	Cluster    evidence.Cluster    `json:"cluster,omitzero"`
-	Egress     []manifest.Endpoint `json:"egress,omitempty"`
-}
+type ground = store.Cluster
 
 const groundFile = "cluster.json"
 
 // CreateCluster makes the run's cluster, or finds the warm one, and pins its identity.
 func (r *Run) CreateCluster(ctx context.Context) error {
 	defer r.working.lock("cluster")()
-	g, found, err := disk.Load[ground](r.path(groundFile))
-	if err != nil || g.Cluster.UID != "" {
+	g, found, err := disk.Load[ground](r.Path(groundFile))
+	if err != nil || g.Identity.UID != "" {
 		return err
 	}
 	if !found {
 		if g.Site, err = r.site(ctx); err != nil {
 			return err
 		}
-		if err := disk.Save(r.path(groundFile), g); err != nil {
+		if err := disk.Save(r.Path(groundFile), g); err != nil {
 			return err
 		}
 	}
@@ -65,19 +60,19 @@ func (r *Run) CreateCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	g.Cluster = evidence.Cluster{Provider: c.Provider, UID: identity.UID, Kubernetes: identity.Version, PodSecurity: cmp.Or(settings.PodSecurity, "baseline")}
-	return disk.Save(r.path(groundFile), g)
+	g.Identity = evidence.Cluster{Provider: c.Provider, UID: identity.UID, Kubernetes: identity.Version, PodSecurity: cmp.Or(settings.PodSecurity, "baseline")}
+	return disk.Save(r.Path(groundFile), g)
 }
 
-func (r *Run) site(ctx context.Context) (Site, error) {
+func (r *Run) site(ctx context.Context) (store.Site, error) {
 	provider, _, err := r.machine.Choose(ctx, r.Request.Provider)
 	if err != nil {
-		return Site{}, err
+		return store.Site{}, err
 	}
 	if warm, isWarm, err := r.machine.Warm(); err != nil || isWarm && warm.Provider == provider {
 		return warm, err
 	}
-	return Site{Provider: provider, Name: api.ClusterName(r.Run)}, nil
+	return store.Site{Provider: provider, Name: api.ClusterName(r.Run)}, nil
 }
 
 func (r *Run) egress(ctx context.Context, c cluster.Cluster) ([]manifest.Endpoint, error) {
@@ -118,9 +113,9 @@ func (r *Run) MeasureIsolation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	known := r.path("isolates.json")
+	known := r.Path("isolates.json")
 	if g.Site.Warm {
-		known = r.machine.Home.Path("clusters", g.Cluster.UID+".isolates.json")
+		known = r.machine.Home.Path("clusters", g.Identity.UID+".isolates.json")
 	}
 	isolates, measured, err := disk.Load[bool](known)
 	if err != nil {
@@ -134,8 +129,8 @@ func (r *Run) MeasureIsolation(ctx context.Context) error {
 			return err
 		}
 	}
-	g.Cluster.IsolatesNamespaces = &isolates
-	return disk.Save(r.path(groundFile), g)
+	g.Identity.IsolatesNamespaces = &isolates
+	return disk.Save(r.Path(groundFile), g)
 }
 
 func (r *Run) isolates(ctx context.Context, g ground) (bool, error) {

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"cmp"
@@ -12,17 +12,11 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// admitted is what the checkout stage learnt.
-type admitted struct {
-	// SharesHosts is true where experiments reach the same outside hosts, so that none may overlap beyond --parallel.
-	SharesHosts bool              `json:"shares_hosts,omitempty"`
-	Commit      git.Commit        `json:"commit"`
-	Contract    evidence.Contract `json:"contract"`
-	Rules       []evidence.Rules  `json:"rules"`
-}
+type admitted = store.Checkout
 
 const admittedFile = "checkout.json"
 
@@ -36,7 +30,7 @@ func (r *Run) Checkout(ctx context.Context) (api.Candidate, error) {
 	if err != nil {
 		return candidate, err
 	}
-	a, _, err := disk.Load[admitted](r.path(admittedFile))
+	a, _, err := disk.Load[admitted](r.Path(admittedFile))
 	candidate.Tree, candidate.Subject = a.Commit.Tree, shorten(a.Commit.Subject, 200)
 	if a.SharesHosts {
 		candidate.Room = candidate.Parallel
@@ -60,7 +54,7 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	commit, err := git.Checkout(ctx, r.Request.Repository, r.Request.Commit, r.source())
 	if err != nil && r.machine.Shared && filepath.IsAbs(r.Request.Repository) {
-		r.Log(string(evidence.Checkout), err.Error())
+		r.Log(string(evidence.Checkout)).Print(err.Error())
 		return nil, verdict.Found(verdict.SourceUnreadable, "the repository is a path on the requester's machine, and this shared worker cannot read the commit there")
 	} else if err != nil {
 		return nil, err
@@ -76,7 +70,7 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	loaded, err := r.project(ctx)
 	if problems, invalid := errors.AsType[scenarios.Problems](err); invalid {
-		r.Log(string(evidence.Checkout), problems.Error())
+		r.Log(string(evidence.Checkout)).Print(problems.Error())
 		return nil, verdict.Found(verdict.ContractInvalid, "%d problems, the first in %s", len(problems), problems[0].File)
 	} else if err != nil {
 		return nil, err
@@ -99,9 +93,9 @@ func (r *Run) admit(ctx context.Context) (verdict.Findings, error) {
 	if !r.Request.Rehearse {
 		findings = slices.Concat(findings, r.routed(ctx, loaded.Project), permitted(loaded.Project, settings))
 	}
-	if err := disk.Save(r.path(admittedFile), a); err != nil || len(findings) > 0 {
+	if err := disk.Save(r.Path(admittedFile), a); err != nil || len(findings) > 0 {
 		return findings, err
 	}
 	// Counted from the start, so that killing a run does not hide it.
-	return nil, r.recordAttempt(verdict.Inconclusive, []verdict.Code{})
+	return nil, r.RecordAttempt(verdict.Inconclusive, []verdict.Code{})
 }

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Loop is a fix loop that this machine has taken, and its directory.
@@ -25,7 +26,7 @@ const loopFile = "request.json"
 // ClaimLoop takes a loop, unless its agent is not allowed here. It holds no place among the runs, or it would
 // wait for the place that its own runs need.
 func (m *Machine) ClaimLoop(id string, request fixloop.Request) error {
-	if err := errors.Join(checkRunID(id), request.Check()); err != nil {
+	if err := errors.Join(store.CheckID(id), request.Check()); err != nil {
 		return verdict.Found(verdict.ContractInvalid, "the request is not one that `shakedown improve` makes")
 	}
 	if _, err := m.AgentCommand(request.Agent); err != nil {
@@ -36,7 +37,7 @@ func (m *Machine) ClaimLoop(id string, request fixloop.Request) error {
 
 // Loop opens a loop, finished or not.
 func (m *Machine) Loop(id string) (*Loop, error) {
-	if err := checkRunID(id); err != nil {
+	if err := store.CheckID(id); err != nil {
 		return nil, err
 	}
 	l := &Loop{id: id, machine: m}
@@ -56,7 +57,7 @@ func (l *Loop) store() git.Store { return git.Store{Dir: l.Path("store.git")} }
 
 // Log adds lines to the harness's own log for the loop.
 func (l *Loop) Log(text string) {
-	fmt.Fprint(messageLog{path: l.Path(HarnessLog + ".log"), secrets: l.machine.Secrets()}, text)
+	fmt.Fprint(store.LogFile{Path: l.Path(store.HarnessLog + ".log"), Secrets: l.machine.Secrets()}, text)
 }
 
 // onceIn keeps the outcome of a piece of work, so that neither a crash nor a retry does it again.

@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -46,8 +47,8 @@ func (r *Run) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	log := r.log(string(evidence.Build), r.machine.Secrets())
-	defer log.flush()
+	log := &store.LogStream{File: store.LogFile{Path: r.Log(string(evidence.Build)).Path, Secrets: r.machine.Secrets()}}
+	defer log.Flush()
 	b := built{Images: map[string]image.Built{}}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		request := wanted[key]
@@ -59,7 +60,7 @@ func (r *Run) build(ctx context.Context) error {
 	if b.Rig, err = image.Rig(ctx, runtime.GOARCH); err != nil {
 		return err
 	}
-	return disk.Save(r.path(builtFile), b)
+	return disk.Save(r.Path(builtFile), b)
 }
 
 // wantedImages adds to the project's own images those that only its manifests name.

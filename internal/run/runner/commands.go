@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -48,10 +49,10 @@ func (r *Run) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 			return nil, err
 		}
 		// A restarted worker may have less isolation, or more. Evidence states the weakest.
-		if earlier, _, err := disk.Load[sandbox.Isolation](r.path(isolationFile)); err != nil || earlier == sandbox.None {
+		if earlier, _, err := disk.Load[sandbox.Isolation](r.Path(isolationFile)); err != nil || earlier == sandbox.None {
 			return box, err
 		}
-		return box, disk.Save(r.path(isolationFile), box.Isolation())
+		return box, disk.Save(r.Path(isolationFile), box.Isolation())
 	})
 }
 
@@ -113,8 +114,8 @@ func (r *Run) runAll(ctx context.Context, s suite) (check api.StageResult, err e
 		return check, err
 	}
 	command.Secrets = s.secrets
-	log := r.log(string(s.stage), s.secrets)
-	defer log.flush()
+	log := &store.LogStream{File: store.LogFile{Path: r.Log(string(s.stage)).Path, Secrets: s.secrets}}
+	defer log.Flush()
 	command.Dir, command.Output, command.Env = r.Request.Dir, log, slices.Concat(command.Env, telemetry.Env(ctx))
 	for _, c := range s.commands {
 		fmt.Fprintf(log, "--- %s\n", c.Name)

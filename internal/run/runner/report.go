@@ -1,12 +1,10 @@
-package pipeline
+package runner
 
 import (
 	"context"
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,35 +15,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
-
-// EvidenceFile is the name of the signed evidence.
-const EvidenceFile = "evidence.dsse.json"
-
-// Signed is a run's evidence, and the key that verifies it.
-type Signed struct{ Envelope, PublicKey []byte }
-
-// Open verifies the signature, and gives a run that qualifies only if `verify` would accept it.
-func (s Signed) Open() (evidence.Run, error) {
-	key, err := evidence.ParsePublicKey(s.PublicKey)
-	if err != nil {
-		return evidence.Run{}, err
-	}
-	run, err := evidence.Open(s.Envelope, key)
-	return judge.Standing(run), err
-}
-
-// Evidence reads what Report signed. The error is fs.ErrNotExist where it has not.
-func (r *Run) Evidence() (signed Signed, err error) {
-	if signed.Envelope, err = os.ReadFile(r.path(EvidenceFile)); err != nil {
-		return signed, err
-	}
-	signed.PublicKey, err = os.ReadFile(r.machine.Home.Path("keys", "signer.pub"))
-	return signed, err
-}
-
-// Dir is where the run's evidence, journals and logs are kept.
-func (r *Run) Dir() string { return r.dir }
 
 // Report judges all that was recorded, and signs it. A run is signed once.
 func (r *Run) Report(ctx context.Context, stages []evidence.Stage, fleet FleetFailures) (evidence.Run, error) {
@@ -77,7 +48,7 @@ func (r *Run) sign(ctx context.Context, stages []evidence.Stage, fleet FleetFail
 	}
 	// A run that never got past its checkout tried nothing.
 	if len(stages) > 0 && len(stages[0].Findings) == 0 {
-		if err := r.recordAttempt(run.Outcome.Verdict, run.Outcome.Codes); err != nil {
+		if err := r.RecordAttempt(run.Outcome.Verdict, run.Outcome.Codes); err != nil {
 			return err
 		}
 	}
@@ -93,21 +64,21 @@ func (r *Run) sign(ctx context.Context, stages []evidence.Stage, fleet FleetFail
 	for _, s := range run.Scenarios {
 		telemetry.RecordFault(ctx, s)
 	}
-	return disk.Write(r.path(EvidenceFile), envelope)
+	return disk.Write(r.Path(store.EvidenceFile), envelope)
 }
 
 // collect gathers whatever the stages got as far as saving.
 func (r *Run) collect(stages []evidence.Stage) (evidence.Run, error) {
-	a, _, admittedErr := disk.Load[admitted](r.path(admittedFile))
-	b, _, builtErr := disk.Load[built](r.path(builtFile))
-	g, _, groundErr := disk.Load[ground](r.path(groundFile))
-	isolation, _, isolationErr := disk.Load[sandbox.Isolation](r.path(isolationFile))
-	attempts, attemptsErr := r.earlierAttempts(a.Commit.Tree)
+	a, _, admittedErr := disk.Load[admitted](r.Path(admittedFile))
+	b, _, builtErr := disk.Load[built](r.Path(builtFile))
+	g, _, groundErr := disk.Load[ground](r.Path(groundFile))
+	isolation, _, isolationErr := disk.Load[sandbox.Isolation](r.Path(isolationFile))
+	attempts, attemptsErr := r.EarlierAttempts(a.Commit.Tree)
 	run := evidence.Run{
 		Version: evidence.Version, JudgedBy: r.machine.Version, ID: r.Run,
 		Project: r.Request.Project, Dir: r.Request.Directory(), Commit: r.Request.Commit, Tree: a.Commit.Tree,
 		Source: evidence.Runtime, Draft: r.Request.Draft, Started: r.Started, Ended: time.Now().UTC(),
-		Contract: a.Contract, Cluster: g.Cluster, Isolation: string(isolation), Stages: stages, Attempts: attempts,
+		Contract: a.Contract, Cluster: g.Identity, Isolation: string(isolation), Stages: stages, Attempts: attempts,
 		Scenarios: []evidence.Scenario{},
 	}
 	if run.Contract.Digest = r.Request.Contract; r.Request.Rehearse {
@@ -126,20 +97,18 @@ func (r *Run) collect(stages []evidence.Stage) (evidence.Run, error) {
 	return run, errors.Join(errs...)
 }
 
-// Outcome is a run's verified evidence. Where this machine has none, it is an inconclusive run with nothing in it.
-func (m *Machine) Outcome(id string) evidence.Run {
-	if r, err := m.Lookup(id); err == nil {
-		if signed, err := r.Evidence(); err == nil {
-			if run, err := signed.Open(); err == nil {
-				return run
-			}
+// FleetFailures lists the runs that failed on any machine.
+type FleetFailures func(context.Context) ([]api.Failure, error)
+
+// withFailures adds to a run's attempts the failures of its tree and contract. What the fleet says of an
+// attempt replaces this machine's note, which is unfinished if the machine was lost during that run.
+func withFailures(run evidence.Run, failures []api.Failure) evidence.Run {
+	for _, failure := range failures {
+		if failure.Tree == run.Tree && failure.Contract == run.Contract.Digest {
+			others := slices.DeleteFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Run == failure.Run })
+			run.Attempts = append(others, failure.Attempt)
 		}
 	}
-	return evidence.Run{ID: id}
-}
-
-// IsRunDir reports whether a directory is some run's Dir, in any installation.
-func IsRunDir(dir string) bool {
-	claim, _, _ := disk.Load[Claim](filepath.Join(dir, "claim.json"))
-	return claim.Run != ""
+	slices.SortFunc(run.Attempts, store.OldestFirst)
+	return run
 }

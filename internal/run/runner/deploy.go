@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -115,8 +115,8 @@ func (r *Run) labConfig(e api.ExperimentID) (live.Config, ground, error) {
 	}
 	token, err := r.rigToken(e)
 	return live.Config{
-		State: r.path("work", "labs", e.Name()+".json"), Client: client, ClusterUID: g.Cluster.UID, Token: token,
-		Namespace: e.Namespace(), Owner: r.owner(), PodSecurity: g.Cluster.PodSecurity, Known: r.machine.Secrets(),
+		State: r.Path("work", "labs", e.Name()+".json"), Client: client, ClusterUID: g.Identity.UID, Token: token,
+		Namespace: e.Namespace(), Owner: r.owner(), PodSecurity: g.Identity.PodSecurity, Known: r.machine.Secrets(),
 		Contract: r.Request.Contract, CheckContract: r.checkContract, Turns: r.machine.deploying,
 	}, g, err
 }
@@ -146,7 +146,7 @@ func (r *Run) deployment(loaded *project.Loaded, e api.ExperimentID) (d kube.Dep
 	if e == r.staging() {
 		log = string(evidence.Deploy)
 	}
-	d.Log = r.messages(log)
+	d.Log = r.Log(log)
 	d.Plan = manifest.Instrumentation{Project: loaded.Project, Images: map[string]cluster.Image{}, Rigged: rigged(loaded), Victims: victims(loaded), RigImage: b.Rig.Image}
 	for key, image := range b.Images {
 		d.Plan.Images[key] = image.Image
@@ -180,5 +180,5 @@ func (r *Run) diagnose(ctx context.Context, name string, source interface {
 	if err != nil {
 		text += fmt.Sprintf("the pods' logs could not be read: %v", err)
 	}
-	r.Log(name, text)
+	r.Log(name).Print(text)
 }

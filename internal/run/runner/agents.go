@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // ErrAgentNotAllowed means that this machine knows no command with that digest.
@@ -26,7 +27,7 @@ func (m *Machine) AgentCommand(digest string) (string, error) {
 		return "", err
 	}
 	known := settings.Agent.Commands
-	if !m.Shared && checkRunID(digest) == nil {
+	if !m.Shared && store.CheckID(digest) == nil {
 		own, _, err := disk.Load[string](m.Home.Path("agents", digest+".json"))
 		if err != nil {
 			return "", err

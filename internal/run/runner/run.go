@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -15,13 +15,13 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Run is one attempt at one commit, and its directory.
 type Run struct {
-	Claim
+	*stored
 	machine *Machine
-	dir     string
 
 	loaded  lazy[*project.Loaded]
 	box     lazy[*sandbox.Sandbox]
@@ -34,10 +34,8 @@ type Run struct {
 	sessions map[string]*experiment.Session
 }
 
-func (r *Run) path(elem ...string) string { return filepath.Join(append([]string{r.dir}, elem...)...) }
-
 // source is the pristine checkout. The contract is read from it, and no command of the candidate ever sees it.
-func (r *Run) source() string { return r.path("work", "source") }
+func (r *Run) source() string { return r.Path("work", "source") }
 
 func (r *Run) project(ctx context.Context) (*project.Loaded, error) {
 	return r.loaded.get(func() (*project.Loaded, error) {
@@ -51,7 +49,7 @@ func (r *Run) project(ctx context.Context) (*project.Loaded, error) {
 
 // scratch makes a checkout for one stage, so that nothing one command leaves can reach the next stage.
 func (r *Run) scratch(ctx context.Context, stage evidence.StageName) (string, error) {
-	dir := r.path("work", string(stage))
+	dir := r.Path("work", string(stage))
 	_, err := git.Checkout(ctx, r.source(), r.Request.Commit, dir)
 	return dir, err
 }
@@ -60,7 +58,7 @@ func (r *Run) scratch(ctx context.Context, stage evidence.StageName) (string, er
 // test another chance.
 func (r *Run) once(ctx context.Context, stage evidence.StageName, work func() (api.StageResult, error)) (api.StageResult, error) {
 	defer r.working.lock(string(stage))()
-	path := r.path("stages", string(stage)+".json")
+	path := r.Path("stages", string(stage)+".json")
 	check, done, err := disk.Load[api.StageResult](path)
 	if done || err != nil {
 		return check, err
@@ -75,7 +73,7 @@ func (r *Run) once(ctx context.Context, stage evidence.StageName, work func() (a
 	}
 	check.Findings = bounded(check.Findings)
 	if check.Findings.Verdict() == verdict.Failed {
-		if err := r.recordAttempt(verdict.Failed, check.Findings.Codes()); err != nil {
+		if err := r.RecordAttempt(verdict.Failed, check.Findings.Codes()); err != nil {
 			return check, err
 		}
 	}
@@ -102,9 +100,9 @@ func (r *Run) close() {
 
 // need reads what an earlier stage must have saved.
 func need[T any](r *Run, name string) (T, error) {
-	value, found, err := disk.Load[T](r.path(name))
+	value, found, err := disk.Load[T](r.Path(name))
 	if err == nil && !found {
-		err = fmt.Errorf("%s is missing", r.path(name))
+		err = fmt.Errorf("%s is missing", r.Path(name))
 	}
 	return value, err
 }
@@ -138,3 +136,5 @@ func (l *locks) lock(name string) (unlock func()) {
 	mu.Lock()
 	return mu.Unlock
 }
+
+type stored = store.Run

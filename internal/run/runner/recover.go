@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // A Pending fault has a journal that does not end in restored.
@@ -30,7 +31,7 @@ type BadJournal struct{ error }
 
 // Pending reads all of the run's journals, so that one bad journal stops recovery before it begins.
 func (r *Run) Pending() ([]Pending, error) {
-	entries, err := os.ReadDir(r.path("journals"))
+	entries, err := os.ReadDir(r.Path("journals"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func (r *Run) Pending() ([]Pending, error) {
 
 // Reachable reports whether the run's cluster is still there. Faults go with their cluster.
 func (r *Run) Reachable(ctx context.Context) (bool, error) {
-	g, _, err := disk.Load[ground](r.path(groundFile))
+	g, _, err := disk.Load[ground](r.Path(groundFile))
 	if err != nil {
 		return false, err
 	}
@@ -76,7 +77,7 @@ func (r *Run) RestoreFault(ctx context.Context, e api.ExperimentID) (api.Progres
 	} else if r.Request.Rehearse {
 		return api.Progress{}, err
 	}
-	r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", e.Name(), err))
+	r.Log(store.HarnessLog).Print(fmt.Sprintf("restore %s from its journal alone: %v", e.Name(), err))
 	return api.Progress{Next: api.Stop, Journal: journal.Restored}, r.unlessClusterStopped(ctx, r.rollBack(ctx, e))
 }
 
@@ -89,7 +90,7 @@ func (r *Run) Recover(ctx context.Context, p Pending) (unchecked bool, err error
 			defer r.release(p.ExperimentID)
 			return false, restoreAndObserve(ctx, session)
 		}
-		r.Log(HarnessLog, fmt.Sprintf("restore %s from its journal alone: %v", p.Name(), err))
+		r.Log(store.HarnessLog).Print(fmt.Sprintf("restore %s from its journal alone: %v", p.Name(), err))
 	}
 	return p.Observed, r.rollBack(ctx, p.ExperimentID)
 }
@@ -105,7 +106,7 @@ func (r *Run) rollBack(ctx context.Context, e api.ExperimentID) error {
 		if err != nil {
 			return evidence.Proof{}, err
 		}
-		config.Deployment.Log = r.log(e.Name(), config.Known)
+		config.Deployment.Log = r.Log(e.Name())
 		return live.RollBack(ctx, config, plan)
 	})
 }
@@ -124,13 +125,13 @@ func restoreAndObserve(ctx context.Context, session *experiment.Session) error {
 
 // Discard removes the environment, kept or not.
 func (r *Run) Discard(ctx context.Context) error {
-	if err := os.RemoveAll(r.path("kept")); err != nil {
+	if err := os.RemoveAll(r.Path("kept")); err != nil {
 		return err
 	}
 	_, err := r.Teardown(ctx)
 	if errors.Is(err, errOtherCluster) {
 		// The warm cluster has been made anew. Should the old one come back, Abandoned finds what is on it.
-		return r.finish()
+		return r.Finish()
 	} else if err != nil {
 		return fmt.Errorf("remove the environment: %w", err)
 	}

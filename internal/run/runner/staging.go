@@ -1,4 +1,4 @@
-package pipeline
+package runner
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // staging stands for the namespace of the deploy and e2e stages. No scenario can have its name.
@@ -71,10 +72,10 @@ func (r *Run) unlessClusterStopped(ctx context.Context, err error) error {
 	if _, known := verdict.AsFinding(err); known || err == nil {
 		return err
 	}
-	g, found, _ := disk.Load[ground](r.path(groundFile))
+	g, found, _ := disk.Load[ground](r.Path(groundFile))
 	if running, findErr := r.standing(ctx, g); !found || running || findErr != nil {
 		return err
 	}
-	r.Log(HarnessLog, err.Error())
+	r.Log(store.HarnessLog).Print(err.Error())
 	return verdict.Found(verdict.ClusterUnhealthy, "the cluster has stopped")
 }

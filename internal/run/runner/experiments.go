@@ -1,11 +1,9 @@
-package pipeline
+package runner
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // Session opens an experiment, or gives the one that is open already.
@@ -58,7 +57,7 @@ func (r *Run) environment(ctx context.Context, e api.ExperimentID, config *exper
 	}
 	f, err := fixture.Load(filepath.Join(r.source(), r.Request.Dir), config.Rules)
 	if err != nil {
-		r.Log(HarnessLog, err.Error())
+		r.Log(store.HarnessLog).Print(err.Error())
 		return nil, verdict.Found(verdict.FixtureOutdated, "scenario %s has no fixture that fits it", e.Scenario)
 	}
 	return f.Replay(config, r.Request.Contract), nil
@@ -86,7 +85,7 @@ func (r *Run) experimentConfig(ctx context.Context, e api.ExperimentID) (config 
 		}
 		config.Victim, config.Policy.Named = s.Fault.Pod, victim.Strings()
 	}
-	if config.Policy.Key, err = home.Key(r.path("work", "hash.key")); err != nil {
+	if config.Policy.Key, err = home.Key(r.Path("work", "hash.key")); err != nil {
 		return config, err
 	}
 	config.Journal, err = r.journal(e)
@@ -94,19 +93,19 @@ func (r *Run) experimentConfig(ctx context.Context, e api.ExperimentID) (config 
 }
 
 func (r *Run) recordPath(e api.ExperimentID) string {
-	return r.path("work", "records", e.Name()+".json")
+	return r.Path("work", "records", e.Name()+".json")
 }
 
 func (r *Run) journal(e api.ExperimentID) (experiment.JournalFile, error) {
 	key, err := r.machine.Home.JournalKey()
-	return experiment.JournalFile{Path: r.path("journals", r.Run+"."+e.Name()+".json"), Run: r.Run, Experiment: e.Name(), Key: key}, err
+	return experiment.JournalFile{Path: r.Path("journals", r.Run+"."+e.Name()+".json"), Run: r.Run, Experiment: e.Name(), Key: key}, err
 }
 
 // Judge closes an experiment's record. After a failed rollback, it marks the environment to be kept.
 func (r *Run) Judge(ctx context.Context, e api.ExperimentID, known verdict.Findings) (api.ExperimentResult, error) {
 	// This comes first, so that the environment is kept even if nothing can be judged.
 	if known.Has(verdict.RollbackFailed) {
-		if err := r.keep(e); err != nil {
+		if err := r.Keep(e.Namespace()); err != nil {
 			return api.ExperimentResult{}, err
 		}
 	}
@@ -122,11 +121,11 @@ func (r *Run) Judge(ctx context.Context, e api.ExperimentID, known verdict.Findi
 		r.diagnose(ctx, e.Name(), session)
 	}
 	if slices.Contains(result.Codes, verdict.RollbackFailed) {
-		err = r.keep(e)
+		err = r.Keep(e.Namespace())
 		r.release(e)
 	}
 	if result.Verdict == verdict.Failed {
-		err = errors.Join(err, r.recordAttempt(verdict.Failed, result.Codes))
+		err = errors.Join(err, r.RecordAttempt(verdict.Failed, result.Codes))
 	}
 	return result, err
 }
@@ -149,23 +148,6 @@ func (r *Run) release(e api.ExperimentID) {
 	if session != nil {
 		session.Close()
 	}
-}
-
-func (r *Run) keep(e api.ExperimentID) error {
-	return disk.Write(r.path("kept", e.Namespace()), nil)
-}
-
-// Kept lists the namespaces that were left for inspection.
-func (r *Run) Kept() ([]string, error) {
-	entries, err := os.ReadDir(r.path("kept"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var namespaces []string
-	for _, entry := range entries {
-		namespaces = append(namespaces, entry.Name())
-	}
-	return namespaces, err
 }
 
 // record is nil for an experiment that never began.

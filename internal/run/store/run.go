@@ -1,0 +1,82 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/shakedown/shakedown/internal/candidate/git"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+)
+
+// A Run is the directory of one attempt at one commit. Its subdirectory "work" goes with the run's
+// environment, and the rest stays.
+type Run struct {
+	Claim
+	Store *Store
+	dir   string
+}
+
+// Path names a file in the run's directory, or with no elements the directory itself.
+func (r *Run) Path(elem ...string) string { return filepath.Join(r.dir, filepath.Join(elem...)) }
+
+// A Checkout is what the checkout stage learnt about the commit.
+type Checkout struct {
+	// SharesHosts is true if experiments reach the same outside hosts. Then no more than --parallel may overlap.
+	SharesHosts bool              `json:"shares_hosts,omitempty"`
+	Commit      git.Commit        `json:"commit"`
+	Contract    evidence.Contract `json:"contract"`
+	Rules       []evidence.Rules  `json:"rules"`
+}
+
+// Checkout is saved once the commit's contract has been read, even if it is then refused.
+func (r *Run) Checkout() File[Checkout] { return File[Checkout](r.Path("checkout.json")) }
+
+// A Site names a cluster.
+type Site struct {
+	Provider string `json:"provider"`
+	Name     string `json:"name"`
+	// Warm marks the cluster that outlives its runs.
+	Warm bool `json:"warm,omitempty"`
+}
+
+// WarmFile exists from `shakedown up` until `shakedown down`.
+func (s *Store) WarmFile() File[Site] { return File[Site](s.Home.Path("warm.json")) }
+
+// Warm returns the cluster that is kept between runs, if there is one.
+func (s *Store) Warm() (Site, bool, error) { return s.WarmFile().Load() }
+
+// A Cluster describes the cluster that a run uses.
+type Cluster struct {
+	Site       Site                `json:"site"`
+	Kubeconfig string              `json:"kubeconfig,omitempty"`
+	Identity   evidence.Cluster    `json:"cluster,omitzero"`
+	Egress     []manifest.Endpoint `json:"egress,omitempty"`
+}
+
+// Cluster is saved with its Site before the cluster exists, so that teardown finds a half-made one.
+func (r *Run) Cluster() File[Cluster] { return File[Cluster](r.Path("cluster.json")) }
+
+// Kubeconfig is the path of the administrator's kubeconfig, for inspecting an environment that was kept.
+func (r *Run) Kubeconfig() string {
+	cluster, _, _ := r.Cluster().Load()
+	return cluster.Kubeconfig
+}
+
+// Keep marks a namespace, so that teardown leaves it for inspection.
+func (r *Run) Keep(namespace string) error { return disk.Write(r.Path("kept", namespace), nil) }
+
+// Kept lists the marked namespaces.
+func (r *Run) Kept() ([]string, error) { return list(r.Path("kept")) }
+
+// KeepNothing removes all marks.
+func (r *Run) KeepNothing() error { return os.RemoveAll(r.Path("kept")) }
+
+// Finish records that the run's environment is gone, and removes its working files.
+func (r *Run) Finish() error {
+	if err := os.RemoveAll(r.Path("work")); err != nil {
+		return err
+	}
+	return os.RemoveAll(r.Store.Home.Path("unfinished", r.Run))
+}

@@ -1,0 +1,121 @@
+// Package store keeps an installation's runs on disk: their claims, stage results, logs, attempts and
+// evidence. It never talks to a cluster, so any command can use it.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/home"
+)
+
+// A Store holds the runs of one installation.
+type Store struct {
+	Home home.Home
+	// ID identifies the installation.
+	ID string
+}
+
+// Open gives the installation an ID if it has none yet.
+func Open(h home.Home) (*Store, error) {
+	id, err := h.ID()
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w; set %s to a directory that you can write", h.Dir, err, home.Variable)
+	}
+	return &Store{Home: h, ID: id}, nil
+}
+
+// A Claim records that this machine has taken a run.
+type Claim struct {
+	Run        string      `json:"run"`
+	WorkflowID string      `json:"workflow_id"`
+	Execution  string      `json:"execution"`
+	Request    api.Request `json:"request"`
+	Started    time.Time   `json:"started"`
+}
+
+const claimFile = "claim.json"
+
+// Claim takes a run. It stays unfinished until its environment is known to be gone.
+func (s *Store) Claim(claim Claim) error {
+	if err := CheckID(claim.Run); err != nil {
+		return err
+	}
+	if err := s.claim(claim.Run).Save(claim); err != nil {
+		return err
+	}
+	return disk.Write(s.Home.Path("unfinished", claim.Run), nil)
+}
+
+func (s *Store) claim(run string) File[Claim] {
+	return File[Claim](s.Home.Path("runs", run, claimFile))
+}
+
+// Unfinished lists the runs that are in progress or left something behind, newest first.
+func (s *Store) Unfinished() ([]Claim, error) { return s.claims("unfinished") }
+
+// Finished reports whether nothing is left of a run's environment.
+func (s *Store) Finished(run string) bool {
+	_, err := os.Stat(s.Home.Path("unfinished", run))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// Runs lists every run that this machine has taken, newest first.
+func (s *Store) Runs() ([]Claim, error) { return s.claims("runs") }
+
+func (s *Store) claims(dir string) ([]Claim, error) {
+	runs, err := list(s.Home.Path(dir))
+	if err != nil {
+		return nil, err
+	}
+	var claims []Claim
+	for _, run := range runs {
+		claim, found, err := s.claim(run).Load()
+		if err != nil {
+			return nil, err
+		} else if found {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b Claim) int { return b.Started.Compare(a.Started) })
+	return claims, nil
+}
+
+// ErrNoSuchRun means that this machine never took the run.
+var ErrNoSuchRun = errors.New("this machine has no such run; `shakedown status` lists them")
+
+// Lookup opens a run, finished or not.
+func (s *Store) Lookup(id string) (*Run, error) {
+	if err := CheckID(id); err != nil {
+		return nil, err
+	}
+	claim, found, err := s.claim(id).Load()
+	if err != nil {
+		return nil, err
+	} else if !found {
+		return nil, fmt.Errorf("%s: %w", id, ErrNoSuchRun)
+	}
+	return &Run{Claim: claim, Store: s, dir: s.Home.Path("runs", id)}, nil
+}
+
+// CheckID refuses an ID that is not a plain file name.
+func CheckID(id string) error {
+	if !filepath.IsLocal(id) || strings.ContainsAny(id, `/\`) || strings.HasPrefix(id, ".") {
+		return fmt.Errorf("%q: %w", id, ErrNoSuchRun)
+	}
+	return nil
+}
+
+// IsRunDir reports whether dir is a run's directory, in any installation.
+func IsRunDir(dir string) bool {
+	claim, _, _ := disk.Load[Claim](filepath.Join(dir, claimFile))
+	return claim.Run != ""
+}
