@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/netutil"
+
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 const (
@@ -57,11 +59,11 @@ func (g *gateway) serve(ctx context.Context, listener net.Listener) {
 		case r.Method == http.MethodConnect:
 			g.tunnel(ctx, w, r, via)
 		default:
-			relay := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: direct, ErrorHandler: fail, ErrorLog: quiet}
+			proxy := httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: direct, ErrorHandler: fail, ErrorLog: quiet}
 			if via != nil {
-				relay.Transport = proxied
+				proxy.Transport = proxied
 			}
-			relay.ServeHTTP(w, r)
+			proxy.ServeHTTP(w, r)
 		}
 	}
 	server := &http.Server{Handler: http.HandlerFunc(handle), ReadHeaderTimeout: time.Minute, ErrorLog: quiet}
@@ -123,7 +125,7 @@ func (g *gateway) tunnel(ctx context.Context, w http.ResponseWriter, r *http.Req
 	_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	_, _ = far.Write(early)
-	splice(ctx, near, far)
+	relay.Join(ctx, near, far)
 }
 
 func fail(w http.ResponseWriter, _ *http.Request, err error) {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 // fakePolicy knows a made-up network, and sends nothing anywhere.
@@ -148,7 +150,7 @@ func TestGatewayUsesTheHostsProxy(t *testing.T) {
 				return
 			}
 			_, _ = io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
-			splice(t.Context(), near, far)
+			relay.Join(t.Context(), near, far)
 		}
 	}))
 	defer corporate.Close()

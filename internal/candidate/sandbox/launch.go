@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 // grace is how long a supervisor has to end its tree before it is killed itself.
@@ -76,10 +78,11 @@ func handOff(ctx context.Context, control *net.UnixConn, j job, g *gateway) erro
 		}
 		go g.serve(ctx, listener)
 		for _, port := range j.Ports {
-			if listener, err = receiveListener(control); err != nil {
+			forwarded, err := receiveListener(control)
+			if err != nil {
 				return err
 			}
-			go forward(ctx, listener, port)
+			go func() { _ = relay.Serve(ctx, forwarded, maxConnections, relay.TCP(loopback(port))) }()
 		}
 	}
 	_, err := io.ReadFull(control, make([]byte, 1))

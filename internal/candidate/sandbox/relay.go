@@ -16,50 +16,6 @@ import (
 	"golang.org/x/net/proxy"
 )
 
-// forward joins each connection on the listener to a port of the host's loopback, until ctx ends.
-func forward(ctx context.Context, listener net.Listener, port int) {
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	slots := make(chan struct{}, maxConnections)
-	for {
-		slots <- struct{}{}
-		near, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		go func() {
-			defer func() { <-slots }()
-			far, err := new(net.Dialer).DialContext(ctx, "tcp", loopback(port))
-			if err != nil {
-				_ = near.Close()
-				return
-			}
-			splice(ctx, near, far)
-		}()
-	}
-}
-
-// splice copies both ways until both sides have finished or ctx ends, and closes them.
-func splice(ctx context.Context, near, far net.Conn) {
-	closeBoth := func() { _, _ = near.Close(), far.Close() }
-	defer closeBoth()
-	defer context.AfterFunc(ctx, closeBoth)()
-	pour := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-			_ = half.CloseWrite()
-		} else {
-			closeBoth()
-		}
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		pour(far, near)
-	}()
-	pour(near, far)
-	<-done
-}
-
 // dialThrough opens a tunnel through the host's proxy, whose credentials stay on this side of the sandbox.
 func (g *gateway) dialThrough(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	defaultPort, isHTTP := map[string]string{"http": "80", "https": "443"}[via.Scheme]

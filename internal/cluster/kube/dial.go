@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 // Dial connects to a port on a pod's loopback. The context bounds only the dialling. The kubelet gives
@@ -43,17 +45,21 @@ func (n *Namespace) Dial(ctx context.Context, pod string, port int) (net.Conn, e
 		_ = tunnel.Close()
 		return nil, fmt.Errorf("forward port %d of pod %s: %w", port, pod, err)
 	}
-	// The pipe gives the stream deadlines. Whichever side ends, closing both ends the copies.
+	// The pipe adds the deadlines that a stream lacks.
 	near, far := net.Pipe()
-	hangUp := func() { _, _ = far.Close(), tunnel.Close() }
-	go func() { _, _ = io.Copy(far, data); hangUp() }()
-	go func() { _, _ = io.Copy(data, far); hangUp() }()
+	go relay.Join(context.WithoutCancel(ctx), far, forwardedPort{data, tunnel})
 	go func() {
 		if size, _ := io.Copy(io.Discard, problems); size > 0 {
-			hangUp()
+			_, _ = far.Close(), tunnel.Close()
 		}
 	}()
 	return near, nil
+}
+
+// A forwardedPort reads and writes a data stream, and closes the whole port-forward that carries it.
+type forwardedPort struct {
+	io.ReadWriter
+	io.Closer
 }
 
 func (n *Namespace) portForward(ctx context.Context, pod string) (httpstream.Connection, error) {

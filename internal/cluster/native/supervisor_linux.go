@@ -14,6 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/node"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 const (
@@ -78,7 +79,11 @@ func supervise(e enclosure.Enclosure, socket *os.File) error {
 	if err != nil {
 		return err
 	}
-	go func() { log.Fatal("relay the API: ", enclosure.Relay(listener, node.APIAddress)) }()
+	// A socket stays in the network namespace where it was made, so this listener leads from the host's
+	// loopback to the API server without any route or firewall rule on the host.
+	go func() {
+		log.Fatal("relay the API: ", relay.Serve(context.Background(), listener, relay.Unlimited, relay.TCP(node.APIAddress)))
+	}()
 	return node.Run(context.Background(), node.Config{
 		Dir:        e.Dir,
 		Programs:   s.Programs,

@@ -2,13 +2,13 @@ package live
 
 import (
 	"context"
-	"io"
 	"net"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/health"
+	"github.com/shakedown/shakedown/internal/host/relay"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -63,33 +63,7 @@ func (t *tunnel) forward(ctx context.Context, address string) (port int, err err
 	if err != nil {
 		return 0, err
 	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	go func() {
-		for {
-			local, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go t.relay(ctx, local, address)
-		}
-	}()
+	dial := func(ctx context.Context) (net.Conn, error) { return t.rig.Dial(ctx, address) }
+	go func() { _ = relay.Serve(ctx, listener, relay.Unlimited, dial) }()
 	return listener.Addr().(*net.TCPAddr).Port, nil
-}
-
-func (t *tunnel) relay(ctx context.Context, local net.Conn, address string) {
-	defer func() { _ = local.Close() }()
-	remote, err := t.rig.Dial(ctx, address)
-	if err != nil {
-		return
-	}
-	defer func() { _ = remote.Close() }()
-	go func() {
-		_, _ = io.Copy(remote, local)
-		if half, ok := remote.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		} else {
-			_ = remote.Close()
-		}
-	}()
-	_, _ = io.Copy(local, remote)
 }

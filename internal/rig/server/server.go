@@ -98,7 +98,7 @@ func (s *server) open(ctx context.Context, group *errgroup.Group, config rig.Con
 		serve("", l.Port, accept(s.links[l.Name].connect))
 	}
 	for _, f := range config.Forwards {
-		serve("", f.Port, accept(forward(f.Upstream)))
+		serve("", f.Port, accept(forward(ctx, f.Upstream)))
 	}
 	serve(loopback, rig.ControlPort, serveHTTP(ctx, s.controls()))
 	if len(failures) == 0 {

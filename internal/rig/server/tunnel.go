@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/host/relay"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -105,32 +106,21 @@ func refuseSelf(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-// forward passes connections through, half-closes included.
-func forward(upstream string) func(*net.TCPConn) {
+// forward passes connections through, including their half-closes and resets.
+func forward(ctx context.Context, upstream string) func(*net.TCPConn) {
 	return func(client *net.TCPConn) {
 		server, err := dialUpstream(upstream)
 		if err != nil {
 			reset(client)
 			return
 		}
-		sent := make(chan struct{})
-		go func() {
-			relay(server, client)
-			close(sent)
-		}()
-		relay(client, server)
-		<-sent
-		_, _ = client.Close(), server.Close()
+		relay.Join(ctx, resettable{client}, resettable{server})
 	}
 }
 
-func relay(to, from *net.TCPConn) {
-	if _, err := io.Copy(to, from); err != nil {
-		reset(to)
-		return
-	}
-	_ = to.CloseWrite()
-}
+type resettable struct{ *net.TCPConn }
+
+func (c resettable) Reset() { reset(c.TCPConn) }
 
 func dialUpstream(address string) (*net.TCPConn, error) {
 	conn, err := net.DialTimeout("tcp", address, dialTimeout)

@@ -1,6 +1,7 @@
 package dockertest
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"net"
@@ -9,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/shakedown/shakedown/internal/cluster/enclosure"
+	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
 const proxyPath = "/run/docker-proxy"
@@ -36,7 +37,7 @@ func initProxy() {
 	}
 	_, _ = fmt.Fprint(outcome, "0\n")
 	_ = outcome.Close()
-	fmt.Fprintln(os.Stderr, enclosure.Relay(listener, net.JoinHostPort(*containerIP, *containerPort)))
+	fmt.Fprintln(os.Stderr, relay.Serve(context.Background(), listener, relay.Unlimited, relay.TCP(net.JoinHostPort(*containerIP, *containerPort))))
 	os.Exit(1)
 }
 
