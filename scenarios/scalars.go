@@ -2,12 +2,13 @@ package scenarios
 
 import (
 	"fmt"
-	"math"
 	"net"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // A Duration is written with a unit, such as 250ms.
@@ -37,20 +38,17 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // Bytes is an amount of memory, written as in Kubernetes: 64Mi.
 type Bytes int64
 
-var (
-	bytesForm = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)(|k|M|G|T|Ki|Mi|Gi|Ti)$`)
-	byteUnits = map[string]Bytes{
-		"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40,
-	}
-)
+var bytesForm = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?(|k|M|G|T|Ki|Mi|Gi|Ti)$`)
 
+// String is part of a contract's digest, so it cannot use resource.Quantity, which spells 1000 as 1k.
 func (b Bytes) String() string {
-	for _, unit := range []string{"Ti", "Gi", "Mi", "Ki"} {
-		if b != 0 && b%byteUnits[unit] == 0 {
-			return strconv.FormatInt(int64(b/byteUnits[unit]), 10) + unit
+	unit := ""
+	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti"} {
+		if b != 0 && b%1024 == 0 {
+			b, unit = b/1024, larger
 		}
 	}
-	return strconv.FormatInt(int64(b), 10)
+	return strconv.FormatInt(int64(b), 10) + unit
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -58,12 +56,10 @@ func (b Bytes) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (b *Bytes) UnmarshalText(text []byte) error {
-	if parts := bytesForm.FindStringSubmatch(string(text)); parts != nil {
-		count, err := strconv.ParseFloat(parts[1], 64)
-		if total := math.Ceil(count * float64(byteUnits[parts[2]])); err == nil && total < 1<<53 {
-			*b = Bytes(total)
-			return nil
-		}
+	// Kubernetes would also accept forms such as 64m, which means thousandths of a byte.
+	if amount, err := resource.ParseQuantity(string(text)); err == nil && bytesForm.Match(text) && amount.CmpInt64(1<<53) < 0 {
+		*b = Bytes(amount.Value())
+		return nil
 	}
 	return fmt.Errorf("%q is not an amount of memory; write it as Kubernetes does, such as 64Mi, 1Gi or 0", text)
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/contrib/opentelemetry"
@@ -102,12 +103,10 @@ func (s *Starter) revive(ctx context.Context) error {
 	}
 	s.server = server
 	// The stack outlives its Temporal, and may be starting it again just now.
-	for deadline := time.Now().Add(time.Minute); ; pause(ctx) {
-		s.temporal, err = Dial(ctx, client.Options{HostPort: server.Address}, slog.New(slog.DiscardHandler))
-		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
-			return err
-		}
-	}
+	s.temporal, err = backoff.Retry(ctx, func() (client.Client, error) {
+		return Dial(ctx, client.Options{HostPort: server.Address}, slog.New(slog.DiscardHandler))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(time.Minute))
+	return err
 }
 
 // Close waits for the local stack to end, unless something else keeps it going.

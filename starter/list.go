@@ -15,6 +15,7 @@ import (
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -69,17 +70,19 @@ func (s *Starter) Find(ctx context.Context, run string) (found Listing, err erro
 		return listing, err
 	}
 	// Temporal's list lags a moment behind a run that has just been started.
-	for deadline := time.Now().Add(2 * time.Second); err == nil && found.Run == ""; pause(ctx) {
+	deadline := time.Now().Add(2 * time.Second)
+	err = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
 		if time.Now().After(deadline) {
-			return found, fmt.Errorf("there is no run %q; `shakedown status` lists them", run)
+			return false, fmt.Errorf("there is no run %q; `shakedown status` lists them", run)
 		}
-		err = s.walk(ctx, qualifications, func(l Listing) bool {
+		err := s.walk(ctx, qualifications, func(l Listing) bool {
 			if l.Run == run {
 				found = l
 			}
 			return l.Run != run
 		})
-	}
+		return found.Run != "", err
+	})
 	return found, err
 }
 

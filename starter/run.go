@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
@@ -88,18 +90,16 @@ func (s *Starter) Follow(ctx context.Context, h Handle, show func(api.Status), w
 
 // Await waits for a workflow's result. A broken connection is no answer, so it asks again.
 func Await[T any](ctx context.Context, s *Starter, h Handle) (T, error) {
-	for {
+	return backoff.Retry(ctx, func() (T, error) {
 		run := s.temporal.GetWorkflow(ctx, h.WorkflowID, h.Execution)
 		result, err := workflows.Concluded[T](func(result any) error { return run.Get(ctx, result) })
 		_, closed := errors.AsType[*temporal.WorkflowExecutionError](err)
 		_, unknown := errors.AsType[*serviceerror.NotFound](err)
-		if err == nil || ctx.Err() != nil {
-			return result, err
-		} else if closed || unknown {
-			return result, fmt.Errorf("the workflow ended with no verdict (%w); `shakedown recover` lists what it left behind", err)
+		if ctx.Err() == nil && (closed || unknown) {
+			err = backoff.Permanent(fmt.Errorf("the workflow ended with no verdict (%w); `shakedown recover` lists what it left behind", err))
 		}
-		pause(ctx)
-	}
+		return result, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(0))
 }
 
 // Cancel asks a run to stop. It restores its faults, signs what it saw and tears down first.
@@ -109,16 +109,7 @@ func (s *Starter) Cancel(ctx context.Context, h Handle) error {
 
 // Insist cancels, and keeps trying while Temporal is away.
 func (s *Starter) Insist(ctx context.Context, h Handle) {
-	for ctx.Err() == nil && s.Cancel(ctx, h) != nil {
-		pause(ctx)
-	}
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pollEvery):
-	}
+	_ = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) { return s.Cancel(ctx, h) == nil, nil })
 }
 
 // Active lists this machine's runs that are in progress.

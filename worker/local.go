@@ -13,6 +13,7 @@ import (
 
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/host/daemon"
@@ -132,7 +133,7 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 	for _, name := range searchAttributes() {
 		args = append(args, "--search-attribute", name+"=Keyword")
 	}
-	for ; ctx.Err() == nil; pause(ctx, 200*time.Millisecond) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// The database survives a kill, and a graceful stop takes seconds.
 		cmd := exec.CommandContext(ctx, program, args...)
 		// The server's heap is small, so by default it would be collected all the time.
@@ -140,7 +141,7 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 		if err := stack.RunServer(cmd); ctx.Err() == nil {
 			slog.Error("Temporal stopped", "error", err)
 		}
-	}
+	}, 200*time.Millisecond)
 }
 
 func awaitServer(ctx context.Context, address string, dial func(context.Context, string) (client.Client, error)) (client.Client, error) {

@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/operatorservice/v1"
 	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
@@ -107,11 +108,13 @@ const drainGrace = 5 * time.Second
 // Drain takes no more runs, and returns when those in progress have ended, or the context has.
 func (w *Worker) Drain(ctx context.Context) {
 	w.admission.Close()
-	for idleAt := time.Now().Add(drainGrace); ctx.Err() == nil && time.Now().Before(idleAt); pause(ctx, time.Second) {
+	lastBusy := time.Now()
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		if active, err := activities.Active(ctx, w.machine, w.temporal); err != nil || len(active) > 0 {
-			idleAt = time.Now().Add(drainGrace)
+			lastBusy = time.Now()
 		}
-	}
+		return time.Since(lastBusy) >= drainGrace, nil
+	})
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -11,6 +11,10 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/shakedown/shakedown/internal/host/disk"
 )
 
 // Cgroups lists the directories of the enclosure's cgroups.
@@ -42,7 +46,7 @@ func (e Enclosure) makeCgroups() error {
 		dirs = append(dirs, filepath.Join(parent, e.cgroupName()))
 	}
 	// Recorded first: after a crash, Stop may be called from another cgroup.
-	if err := writeWhole(e.path(cgroupsFile), strings.Join(dirs, "\n")); err != nil {
+	if err := disk.Write(e.path(cgroupsFile), []byte(strings.Join(dirs, "\n"))); err != nil {
 		return err
 	}
 	for _, dir := range dirs {
@@ -128,16 +132,15 @@ func (e Enclosure) removeCgroups(ctx context.Context) error {
 			return fmt.Errorf("%s names %s, which is not a cgroup of ours", e.path(cgroupsFile), dir)
 		}
 	}
-	for {
-		var err error
+	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		err = nil
 		for _, dir := range dirs {
 			err = errors.Join(err, removeCgroup(dir))
 		}
-		// Busy means that the kernel is still ending the processes.
-		if !errors.Is(err, syscall.EBUSY) || pause(ctx) != nil {
-			return err
-		}
-	}
+		// EBUSY means that the kernel is still ending the processes.
+		return !errors.Is(err, syscall.EBUSY), nil
+	})
+	return err
 }
 
 func removeCgroup(root string) error {

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/shakedown/shakedown/internal/host/filelock"
 )
 
@@ -45,8 +47,7 @@ type Spec struct {
 
 // Start runs the role in an existing directory, and waits until it calls Ready. After an error, call Stop.
 func (e Enclosure) Start(ctx context.Context, spec Spec) error {
-	// The lock is taken here and inherited, so there is no moment at which PID 1 lives without it.
-	alive, err := filelock.Acquire(ctx, e.path(aliveFile))
+	alive, err := e.lockAlive(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,6 +58,26 @@ func (e Enclosure) Start(ctx context.Context, spec Spec) error {
 	}
 	go func() { _ = cmd.Wait() }() // how it ended is in its log
 	return e.AwaitReady(ctx)
+}
+
+// lockAlive takes the lock that PID 1 inherits, so that PID 1 is never alive without it. Package filelock
+// cannot do this: its library hides the descriptor, and closing it would unlock the child's copy too.
+func (e Enclosure) lockAlive(ctx context.Context) (*os.File, error) {
+	file, err := os.OpenFile(e.path(aliveFile), os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", file.Name(), err), file.Close())
+	}
+	return file, nil
 }
 
 func (e Enclosure) spawn(spec Spec, alive *os.File) (*exec.Cmd, error) {
@@ -96,15 +117,17 @@ func (e Enclosure) Ready() error { return os.WriteFile(e.path(readyFile), nil, 0
 
 // AwaitReady waits for Ready, and fails with the end of the log if the enclosure stops first.
 func (e Enclosure) AwaitReady(ctx context.Context) error {
-	for e.Running() {
-		if _, err := os.Stat(e.path(readyFile)); err == nil {
-			return nil
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		if !e.Running() {
+			return false, errors.New("the supervisor stopped")
 		}
-		if err := pause(ctx); err != nil {
-			return fmt.Errorf("not ready: %w: %s", err, Tail(e.path(logFile)))
-		}
+		_, err := os.Stat(e.path(readyFile))
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("not ready: %w: %s", err, Tail(e.path(logFile)))
 	}
-	return fmt.Errorf("the supervisor stopped: %s", Tail(e.path(logFile)))
+	return nil
 }
 
 // Path turns a path inside a running enclosure into one that works outside. It is short enough for a socket.
@@ -124,13 +147,14 @@ func (e Enclosure) PID() (int, error) {
 
 // Stop kills everything inside and removes the cgroups, from whatever state they are in. The directory stays.
 func (e Enclosure) Stop(ctx context.Context) error {
-	for e.Running() {
-		if err := e.kill(); err != nil {
-			return fmt.Errorf("kill the supervisor: %w", err)
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		if !e.Running() {
+			return true, nil
 		}
-		if err := pause(ctx); err != nil {
-			return fmt.Errorf("wait for the supervisor to die: %w", err)
-		}
+		return false, e.kill()
+	})
+	if err != nil {
+		return fmt.Errorf("kill the supervisor: %w", err)
 	}
 	// A cgroup can only be removed once it is empty, so this also proves that every process is gone.
 	if err := e.removeCgroups(ctx); err != nil {
@@ -168,13 +192,4 @@ func Tail(path string) string {
 		return "no log"
 	}
 	return strings.TrimSpace(string(text[max(0, len(text)-1500):]))
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/shakedown/shakedown/internal/host/disk"
 )
 
 const (
@@ -53,7 +55,7 @@ func (e Enclosure) reap(role string, handover *os.File) error {
 	if err != nil {
 		return err
 	}
-	if err := writeWhole(e.path(pidFile), pid); err != nil {
+	if err := disk.Write(e.path(pidFile), []byte(pid)); err != nil {
 		return err
 	}
 	if err := e.enterCgroups(); err != nil {
@@ -79,12 +81,4 @@ func (e Enclosure) reap(role string, handover *os.File) error {
 			return err
 		}
 	}
-}
-
-// writeWhole never lets a reader see half of the text.
-func writeWhole(path, text string) error {
-	if err := os.WriteFile(path+".new", []byte(text), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
@@ -20,18 +21,13 @@ import (
 )
 
 // awaitParts measures until some replica has taken part in the work, or the patience has run out.
-func (l *Environment) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, patience time.Duration) ([]fault.Replica, error) {
-	for deadline := time.Now().Add(patience); ; {
-		replicas, err := l.measureParts(ctx, pods, since)
-		if err != nil || time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Part > fault.Silent }) {
-			return replicas, err
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+func (l *Environment) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, patience time.Duration) (replicas []fault.Replica, err error) {
+	deadline := time.Now().Add(patience)
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		replicas, err = l.measureParts(ctx, pods, since)
+		return time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Part > fault.Silent }), err
+	})
+	return replicas, err
 }
 
 // measureParts says what each pod has had to do with the work that began at the given time.

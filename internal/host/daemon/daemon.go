@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/host/home"
@@ -124,14 +126,9 @@ func (s Stack) spawn() (exited <-chan struct{}, err error) {
 
 // AwaitEnd reports whether the stack has ended by the time that the context does.
 func (s Stack) AwaitEnd(ctx context.Context) bool {
-	for filelock.Held(s.home.Path("worker.lock")) {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-	return true
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+		return !filelock.Held(s.home.Path("worker.lock")), nil
+	}) == nil
 }
 
 // InUse reports whether any command has joined.

@@ -1,4 +1,7 @@
 // Package disk stores files so that a crash leaves the old content or the new, never a mixture.
+//
+// The atomic write is done by hand because google/renameio and moby/sys/atomicwriter do not sync the
+// directory after the rename, which the journal needs, and cannot refuse to replace a file, which Once needs.
 package disk
 
 import (

@@ -1,7 +1,7 @@
 // Package relay copies bytes between two connections.
 //
-// It is written by hand because the common TCP proxies, such as inetaf/tcpproxy, half-close only a
-// *net.TCPConn and cannot pass on a reset. Ours also carry TLS connections and port-forward streams.
+// It is written by hand because TCP proxy libraries such as inetaf/tcpproxy cannot pass on a reset,
+// which the rig must do, and cannot join a Kubernetes port-forward stream.
 package relay
 
 import (
