@@ -1,4 +1,4 @@
-# A standing Shakedown: Temporal on PostgreSQL, its UI, a trace viewer and one worker. See docs/clusters.md.
+# A standing Shakedown: Temporal on PostgreSQL, its UI, a trace viewer and one worker. See docs/guides/fleet.md.
 name: shakedown
 
 x-admin-tools: &admin-tools

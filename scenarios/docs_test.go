@@ -28,7 +28,7 @@ func overlay(whole, fragment string) []byte {
 }
 
 func TestExamplesInTheDocsParse(t *testing.T) {
-	blocks := yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/project-file.md")), -1)
+	blocks := yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/reference/project-file.md")), -1)
 	var project Project
 	for _, block := range slices.Backward(blocks) {
 		var err error
@@ -36,9 +36,9 @@ func TestExamplesInTheDocsParse(t *testing.T) {
 			t.Errorf("%s\n%v", block[1], err)
 		}
 	}
-	blocks = yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/scenarios.md")), -1)
+	blocks = yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/reference/scenarios.md")), -1)
 	if len(blocks) == 0 {
-		t.Fatal("docs/scenarios.md has no example")
+		t.Fatal("docs/reference/scenarios.md has no example")
 	}
 	for _, block := range blocks {
 		if _, err := ParseScenario("scenarios.md", overlay(head, block[1]), project); err != nil {
@@ -48,7 +48,7 @@ func TestExamplesInTheDocsParse(t *testing.T) {
 }
 
 func TestTheDocsNameEveryKey(t *testing.T) {
-	docs := string(read(t, "../docs/project-file.md")) + string(read(t, "../docs/scenarios.md"))
+	docs := string(read(t, "../docs/reference/project-file.md")) + string(read(t, "../docs/reference/scenarios.md"))
 	words := slices.Concat(names(faultKinds), names(toxicAttributes))
 	var collect func(reflect.Type)
 	collect = func(of reflect.Type) {

@@ -37,7 +37,7 @@ func TestStoredHistoriesReplay(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(histories, "*.json"))
 	for _, file := range files {
 		if err := r.ReplayWorkflowHistoryFromJSONFile(quiet, file); err != nil {
-			t.Errorf("%s: %v\na run in progress could not resume on this code; see docs/rehearsing.md", file, err)
+			t.Errorf("%s: %v\na run in progress could not resume on this code; see docs/contributing.md", file, err)
 		}
 	}
 }

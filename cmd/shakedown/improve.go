@@ -53,7 +53,7 @@ func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
 	if err := o.prepareAttempts(cmd); err != nil {
 		return err
 	} else if strings.TrimSpace(o.command) == "" {
-		return errors.New("--agent needs the agent's command; docs/agents.md has examples")
+		return errors.New("--agent needs the agent's command; docs/guides/agents.md has examples")
 	} else if err := o.request.Check(); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ var (
 
 func pages(t *testing.T) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md", "examples/*/runbooks/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*/*.md", "examples/*/runbooks/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join("..", "..", pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)

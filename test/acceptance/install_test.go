@@ -90,7 +90,7 @@ var (
 
 // followTutorial does all that the page says in one shell, as a reader would. docs/contributing.md gives its conventions.
 func followTutorial(t *testing.T, dir string, env []string) {
-	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "tutorial.md"))
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "guides", "tutorial.md"))
 	harness.Must(t, err)
 	const boundary = "--- next block"
 	script, shown := "", [][]string{nil}

@@ -97,7 +97,7 @@ func TestBriefQuotesABoundedTail(t *testing.T) {
 }
 
 func TestStopsAreDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/agents.md")
+	page, err := os.ReadFile("../../../docs/guides/agents.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 // Package sandbox runs commands that the harness does not trust: a candidate's CI, builds and end-to-end
-// tests, and coding agents. docs/threat-model.md says what each isolation stops.
+// tests, and coding agents. docs/reference/threat-model.md says what each isolation stops.
 package sandbox
 
 import (

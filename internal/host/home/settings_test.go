@@ -67,7 +67,7 @@ func TestSerialOnlyRises(t *testing.T) {
 }
 
 func TestTheManualsExampleIsValid(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/settings.md")
+	manual, err := os.ReadFile("../../../docs/reference/settings.md")
 	if err != nil {
 		t.Fatal(err)
 	}

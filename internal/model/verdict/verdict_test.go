@@ -24,13 +24,13 @@ func TestNothingPassesByDefault(t *testing.T) {
 }
 
 func TestTheManualListsEveryCode(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/commands.md")
+	manual, err := os.ReadFile("../../../docs/reference/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for code := range meanings {
 		if row := fmt.Sprintf("| `%s` | %s | %s |", code, code.Verdict(), code.NextStep()); !strings.Contains(string(manual), row) {
-			t.Errorf("docs/commands.md lacks the row\n%s", row)
+			t.Errorf("docs/reference/commands.md lacks the row\n%s", row)
 		}
 	}
 }
