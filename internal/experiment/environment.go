@@ -16,14 +16,36 @@ import (
 // A Plan is a fault's exact resource and original state. Only the environment that made it can read it.
 type Plan = json.RawMessage
 
-// An Environment is where one experiment happens: a namespace, or a fixture. Its methods return a
-// verdict.Finding for what they know, and a plain error where another try may help. None acts twice.
+// An Environment is where one experiment happens: a real namespace, or a fixture. Its methods return a
+// verdict.Finding for a definite answer, and a plain error where a retry may help. All are idempotent.
 type Environment interface {
+	Namespace
+	Operations
+	Observer
+	FaultDriver
+}
+
+// A Namespace is the deployment of the candidate that an experiment has to itself.
+type Namespace interface {
 	// Deploy has no findings when the application is ready.
 	Deploy(ctx context.Context) (verdict.Findings, error)
+	// Preflight pins the identities that must not change during the experiment.
 	Preflight(ctx context.Context) (evidence.Identity, error)
 	Secrets() redact.Secrets
+	// Outages lists the times since origin in which the cluster did not answer.
+	Outages(ctx context.Context, origin time.Time) []evidence.Outage
+	// Warnings counts the platform's warnings by reason.
+	Warnings(ctx context.Context) (map[string]int, error)
+	// Diagnose returns the ends of the application's logs, which must stay on this machine.
+	Diagnose(ctx context.Context) (string, error)
+	// Teardown asks for the namespace's removal, and does not wait for it.
+	Teardown(ctx context.Context) error
+	// Close drops the connections, and leaves the namespace as it is.
+	Close()
+}
 
+// Operations give the application work.
+type Operations interface {
 	// Begin forgets earlier operations and zeroes the harness's counters. The pass is evidence.Unharmed,
 	// or evidence.Begun, which also arms the gate.
 	Begin(ctx context.Context, pass evidence.Event) error
@@ -31,41 +53,40 @@ type Environment interface {
 	Start(ctx context.Context, alias string) error
 	// Do takes a step's action.
 	Do(ctx context.Context, step int) error
-	// Observe returns raw values, and leaves out the fields that it could not get. They may come with a finding.
-	Observe(ctx context.Context, look Look) (field.Set, error)
+}
 
+// An Observer reads the fields that a contract is judged by.
+type Observer interface {
+	// Observe returns raw values, and leaves out the fields that it could not get. They may come with a finding.
+	Observe(ctx context.Context, request SampleRequest) (field.Set, error)
+}
+
+// A FaultDriver carries out the steps of a fault. The journal decides which step may be taken.
+type FaultDriver interface {
 	// AwaitGate returns once the gate has been reached.
 	AwaitGate(ctx context.Context) error
-	// Plan picks the victim: the pod that is named, if named is not nil.
+	// Plan picks the exact target. If named is not nil, the victim is the pod that it accepts.
 	Plan(ctx context.Context, named func(pod string) bool) (Plan, error)
+	// Revalidate checks that nothing which preflight or the plan pinned has changed.
 	Revalidate(ctx context.Context, pinned evidence.Identity, plan Plan) error
 	// Inject applies the fault and then opens the gate. A gate with an until is left for Confirm to open.
 	Inject(ctx context.Context, plan Plan) (gateHeld bool, err error)
-	// Confirm and Restore wait for their proof until the context ends.
+	// Confirm waits for the proof that the fault took effect, until the context ends.
 	Confirm(ctx context.Context, plan Plan) (evidence.Proof, error)
+	// Renew extends the fault's lease.
 	Renew(ctx context.Context, plan Plan) error
-	// Restore may return a finding beside a proof: the fault is gone, but not as planned.
+	// Restore undoes the fault, and waits for the proof until the context ends. It may return a finding
+	// beside a proof: the fault is gone, but not as planned.
 	Restore(ctx context.Context, plan Plan) (evidence.Proof, error)
-
-	// Outages lists the times since origin in which the cluster did not answer.
-	Outages(ctx context.Context, origin time.Time) []evidence.Outage
-	// Warnings counts the platform's warnings by reason.
-	Warnings(ctx context.Context) (map[string]int, error)
-	// Diagnose gives the application's own last words, for a log that stays on this machine.
-	Diagnose(ctx context.Context) (string, error)
-	// Teardown asks for the environment's removal, and does not wait for it.
-	Teardown(ctx context.Context) error
-	// Close lets go of connections, and leaves the environment as it is.
-	Close()
 }
 
-// A Look says which observation is wanted.
-type Look struct {
+// A SampleRequest says which observation is wanted.
+type SampleRequest struct {
 	// After is the newest mark.
 	After evidence.Mark
 	// Thorough also reads the counters that are too expensive to read at every observation.
 	Thorough bool
-	// Partial takes what the other probes say, about once in every Interval, while a slow one is awaited.
+	// Partial receives the other probes' fields, about once in every Interval, while a slow probe is awaited.
 	Partial  func(field.Set) error
 	Interval time.Duration
 }

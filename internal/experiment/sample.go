@@ -24,35 +24,35 @@ func (s *Session) sample(ctx context.Context, thorough bool) error {
 	}
 	// A thorough look starts a process in each worker, which under a memory fault would itself cause an OOM kill.
 	thorough = thorough && (!s.marked(evidence.Injecting, 0) || s.marked(evidence.Restored, 0))
-	look := Look{Thorough: thorough, Interval: s.interval()}
+	request := SampleRequest{Thorough: thorough, Interval: s.interval()}
 	s.mu.Lock()
-	look.After, s.clock.began = newest(s.record.Marks), s.Time.Now()
+	request.After, s.clock.began = newest(s.record.Marks), s.Time.Now()
 	began := s.clock.began
 	s.mu.Unlock()
 
-	look.Partial = func(raw field.Set) error {
-		err := s.keep(raw, look, began, false)
+	request.Partial = func(raw field.Set) error {
+		err := s.keep(raw, request, began, false)
 		began = s.Time.Now()
 		return err
 	}
-	raw, err := s.env.Observe(ctx, look)
+	raw, err := s.env.Observe(ctx, request)
 	if ctx.Err() != nil {
 		return ctx.Err() // the probes were cut short, so their silence means nothing
 	} else if raw == nil && err != nil {
 		return err
 	}
 	// What was seen beside a finding may be a violation, which outranks it.
-	return cmp.Or(s.keep(raw, look, began, true), err)
+	return cmp.Or(s.keep(raw, request, began, true), err)
 }
 
 // keep adds a sample to the record. Raw values go no further than this function.
-func (s *Session) keep(raw field.Set, look Look, began time.Time, whole bool) error {
+func (s *Session) keep(raw field.Set, request SampleRequest, began time.Time, whole bool) error {
 	fields := s.reduce(raw)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	gap, delays := s.clock.end(fields, whole, look.Interval)
+	gap, delays := s.clock.end(fields, whole, request.Interval)
 	// A sample that a mark overtook shows what happened, and not how things stood on either side of the mark.
-	sample := judge.Sample{Fields: fields, At: s.clock.date(began), Gap: gap, Partial: !whole || newest(s.record.Marks) != look.After}
+	sample := judge.Sample{Fields: fields, At: s.clock.date(began), Gap: gap, Partial: !whole || newest(s.record.Marks) != request.After}
 	if gap > 0 {
 		sample.At = s.clock.now()
 	}

@@ -90,15 +90,15 @@ func TestABeforeValueIsSampledUntilItIsKnown(t *testing.T) {
 // A sluggish world takes 2.8 seconds to read its field slow, and reports on the others meanwhile.
 type sluggish struct{ *world }
 
-func (w sluggish) Observe(ctx context.Context, look Look) (field.Set, error) {
+func (w sluggish) Observe(ctx context.Context, request SampleRequest) (field.Set, error) {
 	for range 4 {
 		_ = realTime{}.SleepUntil(ctx, time.Now().Add(700*time.Millisecond))
-		fields, _ := w.world.Observe(ctx, look)
-		if err := look.Partial(fields); err != nil || ctx.Err() != nil {
+		fields, _ := w.world.Observe(ctx, request)
+		if err := request.Partial(fields); err != nil || ctx.Err() != nil {
 			return nil, err
 		}
 	}
-	fields, err := w.world.Observe(ctx, look)
+	fields, err := w.world.Observe(ctx, request)
 	return fields.With("", field.Set{"slow": field.Bool(true)}), err
 }
 

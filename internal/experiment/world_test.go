@@ -141,7 +141,7 @@ func (w *world) Preflight(context.Context) (evidence.Identity, error) {
 	return evidence.Identity{NamespaceUID: "uid"}, w.call("Preflight")
 }
 
-func (w *world) Observe(context.Context, Look) (field.Set, error) {
+func (w *world) Observe(context.Context, SampleRequest) (field.Set, error) {
 	err := w.call("Observe")
 	w.mu.Lock()
 	defer w.mu.Unlock()

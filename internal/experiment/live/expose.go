@@ -14,28 +14,28 @@ import (
 	"github.com/shakedown/shakedown/internal/model/manifest"
 )
 
-// Access is what e2e commands are given of a namespace.
+// Access is what an e2e command needs to reach a namespace.
 type Access struct {
 	Env        []string
 	Kubeconfig []byte
-	// Ports are the loopback ports that the two lead to.
+	// Ports are the loopback ports that Env and Kubeconfig point to.
 	Ports []int
 }
 
 // Expose opens every Service on a loopback port, until the context ends.
-func (l *Namespace) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
-	access := Access{Env: []string{"SHAKEDOWN_NAMESPACE=" + l.config.Namespace}}
-	if err := l.connect(ctx); err != nil {
+func (n *Namespace) Expose(ctx context.Context, lasts time.Duration) (Access, error) {
+	access := Access{Env: []string{"SHAKEDOWN_NAMESPACE=" + n.config.Namespace}}
+	if err := n.connect(ctx); err != nil {
 		return access, err
 	}
 	var err error
-	if l.tunnel, err = openTunnel(ctx, l.life, l.dialRig, l.read().Token, l.read().Instance); err != nil {
+	if n.tunnel, err = openTunnel(ctx, n.lifetime, n.dialRig, n.store.read().Token, n.store.read().Instance); err != nil {
 		return access, err
 	}
-	for _, service := range manifest.Objects(l.config.Deployment.Objects).Services() {
+	for _, service := range manifest.Objects(n.config.Deployment.Objects).Services() {
 		variable := "SHAKEDOWN_URL_" + strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_"))
 		for i, port := range service.Ports {
-			local, err := l.tunnel.forward(ctx, net.JoinHostPort(service.Name, strconv.Itoa(int(port.Port))))
+			local, err := n.tunnel.forward(ctx, net.JoinHostPort(service.Name, strconv.Itoa(int(port.Port))))
 			if err != nil {
 				return access, err
 			}
@@ -46,7 +46,7 @@ func (l *Namespace) Expose(ctx context.Context, lasts time.Duration) (Access, er
 			}
 		}
 	}
-	if access.Kubeconfig, err = l.namespace.Kubeconfig(ctx, l.deployment(), lasts); err != nil {
+	if access.Kubeconfig, err = n.kube.Kubeconfig(ctx, n.deployment(), lasts); err != nil {
 		return access, err
 	}
 	api, err := apiPort(access.Kubeconfig)

@@ -13,8 +13,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// rollbackWithin is the least time that a rollback waits for its proof, where no scenario says how long.
-const rollbackWithin = time.Minute
+// rollbackTimeout is the least time that a rollback waits for its proof, where no scenario says how long.
+const rollbackTimeout = time.Minute
 
 // RollBack undoes a fault that only its plan describes. The config needs no scenario and no objects, and
 // the state file only for the values that a custom fault's probes saved.
@@ -23,15 +23,15 @@ func RollBack(ctx context.Context, config Config, plan experiment.Plan) (evidenc
 	if err != nil {
 		return evidence.Proof{}, err
 	}
-	l, err := Open(config, scenarios.Scenario{Fault: &p.Spec})
+	env, err := Open(config, scenarios.Scenario{})
 	if err != nil {
 		return evidence.Proof{}, err
 	}
-	defer l.Close()
-	l.state.Ref, l.state.Instance = p.Namespace, cmp.Or(l.state.Instance, p.Rig)
-	ctx, cancel := context.WithTimeout(ctx, max(rollbackWithin, p.Spec.Within.Std()))
+	defer env.Close()
+	env.store.locked(func(s *state) { s.Ref, s.Instance = p.Namespace, cmp.Or(s.Instance, p.Rig) })
+	ctx, cancel := context.WithTimeout(ctx, max(rollbackTimeout, p.Spec.Within.Std()))
 	defer cancel()
-	return l.Restore(ctx, plan)
+	return env.Restore(ctx, plan)
 }
 
 // ProvedByObservation reports whether the plan's fault has a restored condition, which RollBack cannot check.

@@ -8,30 +8,30 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A question gives the fields that it could get.
-type question func(context.Context) field.Set
+// A query returns the fields that it could read.
+type query func(context.Context) field.Set
 
-// askAll returns once every question has been answered. So that a slow one cannot blind the others, those
-// are asked again at every interval meanwhile, and their answers go to partial.
-func askAll(ctx context.Context, questions []question, interval time.Duration, partial func(field.Set) error) (field.Set, error) {
+// askAll returns once every query has been answered. While it waits for a slow one, it repeats the others at
+// every interval and passes their answers to partial, so that their fields do not go unobserved.
+func askAll(ctx context.Context, queries []query, interval time.Duration, partial func(field.Set) error) (field.Set, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type answer struct {
-		question int
-		fields   field.Set
+		query  int
+		fields field.Set
 	}
-	answers := make(chan answer, len(questions))
-	ask := func(i int) { go func() { answers <- answer{i, questions[i](ctx)} }() }
-	for i := range questions {
+	answers := make(chan answer, len(queries))
+	ask := func(i int) { go func() { answers <- answer{i, queries[i](ctx)} }() }
+	for i := range queries {
 		ask(i)
 	}
 	latest, fresh := map[int]field.Set{}, map[int]field.Set{}
-	for tick := time.Tick(interval); len(latest) < len(questions); {
+	for tick := time.Tick(interval); len(latest) < len(queries); {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case a := <-answers:
-			latest[a.question], fresh[a.question] = a.fields, a.fields
+			latest[a.query], fresh[a.query] = a.fields, a.fields
 		case <-tick:
 			if err := partial(merge(fresh)); err != nil {
 				return nil, err

@@ -22,7 +22,7 @@ func TestASlowProbeDoesNotBlindTheOthers(t *testing.T) {
 			return field.Set{"up": field.Bool(true)}
 		}
 		var seen []string
-		whole, err := askAll(t.Context(), []question{fast, slow}, time.Second, func(some field.Set) error {
+		whole, err := askAll(t.Context(), []query{fast, slow}, time.Second, func(some field.Set) error {
 			if _, known := some["up"]; known {
 				t.Error("the slow probe has not answered yet")
 			}

@@ -15,18 +15,18 @@ import (
 
 const tunnelPart = "the tunnel into the namespace"
 
-// A tunnel carries e2e commands' connections to the rig, and knows when it did not.
+// A tunnel carries e2e commands' connections to the rig, and records when it was down.
 type tunnel struct {
 	rig     *rig.Client
 	monitor *health.Monitor
 
 	mu sync.Mutex
-	// dialled holds each time that the one connection to the rig was made.
+	// dialled holds the time of every dial. There is one connection, so a second dial means that it broke.
 	dialled []time.Time
 }
 
-// openTunnel returns once the rig has answered. The tunnel lasts as long as life.
-func openTunnel(ctx, life context.Context, dial rig.DialFunc, token, instance string) (*tunnel, error) {
+// openTunnel returns once the rig has answered. The tunnel closes when lifetime ends.
+func openTunnel(ctx, lifetime context.Context, dial rig.DialFunc, token, instance string) (*tunnel, error) {
 	t := &tunnel{}
 	t.rig = rig.NewClient(func(ctx context.Context) (net.Conn, error) {
 		t.mu.Lock()
@@ -34,13 +34,13 @@ func openTunnel(ctx, life context.Context, dial rig.DialFunc, token, instance st
 		t.mu.Unlock()
 		return dial(ctx)
 	}, token, instance)
-	context.AfterFunc(life, t.rig.Close)
+	context.AfterFunc(lifetime, t.rig.Close)
 	if err := t.rig.Ping(ctx); err != nil {
 		return nil, err
 	}
-	// Tests' timeouts are short, and every byte of theirs comes this way, so a second already counts.
+	// All e2e traffic crosses the tunnel and tests have short timeouts, so one second of silence is an outage.
 	t.monitor = health.NewMonitor(health.Part{Name: tunnelPart, Ask: t.rig.Ping, Every: 200 * time.Millisecond, Patience: time.Second})
-	context.AfterFunc(life, t.monitor.Watch())
+	context.AfterFunc(lifetime, t.monitor.Watch())
 	return t, nil
 }
 
@@ -57,7 +57,7 @@ func (t *tunnel) outages(ctx context.Context, origin time.Time) []evidence.Outag
 	return outages
 }
 
-// forward leads a loopback port to an address in the namespace, until the context ends.
+// forward connects a loopback port to an address in the namespace, until the context ends.
 func (t *tunnel) forward(ctx context.Context, address string) (port int, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -13,15 +13,15 @@ import (
 
 const statusTimeout = 10 * time.Second
 
-// observeWitnesses counts the calls that really arrived. The rig keeps the counts, so a successor's are the same.
-func (l *Environment) observeWitnesses(ctx context.Context) (field.Set, error) {
+// witnesses counts the calls that really arrived. The rig keeps the counts, so they survive a change of worker.
+func (ob *observer) witnesses(ctx context.Context) (field.Set, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	status, err := l.rig.Status(ctx)
+	status, err := ob.ns.rig.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return witnessFields(slices.Sorted(maps.Keys(l.project.Witnesses)), status)
+	return witnessFields(slices.Sorted(maps.Keys(ob.ns.project.Witnesses)), status)
 }
 
 func witnessFields(witnesses []string, status rig.Status) (field.Set, error) {

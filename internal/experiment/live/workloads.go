@@ -11,19 +11,25 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// workloadsOf lists every object that makes pods, since any of them can crash.
-func workloadsOf(objects manifest.Objects) (workloads []scenarios.Workload) {
-	for _, o := range objects {
+// workloads derives the harness's fields about pods: how many are ready, have restarted or were OOM-killed.
+type workloads struct {
+	ns *Namespace
+	// all lists every object that makes pods, since any of them can crash.
+	all []scenarios.Workload
+}
+
+func newWorkloads(ns *Namespace) workloads {
+	ws := workloads{ns: ns}
+	for _, o := range ns.config.Deployment.Objects {
 		if o.MakesPods() {
-			workloads = append(workloads, scenarios.Workload{Kind: o.GetKind(), Name: o.GetName()})
+			ws.all = append(ws.all, scenarios.Workload{Kind: o.GetKind(), Name: o.GetName()})
 		}
 	}
-	return workloads
+	return ws
 }
 
 // add sums, because workloads of two kinds may share a name.
@@ -32,17 +38,18 @@ func add(fields field.Set, name string, n int) {
 	fields[name] = field.Int(int(sum) + n)
 }
 
-func (l *Environment) observeWorkloads() field.Set {
-	if !l.namespace.Live() {
+// fields is empty while the watch is broken, because its answers may then be stale.
+func (ws workloads) fields() field.Set {
+	if !ws.ns.kube.Live() {
 		return nil
 	}
-	fields := countFrom(l.read().Zero, l.workloadCounters())
-	for _, w := range l.workloads {
-		add(fields, field.OfWorkload(w.Name, field.Ready), l.namespace.Ready(w))
-		add(fields, field.OfWorkload(w.Name, field.Unready), unready(w, l.namespace.Pods(w)))
+	fields := countFrom(ws.ns.store.read().Zero, ws.counters())
+	for _, w := range ws.all {
+		add(fields, field.OfWorkload(w.Name, field.Ready), ws.ns.kube.Ready(w))
+		add(fields, field.OfWorkload(w.Name, field.Unready), unready(w, ws.ns.kube.Pods(w)))
 	}
 	for total, figure := range map[string]string{field.ReadyWorkers: field.Ready, field.WorkerRestarts: field.Restarts, field.OOMEvents: field.OOMEvents} {
-		for _, w := range l.project.Workers {
+		for _, w := range ws.ns.project.Workers {
 			n, _ := fields[field.OfWorkload(w.Name, figure)].Number()
 			add(fields, total, int(n))
 		}
@@ -65,15 +72,13 @@ func unready(w scenarios.Workload, pods []kube.Pod) (count int) {
 	return count
 }
 
-// workloadCounters counts since the namespace was made. The kubelet misses an OOM kill that restarts
-// nothing, and the cgroup's counter goes with its container, so each container counts by the higher.
-func (l *Environment) workloadCounters() field.Set {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// counters counts since the namespace was made. The kubelet misses an OOM kill that restarts
+// nothing, and the cgroup's counter goes with its container, so each container counts with the higher of the two.
+func (ws workloads) counters() field.Set {
 	fields := field.Set{}
-	for _, w := range l.workloads {
-		tally, kills, total := l.namespace.Tally(w), map[string]int{}, 0
-		maps.Copy(kills, l.state.OOMKills[w.String()])
+	for _, w := range ws.all {
+		tally, kills, total := ws.ns.kube.Tally(w), map[string]int{}, 0
+		ws.ns.store.locked(func(s *state) { maps.Copy(kills, s.OOMKills[w.String()]) })
 		for _, container := range tally.OOMKilled {
 			kills[container] = max(1, kills[container])
 		}
@@ -86,13 +91,13 @@ func (l *Environment) workloadCounters() field.Set {
 	return fields
 }
 
-func (l *Environment) readOOMCounters(ctx context.Context) error {
+func (ws workloads) readOOMCounters(ctx context.Context) error {
 	var group errgroup.Group
-	for _, w := range l.project.Workers {
-		for _, pod := range l.namespace.Pods(w) {
+	for _, w := range ws.ns.project.Workers {
+		for _, pod := range ws.ns.kube.Pods(w) {
 			for _, container := range pod.Status.ContainerStatuses {
 				if container.State.Running != nil && !pod.Terminating() {
-					group.Go(func() error { return l.readOOMCounter(ctx, w, pod, container.Name, container.ContainerID) })
+					group.Go(func() error { return ws.readOOMCounter(ctx, w, pod, container.Name, container.ContainerID) })
 				}
 			}
 		}
@@ -100,18 +105,18 @@ func (l *Environment) readOOMCounters(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (l *Environment) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
-	output, execErr := l.namespace.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
+func (ws workloads) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
+	output, execErr := ws.ns.kube.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
 	cgroup, err := rig.ParseCgroup(output.Stdout)
 	if err := errors.Join(execErr, err); err != nil {
-		if now, exists := l.namespace.Pod(pod.Name); !exists || now.UID != pod.UID || now.Terminating() {
-			return nil // the counter went with its pod, and the kubelet's word is all that is left
+		if now, exists := ws.ns.kube.Pod(pod.Name); !exists || now.UID != pod.UID || now.Terminating() {
+			return nil // the counter went with its pod, so only the kubelet's report is left
 		}
 		return fmt.Errorf("read the OOM counter of pod %s: %w", pod.Name, err)
 	} else if cgroup.OOMKills == 0 {
 		return nil
 	}
-	return l.change(func(s *state) {
+	return ws.ns.store.change(func(s *state) {
 		if s.OOMKills[w.String()] == nil {
 			s.OOMKills[w.String()] = map[string]int{}
 		}

@@ -14,33 +14,41 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
-	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// awaitParts measures until some replica has taken part in the work, or the patience has run out.
-func (l *Environment) awaitParts(ctx context.Context, pods []kube.Pod, since time.Time, patience time.Duration) (replicas []fault.Replica, err error) {
-	deadline := time.Now().Add(patience)
+// traffic measures which of a target's pods have taken part in the work since it began.
+type traffic struct {
+	ns *Namespace
+	// work are the probes that give the application work.
+	work   []scenarios.Probe
+	target scenarios.Workload
+	pods   []kube.Pod
+	since  time.Time
+}
+
+// await measures until some replica has taken part, or the timeout has passed.
+func (t traffic) await(ctx context.Context, timeout time.Duration) (replicas []fault.Replica, err error) {
+	deadline := time.Now().Add(timeout)
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		replicas, err = l.measureParts(ctx, pods, since)
+		replicas, err = t.measure(ctx)
 		return time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Part > fault.Silent }), err
 	})
 	return replicas, err
 }
 
-// measureParts says what each pod has had to do with the work that began at the given time.
-func (l *Environment) measureParts(ctx context.Context, pods []kube.Pod, since time.Time) ([]fault.Replica, error) {
-	meanings, err := l.peerMeanings(ctx)
+func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
+	meanings, err := t.peerMeanings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	replicas := make([]fault.Replica, len(pods))
+	replicas := make([]fault.Replica, len(t.pods))
 	var group errgroup.Group
-	for i, pod := range pods {
+	for i, pod := range t.pods {
 		group.Go(func() (err error) {
-			replicas[i], err = l.measureTraffic(ctx, pod, pods, since, meanings)
+			replicas[i], err = t.measurePod(ctx, pod, meanings)
 			return err
 		})
 	}
@@ -48,16 +56,14 @@ func (l *Environment) measureParts(ctx context.Context, pods []kube.Pod, since t
 		return nil, err
 	}
 	// A command leaves no trace on the network. It runs in the oldest pod.
-	if slices.ContainsFunc(l.actions(), func(p scenarios.Probe) bool {
-		return p.Exec != nil && p.Exec.Target == l.scenario.Fault.Target
-	}) {
+	if slices.ContainsFunc(t.work, func(p scenarios.Probe) bool { return p.Exec != nil && p.Exec.Target == t.target }) {
 		replicas[0].Part = fault.Talked
 	}
-	status, err := l.rig.Status(ctx)
+	status, err := t.ns.rig.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for i, pod := range pods {
+	for i, pod := range t.pods {
 		for _, tally := range status.Witnesses {
 			if tally.Callers[pod.Status.PodIP] > 0 {
 				replicas[i] = fault.Replica{Name: pod.Name, Part: fault.CalledWitness}
@@ -69,12 +75,12 @@ func (l *Environment) measureParts(ctx context.Context, pods []kube.Pod, since t
 
 // peerMeanings says what traffic with each address shows. The kubelet's probes, DNS and the API server are
 // left out, since an idle pod has those too.
-func (l *Environment) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
-	services, err := l.namespace.Core().Services(l.namespace.Name()).List(ctx, metav1.ListOptions{})
+func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
+	services, err := t.ns.kube.Core().Services(t.ns.kube.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the Services: %w", err)
 	}
-	pods, err := l.namespace.Core().Pods(l.namespace.Name()).List(ctx, metav1.ListOptions{})
+	pods, err := t.ns.kube.Core().Pods(t.ns.kube.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
@@ -82,7 +88,7 @@ func (l *Environment) peerMeanings(ctx context.Context) (map[string]fault.Part, 
 	for _, service := range services.Items {
 		meanings[service.Spec.ClusterIP] = fault.Talked
 	}
-	for _, outside := range l.config.Deployment.Plan.Egress {
+	for _, outside := range t.ns.config.Deployment.Plan.Egress {
 		for _, ip := range outside.IPs {
 			meanings[ip.String()] = fault.Talked
 		}
@@ -90,20 +96,19 @@ func (l *Environment) peerMeanings(ctx context.Context) (map[string]fault.Part, 
 	for _, pod := range pods.Items {
 		meanings[pod.Status.PodIP] = fault.Talked
 		if pod.Name == manifest.RigName {
-			meanings[pod.Status.PodIP] = l.rigMeaning()
+			meanings[pod.Status.PodIP] = t.rigMeaning()
 		}
 	}
 	return meanings, nil
 }
 
 // rigMeaning says what a connection from the rig shows, given whether the rig can bring work to several replicas.
-func (l *Environment) rigMeaning() fault.Part {
-	actions := l.actions()
-	spread := len(actions) > 1 || slices.ContainsFunc(actions, func(p scenarios.Probe) bool {
+func (t traffic) rigMeaning() fault.Part {
+	spread := len(t.work) > 1 || slices.ContainsFunc(t.work, func(p scenarios.Probe) bool {
 		return p.Repeat != nil || p.HTTP != nil && p.HTTP.Each != scenarios.Workload{}
 	})
-	for _, link := range l.project.Links {
-		_, toWitness := l.project.Witnesses[link.To.Host]
+	for _, link := range t.ns.project.Links {
+		_, toWitness := t.ns.project.Witnesses[link.To.Host]
 		spread = spread || !toWitness
 	}
 	if spread {
@@ -112,20 +117,7 @@ func (l *Environment) rigMeaning() fault.Part {
 	return fault.Probed
 }
 
-// actions lists the probes with which the scenario gives the application work.
-func (l *Environment) actions() (probes []scenarios.Probe) {
-	for alias := range judge.Operations(l.scenario) {
-		probes = append(probes, l.definition(alias).Start...)
-	}
-	for _, step := range l.scenario.Steps {
-		if step.Do != nil {
-			probes = append(probes, *step.Do)
-		}
-	}
-	return probes
-}
-
-func (l *Environment) measureTraffic(ctx context.Context, pod kube.Pod, fellows []kube.Pod, since time.Time, meanings map[string]fault.Part) (fault.Replica, error) {
+func (t traffic) measurePod(ctx context.Context, pod kube.Pod, meanings map[string]fault.Part) (fault.Replica, error) {
 	// A pod's containers share its network, so any that can run the rig will do.
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		status, _ := pod.Container(c.Name)
@@ -134,7 +126,7 @@ func (l *Environment) measureTraffic(ctx context.Context, pod kube.Pod, fellows 
 	if i < 0 {
 		return fault.Replica{Name: pod.Name, Part: fault.Unmeasured}, nil
 	}
-	output, execErr := l.namespace.Exec(ctx, pod.Name, pod.Spec.Containers[i].Name, rig.PeersCommand(), nil)
+	output, execErr := t.ns.kube.Exec(ctx, pod.Name, pod.Spec.Containers[i].Name, rig.PeersCommand(), nil)
 	peers, err := rig.Parse[rig.Peers](output.Stdout)
 	if err := errors.Join(execErr, err); err != nil {
 		return fault.Replica{}, fmt.Errorf("ask pod %s whom it has spoken to: %w", pod.Name, err)
@@ -142,14 +134,14 @@ func (l *Environment) measureTraffic(ctx context.Context, pod kube.Pod, fellows 
 	replica, shares := fault.Replica{Name: pod.Name}, false
 	for address, ago := range peers {
 		ip := address.String()
-		if ip == pod.Status.PodIP || ago > time.Since(since) {
+		if ip == pod.Status.PodIP || ago > time.Since(t.since) {
 			continue
 		}
 		replica.Part = max(replica.Part, meanings[ip])
 		if meanings[ip] == fault.Talked {
 			replica.Partners++
 		}
-		shares = shares || slices.ContainsFunc(fellows, func(fellow kube.Pod) bool { return fellow.Status.PodIP == ip })
+		shares = shares || slices.ContainsFunc(t.pods, func(other kube.Pod) bool { return other.Status.PodIP == ip })
 	}
 	if shares {
 		replica.Partners = 0

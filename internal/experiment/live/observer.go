@@ -1,0 +1,151 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shakedown/shakedown/internal/experiment"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// An observer implements experiment.Observer. It reads the application's fields with the observe probes,
+// and adds the witnesses' and the workloads' own.
+type observer struct {
+	ns        *Namespace
+	ops       *operations
+	workloads workloads
+	// logged holds the last reason that was logged for each probe.
+	logged sync.Map
+}
+
+// slowProbe is how long an observation waits for all of its probes before it reports on some.
+const slowProbe = 500 * time.Millisecond
+
+// Observe asks the application first and the witnesses after it, so the count of calls is never behind
+// what the application says it has done.
+func (ob *observer) Observe(ctx context.Context, request experiment.SampleRequest) (field.Set, error) {
+	if err := ob.ns.connect(ctx); err != nil {
+		return nil, err
+	}
+	var known field.Set
+	var queries []query
+	var stopped error
+	ob.ns.store.locked(func(s *state) { known, queries, stopped = ob.queries(s) })
+	oomCounters := sync.OnceValue(func() error { return ob.workloads.readOOMCounters(ctx) })
+	if request.Thorough {
+		queries = append(queries, func(context.Context) field.Set { _ = oomCounters(); return nil })
+	}
+	answers, err := askAll(ctx, queries, max(request.Interval, slowProbe), func(some field.Set) error {
+		fields, err := ob.withHarness(ctx, known.With("", some))
+		if fields == nil {
+			return err
+		}
+		return cmp.Or(request.Partial(fields), err)
+	})
+	if err == nil && request.Thorough {
+		err = oomCounters()
+	}
+	if err != nil {
+		return nil, ob.classify(ctx, err)
+	}
+	fields, err := ob.withHarness(ctx, known.With("", answers))
+	return fields, cmp.Or(stopped, err)
+}
+
+// queries lists the observe probes of every started operation. It also returns the fields that are known
+// without asking, and the finding that stopped an operation, if any did.
+func (ob *observer) queries(s *state) (known field.Set, queries []query, stopped error) {
+	known = s.ActionFields
+	for alias, o := range s.Operations {
+		if o.Finding != nil {
+			stopped = *o.Finding
+		}
+		if !o.Begun {
+			continue
+		}
+		known = known.With(alias, o.Fields).With("", o.Streams)
+		known[field.Starting(alias)] = field.Bool(!o.Answered)
+		scope := ob.ops.scope(s, alias)
+		for i, p := range ob.ops.definition(alias).Observe {
+			queries = append(queries, func(ctx context.Context) field.Set {
+				fields, err := ob.ns.prober.Observe(ctx, p, scope)
+				ob.logUnknown(ctx, fmt.Sprintf("observe probe %d of %s", i+1, ob.ops.name(alias)), p, fields, err)
+				return field.Set{}.With(alias, countFrom(o.Zero, fields))
+			})
+		}
+	}
+	return known, queries, stopped
+}
+
+// withHarness adds the witnesses' and the workloads' fields to the application's. A call with no identity is
+// a finding that comes with the fields, because they may show a violation.
+func (ob *observer) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
+	witnessed, unidentified := ob.witnesses(ctx)
+	if _, isFinding := verdict.AsFinding(unidentified); unidentified != nil && (!isFinding || witnessed == nil) {
+		return nil, ob.classify(ctx, unidentified)
+	}
+	history := ob.ns.kube.History()
+	if history.Gaps > 0 {
+		return nil, verdict.Found(verdict.ObservationGap, "some of the pods' events were lost, so restarts may have gone uncounted")
+	}
+	fields := application.With("", witnessed).With("", ob.workloads.fields())
+	err := ob.ns.store.change(func(s *state) { s.History = history })
+	return fields, cmp.Or(unidentified, err)
+}
+
+// countFrom subtracts where counters stood earlier.
+func countFrom(zero, fields field.Set) field.Set {
+	for name, start := range zero {
+		if since, isNumber := fields[name].Minus(start); isNumber {
+			fields[name] = since
+		}
+	}
+	return fields
+}
+
+// classify turns an error into a finding if its cause is a changed target, since no retry would help then.
+func (ob *observer) classify(ctx context.Context, err error) error {
+	if _, known := verdict.AsFinding(err); known {
+		return err
+	}
+	if finding, known := verdict.AsFinding(ob.ns.kube.Verify(ctx)); known {
+		return finding
+	}
+	pod, exists := ob.ns.kube.Pod(manifest.RigName)
+	if ob.ns.kube.Live() && (!exists || slices.ContainsFunc(pod.Status.ContainerStatuses, hasStopped)) {
+		return verdict.Found(verdict.TargetChanged, "the rig stopped, and lost its counts and its faults")
+	}
+	return err
+}
+
+func hasStopped(c corev1.ContainerStatus) bool {
+	return c.RestartCount > 0 || c.State.Terminated != nil
+}
+
+// logUnknown logs why a probe's fields are unknown, whenever the reason changes.
+func (ob *observer) logUnknown(ctx context.Context, what string, p scenarios.Probe, fields field.Set, err error) {
+	reason := "all of its fields are known"
+	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Fields)), func(name string) bool { _, known := fields[name]; return known })
+	if err != nil {
+		reason = err.Error()
+	} else if len(missing) > 0 {
+		reason = "its answer has no value for " + strings.Join(missing, ", ")
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	if last, _ := ob.logged.Swap(what, reason); last != reason {
+		fmt.Fprintf(ob.ns.config.Deployment.Log, "%s: %s\n", what, reason)
+	}
+}
