@@ -12,6 +12,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -54,10 +55,10 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 	fmt.Fprintln(out)
 	for _, attempt := range result.Attempts {
 		for _, run := range attempt.Runs {
-			fmt.Fprintf(out, "%s attempt %d at %.7s, %s: %s\n", progress.Mark(run.Verdict.String()), attempt.Number, attempt.Commit, run.Subject(), progress.OneLine(run.Headline))
+			fmt.Fprintf(out, "%s attempt %d at %.7s, %s: %s\n", progress.Mark(run.Verdict.String()), attempt.Number, attempt.Commit, run.Subject(), redact.Line(run.Headline))
 		}
 	}
-	fmt.Fprintf(out, "%s: %s\n", result.Stop, progress.OneLine(result.Reason))
+	fmt.Fprintf(out, "%s: %s\n", result.Stop, redact.Line(result.Reason))
 	standing := "qualifies"
 	if !result.Qualifies {
 		standing = "does not qualify"

@@ -9,6 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/starter"
 )
@@ -85,6 +86,6 @@ func (v *loopView) showRun(ctx context.Context, run fixloop.Run) {
 	v.display.Show(status.Events)
 	if v.seen[run.WorkflowID] += len(status.Events); run.Ended {
 		v.seen[run.WorkflowID] = -1
-		v.display.Say("Run %s %s", run.Run, progress.OneLine(run.Headline))
+		v.display.Say("Run %s %s", run.Run, redact.Line(run.Headline))
 	}
 }

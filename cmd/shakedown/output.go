@@ -11,6 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
@@ -47,7 +48,7 @@ func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter
 	summary.Unsigned, summary.Kept, summary.Out = result.Unsigned, result.Kept, dir
 	for _, f := range result.Unsigned {
 		if f.Code == verdict.TeardownIncomplete {
-			fmt.Fprintf(cmd.ErrOrStderr(), "The verdict stands, but part of the environment was left behind: %s\n", progress.OneLine(f.Sentence()))
+			fmt.Fprintf(cmd.ErrOrStderr(), "The verdict stands, but part of the environment was left behind: %s\n", redact.Line(f.Sentence()))
 		}
 	}
 	if held, err := machine.Lookup(result.Run); err == nil {
@@ -68,7 +69,7 @@ func (o *output) print(cmd *cobra.Command, s api.Summary) error {
 	for _, stage := range s.Stages {
 		printFindings(out, string(stage.Name), stage.Findings)
 		if len(stage.FailedTests) > 0 {
-			fmt.Fprintf(out, "  failed tests: %s\n", progress.OneLine(strings.Join(stage.FailedTests, ", ")))
+			fmt.Fprintf(out, "  failed tests: %s\n", redact.Line(strings.Join(stage.FailedTests, ", ")))
 		}
 	}
 	for _, scenario := range s.Scenarios {
@@ -94,7 +95,7 @@ func printFindings(out io.Writer, where string, findings verdict.Findings) {
 		fmt.Fprintf(out, "%s %s\n", progress.Mark(findings.Verdict().String()), where)
 	}
 	for _, f := range findings {
-		fmt.Fprintf(out, "  %s [%s]\n", progress.OneLine(f.Sentence()), f.Code)
+		fmt.Fprintf(out, "  %s [%s]\n", redact.Line(f.Sentence()), f.Code)
 	}
 }
 

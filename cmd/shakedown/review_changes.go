@@ -8,6 +8,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
@@ -81,5 +82,5 @@ func (r *review) showDiff(lock contract.Lock) {
 		}
 	}
 	r.say("")
-	r.say("%s: %d weaker, %d for you to judge, %d stricter.", counted(len(changes), "change"), count[contract.Weaker], count[contract.Unclear], count[contract.Stricter])
+	r.say("%s: %d weaker, %d for you to judge, %d stricter.", report.Plural(len(changes), "change"), count[contract.Weaker], count[contract.Unclear], count[contract.Stricter])
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
@@ -119,7 +120,7 @@ torn down. With no RUN, there must be exactly one in progress.`,
 				}
 				result, err := follow(cmd, s, listing.Handle, false)
 				if err == nil {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s ended %s\n", listing.Run, progress.OneLine(result.Headline))
+					fmt.Fprintf(cmd.OutOrStdout(), "%s ended %s\n", listing.Run, redact.Line(result.Headline))
 				}
 				return undecided(err)
 			})

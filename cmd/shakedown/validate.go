@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -35,7 +35,7 @@ the others. It lists every problem with its file, line, cause and remedy, and th
 			problems, invalid := errors.AsType[scenarios.Problems](err)
 			switch {
 			case asJSON && invalid:
-				return errors.Join(printValidation(cmd, validation{Problems: problems}), exitError{code: exitUsage})
+				return errors.Join(printJSON(cmd.OutOrStdout(), validation{Problems: problems}), exitError{code: exitUsage})
 			case err != nil:
 				return explainLoad(cmd, err)
 			case asJSON:
@@ -43,22 +43,15 @@ the others. It lists every problem with its file, line, cause and remedy, and th
 				for _, scenario := range loaded.Scenarios {
 					result.Scenarios = append(result.Scenarios, scenario.Name)
 				}
-				return printValidation(cmd, result)
+				return printJSON(cmd.OutOrStdout(), result)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %s, %s\ncontract %s\n", loaded.Project.Name,
-				counted(len(loaded.Scenarios), "scenario"), counted(len(loaded.Objects), "object"), loaded.Contract.Digest())
+				report.Plural(len(loaded.Scenarios), "scenario"), report.Plural(len(loaded.Objects), "object"), loaded.Contract.Digest())
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
-}
-
-func printValidation(cmd *cobra.Command, result validation) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
 }
 
 // projectRoot takes the optional REPO argument, which may also name the project file.
@@ -79,12 +72,5 @@ func explainLoad(cmd *cobra.Command, err error) error {
 		return undecided(err)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), problems)
-	return errors.New(counted(len(problems), "problem"))
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return errors.New(report.Plural(len(problems), "problem"))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
-	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/model/redact"
 )
 
 func verifyCommand() *cobra.Command {
@@ -106,15 +106,15 @@ func (v verification) print(cmd *cobra.Command, asJSON bool) (err error) {
 	case asJSON:
 		err = printJSON(out, v)
 	case v.Qualifies:
-		fmt.Fprintf(out, "qualifies: %s at %s, run %s, contract reviewed by %s\n", v.Project, v.Commit, v.Run, progress.OneLine(v.Reviewer))
+		fmt.Fprintf(out, "qualifies: %s at %s, run %s, contract reviewed by %s\n", v.Project, v.Commit, v.Run, redact.Line(v.Reviewer))
 	default:
 		fmt.Fprintln(out, "does not qualify:")
 		for _, objection := range v.Objections {
-			fmt.Fprintln(out, " ", progress.OneLine(objection))
+			fmt.Fprintln(out, " ", redact.Line(objection))
 		}
 	}
 	if !asJSON && v.EvidenceVersion > 0 {
-		fmt.Fprintln(out, cmp.Or(v.Note, "Judged by Shakedown "+progress.OneLine(v.JudgedBy)+"."))
+		fmt.Fprintln(out, cmp.Or(v.Note, "Judged by Shakedown "+redact.Line(v.JudgedBy)+"."))
 	}
 	if !v.Qualifies {
 		return exitError{code: exitFailed, cause: err}

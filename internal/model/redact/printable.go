@@ -36,3 +36,11 @@ func Printable(text string) string {
 
 // Line is Printable for text that must not start a line, and so pass for one of ours.
 func Line(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
+
+// Shorten cuts text to at most limit characters, and marks a cut with an ellipsis.
+func Shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return text
+}

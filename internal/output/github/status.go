@@ -1,8 +1,8 @@
 package github
 
 import (
-	"fmt"
 	"path"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
@@ -46,14 +46,11 @@ func Final(run evidence.Run, about judge.Demands, link string) Status {
 
 // describe fits text to GitHub, which refuses a long description and one with four-byte characters.
 func describe(text string) string {
-	line := []rune(redact.Line(text))
-	for i, r := range line {
+	line := strings.Map(func(r rune) rune {
 		if r > 0xffff {
-			line[i] = '\ufffd'
+			return '\ufffd'
 		}
-	}
-	if len(line) > maxDescription {
-		return fmt.Sprintf("%.*s…", maxDescription-1, string(line))
-	}
-	return string(line)
+		return r
+	}, redact.Line(text))
+	return redact.Shorten(line, maxDescription)
 }

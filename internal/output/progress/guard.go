@@ -31,5 +31,5 @@ func unguarded(out io.Writer) io.Writer {
 // Conclude writes the line that gives a verdict, in its colour.
 func Conclude(out io.Writer, v verdict.Verdict, format string, args ...any) {
 	out = unguarded(out)
-	fmt.Fprintf(out, "%s: %s\n", PaletteFor(out).State(v.String()), OneLine(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(out, "%s: %s\n", PaletteFor(out).State(v.String()), redact.Line(fmt.Sprintf(format, args...)))
 }

@@ -97,7 +97,7 @@ func (d *Display) Clear() {
 }
 
 func (d *Display) line(r row, now time.Time) string {
-	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(OneLine(r.State)))
+	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(redact.Line(r.State)))
 	if d.size != nil {
 		text = Mark(r.State) + " " + text
 	}
@@ -105,14 +105,11 @@ func (d *Display) line(r row, now time.Time) string {
 		text += fmt.Sprintf(" %.1fs", max(0, now.Sub(r.since).Seconds()))
 	}
 	if r.Detail != "" {
-		text += "  " + OneLine(r.Detail)
+		text += "  " + redact.Line(r.Detail)
 	}
 	return text
 }
 
 func name(e api.Event) string {
-	return OneLine(string(e.Stage) + " " + e.Experiment)
+	return redact.Line(string(e.Stage) + " " + e.Experiment)
 }
-
-// OneLine keeps a user's text from steering the terminal, or passing for a line of ours.
-func OneLine(text string) string { return redact.Line(text) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -23,7 +24,7 @@ const briefRules = `Rules
 // Brief is what a coding agent is told after a failed run.
 func Brief(run evidence.Run) string {
 	var d document
-	d.linef("Shakedown ran %s at commit %s. %s.", clip(run.Project, maxCell), line(short(run.Commit)), title(run))
+	d.linef("Shakedown ran %s at commit %s. %s.", clip(run.Project, maxCell), redact.Line(short(run.Commit)), title(run))
 	for _, c := range caveats(run) {
 		d.linef("%s. %s", c.Name, c.Meaning)
 	}
@@ -33,7 +34,7 @@ func Brief(run evidence.Run) string {
 		}
 		d.blockf("Stage %s: %s", s.Name, s.Status)
 		list(&d, "Findings", s.Findings, verdict.Finding.Error)
-		list(&d, "Failed tests", s.FailedTests, line)
+		list(&d, "Failed tests", s.FailedTests, redact.Line)
 	}
 	// An agent can mend only what failed. What was inconclusive matters where nothing did.
 	all := entries(run)
@@ -74,7 +75,7 @@ func (d *document) briefScenario(e entry) {
 	// A long story keeps both ends: how the fault landed, and how things were left.
 	if cut := len(moments) - maxMoments; cut > 0 {
 		moments = slices.Replace(moments, maxMoments/2, maxMoments/2+cut,
-			moment{At: moments[maxMoments/2].At, Event: "(" + plural(cut, "line") + " left out)"})
+			moment{At: moments[maxMoments/2].At, Event: "(" + Plural(cut, "line") + " left out)"})
 	}
 	for _, m := range moments {
 		var changed []string

@@ -56,7 +56,7 @@ type junitNote struct {
 // the contract's scenarios. Only what passed is a bare case.
 func JUnit(run evidence.Run) ([]byte, error) {
 	suite := junitSuite{
-		Name: line("shakedown " + run.Project),
+		Name: redact.Line("shakedown " + run.Project),
 		Time: seconds(between(run.Started, run.Ended)),
 		Properties: []junitProperty{
 			{"run", run.ID}, {"commit", run.Commit}, {"source", string(run.Source)},
@@ -85,7 +85,7 @@ func JUnit(run evidence.Run) ([]byte, error) {
 }
 
 func (s *junitSuite) add(class, name string, result status, took time.Duration, why junitNote) {
-	c := junitCase{Class: "shakedown." + class, Name: line(name), Time: seconds(took)}
+	c := junitCase{Class: "shakedown." + class, Name: redact.Line(name), Time: seconds(took)}
 	switch result {
 	case passed:
 	case failed:
@@ -112,13 +112,13 @@ func note(result status, findings verdict.Findings, context ...string) junitNote
 		}
 		text = append(text, g.Code.NextStep())
 	}
-	return junitNote{line(cmp.Or(message, result.String())), lines(append(text, context...))}
+	return junitNote{redact.Line(cmp.Or(message, result.String())), lines(append(text, context...))}
 }
 
 func lines(texts []string) string {
 	var d document
 	for _, text := range texts {
-		d.linef("%s", line(text))
+		d.linef("%s", redact.Line(text))
 	}
 	return strings.TrimSpace(d.String())
 }

@@ -150,7 +150,7 @@ func segments(name string, snapshots []evidence.Snapshot) []segment {
 // label is a value in few characters. The whole of it is in the list of changes.
 func label(value field.Value) string {
 	if items, isList := value.Items(); isList && len(value.String()) > 20 {
-		return plural(len(items), "item")
+		return Plural(len(items), "item")
 	}
 	return clip(value.Text(), 20)
 }

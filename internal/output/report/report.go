@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -36,9 +37,9 @@ func Headline(run evidence.Run) string {
 	case qualifies(run):
 		return "qualifies: " + tally(entries(run))
 	case run.Outcome.Verdict == verdict.Passed:
-		return line("passed, but does not qualify: " + whyNot(run)[0])
+		return redact.Line("passed, but does not qualify: " + whyNot(run)[0])
 	}
-	return line(run.Outcome.Verdict.String() + ": " + cmp.Or(FirstFinding(run), whyNot(run)[0]))
+	return redact.Line(run.Outcome.Verdict.String() + ": " + cmp.Or(FirstFinding(run), whyNot(run)[0]))
 }
 
 // FirstFinding is the run's worst finding as one line of plain text, or empty where there is none so far.
@@ -47,7 +48,7 @@ func FirstFinding(run evidence.Run) string {
 	if len(all) == 0 {
 		return ""
 	}
-	return line(all[0].Where + ": " + cmp.Or(all[0].Sentence(), string(all[0].Code)))
+	return redact.Line(all[0].Where + ": " + cmp.Or(all[0].Sentence(), string(all[0].Code)))
 }
 
 func qualifies(run evidence.Run) bool {

@@ -160,7 +160,7 @@ func tally(all []entry) string {
 	for _, e := range all {
 		counts[e.Status]++
 	}
-	parts := []string{fmt.Sprintf("%d of %s passed", counts[passed], plural(len(all), "scenario"))}
+	parts := []string{fmt.Sprintf("%d of %s passed", counts[passed], Plural(len(all), "scenario"))}
 	for _, s := range []status{failed, refused, inconclusive, notRun, notChosen} {
 		if counts[s] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[s], s))

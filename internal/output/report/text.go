@@ -12,17 +12,8 @@ import (
 
 const hashNote = "A value written as # and 12 hex digits is a keyed hash of a string from the application: equal hashes mean equal strings."
 
-// line keeps text from starting a line of its own, moving a terminal's cursor or turning its neighbours around.
-func line(text string) string { return redact.Line(text) }
-
 // clip is a line of at most limit characters.
-func clip(text string, limit int) string {
-	text = line(text)
-	if utf8.RuneCountInString(text) > limit {
-		return fmt.Sprintf("%.*s…", limit-1, text)
-	}
-	return text
-}
+func clip(text string, limit int) string { return redact.Shorten(redact.Line(text), limit) }
 
 func capital(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
@@ -32,7 +23,8 @@ func capital(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
-func plural(n int, noun string) string {
+// Plural writes a count with its noun: "1 scenario", "2 scenarios".
+func Plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

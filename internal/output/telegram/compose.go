@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -33,7 +34,7 @@ type Update struct {
 	Subject string             `json:"subject,omitempty"`
 	Run     string             `json:"run,omitempty"`
 	Stage   evidence.StageName `json:"stage,omitempty"`
-	Counts  Counts             `json:"counts,omitzero"`
+	Counts  api.Counts         `json:"counts,omitzero"`
 	// Violation is the first finding so far.
 	Violation string        `json:"violation,omitempty"`
 	Elapsed   time.Duration `json:"elapsed,omitempty"`
@@ -46,14 +47,6 @@ type Update struct {
 	// Attempt counts from 1 in a fix loop, which may make Attempts of them.
 	Attempt  int `json:"attempt,omitempty"`
 	Attempts int `json:"attempts,omitempty"`
-}
-
-// Counts are numbers of scenarios.
-type Counts struct {
-	Total        int `json:"total"`
-	Passed       int `json:"passed"`
-	Failed       int `json:"failed"`
-	Inconclusive int `json:"inconclusive"`
 }
 
 // Each part has a bound of its own, in characters, so that a long one never pushes out the others.
@@ -87,7 +80,7 @@ func Compose(u Update) string {
 		add("Stage: %s", text(string(u.Stage), maxName))
 	}
 	if u.Counts.Total > 0 {
-		add("Scenarios: %s", u.Counts.words(u.Moment == End))
+		add("Scenarios: %s", tally(u.Counts, u.Moment == End))
 	}
 	if u.Violation != "" {
 		add("First violation: %s", code(u.Violation, maxSentence))
@@ -135,7 +128,7 @@ func (u Update) news() (icon, words string) {
 	return "❓", "Inconclusive"
 }
 
-func (c Counts) words(ended bool) string {
+func tally(c api.Counts, ended bool) string {
 	rest := c.Total - c.Passed - c.Failed - c.Inconclusive
 	if rest == c.Total && !ended {
 		return fmt.Sprintf("%d to go", rest)
@@ -174,9 +167,5 @@ func code(s string, limit int) string { return "<code>" + text(s, limit) + "</co
 
 // text makes one bounded line. It cuts before it escapes, so that no entity is cut in two.
 func text(s string, limit int) string {
-	line := []rune(redact.Line(s))
-	if len(line) > limit {
-		line = append(line[:limit-1], '…')
-	}
-	return html.EscapeString(string(line))
+	return html.EscapeString(redact.Shorten(redact.Line(s), limit))
 }

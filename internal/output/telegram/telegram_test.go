@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telegram"
@@ -36,7 +37,7 @@ func deliver(t *testing.T, u telegram.Update) telegramtest.Message {
 func TestProgressMessage(t *testing.T) {
 	got := deliver(t, telegram.Update{
 		Moment: telegram.Progress, Project: "courier", Commit: "3f9c2ab17d0e55", Subject: "Retry lost calls",
-		Stage: evidence.Chaos, Counts: telegram.Counts{Total: 9, Passed: 4, Failed: 1}, Attempt: 2, Attempts: 3,
+		Stage: evidence.Chaos, Counts: api.Counts{Total: 9, Passed: 4, Failed: 1}, Attempt: 2, Attempts: 3,
 		Violation: "response-lost: retries: want at most 2, got 5", Elapsed: 20 * time.Minute,
 		Link: "http://localhost:8233/run?a=1&b=2",
 	}).Text
@@ -62,7 +63,7 @@ func TestEachMomentSaysItsNews(t *testing.T) {
 		"Failed":                       {Moment: telegram.End, Verdict: verdict.Failed, Qualifies: true},
 		"Refused":                      {Moment: telegram.End, Verdict: verdict.Refused},
 		"Inconclusive":                 {Moment: telegram.End},
-		"0 of 2 passed, 2 not run":     {Moment: telegram.End, Counts: telegram.Counts{Total: 2}},
+		"0 of 2 passed, 2 not run":     {Moment: telegram.End, Counts: api.Counts{Total: 2}},
 		"Took: 1 h 5 min":              {Moment: telegram.End, Elapsed: 65 * time.Minute},
 		"shakedown recover r1":         {Moment: telegram.RollbackFailed, Run: "r1"},
 		"Needs a person":               {Moment: telegram.NeedsPerson},
@@ -85,7 +86,7 @@ func TestLongestMessageFitsAndKeepsItsLink(t *testing.T) {
 		long, link := strings.Repeat(filler, 9000), "http://localhost/"+strings.Repeat("a", 780)
 		got := deliver(t, telegram.Update{
 			Moment: telegram.RollbackFailed, Project: long, Commit: long, Subject: long, Run: long, Stage: evidence.StageName(long),
-			Violation: long, Reason: long, Link: link, Elapsed: time.Hour, Attempt: 1, Counts: telegram.Counts{Total: 200, Failed: 9},
+			Violation: long, Reason: long, Link: link, Elapsed: time.Hour, Attempt: 1, Counts: api.Counts{Total: 200, Failed: 9},
 		})
 		if !strings.HasSuffix(got.Text, link) {
 			t.Errorf("the link was lost from %q", got.Text)

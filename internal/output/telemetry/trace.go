@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -34,12 +33,6 @@ var propagator = propagation.TraceContext{}
 // Tracer makes Shakedown's spans. Without a collector it makes none, and still passes a parent's context on.
 func Tracer() trace.Tracer { return otel.Tracer(scope) }
 
-// RecordSpan adds a span that is already over, as a child of the context's.
-func RecordSpan(ctx context.Context, name string, start, end time.Time, attributes ...attribute.KeyValue) {
-	_, span := Tracer().Start(ctx, name, trace.WithTimestamp(start), trace.WithAttributes(attributes...))
-	span.End(trace.WithTimestamp(end))
-}
-
 // RecordFault adds a span for the fault's window in the scenario's experiment, and one for its
 // control's. A window is recorded afterwards because it opens and closes in different activities.
 func RecordFault(ctx context.Context, s evidence.Scenario) {
@@ -56,9 +49,10 @@ func RecordFault(ctx context.Context, s evidence.Scenario) {
 			closed = e.Marks[len(e.Marks)-1]
 		}
 		kind := string(s.Rules.Fault.Kind)
-		RecordSpan(ctx, "fault "+kind, e.Started.Add(opened.At.Std()), e.Started.Add(closed.At.Std()),
+		_, span := Tracer().Start(ctx, "fault "+kind, trace.WithTimestamp(e.Started.Add(opened.At.Std())), trace.WithAttributes(
 			scenarioKey.String(s.Rules.Name), kindKey.String(kind),
-			controlKey.Bool(e == s.Control), restoredKey.Bool(e.Restoration != nil))
+			controlKey.Bool(e == s.Control), restoredKey.Bool(e.Restoration != nil)))
+		span.End(trace.WithTimestamp(e.Started.Add(closed.At.Std())))
 	}
 }
 
