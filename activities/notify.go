@@ -19,7 +19,7 @@ func (a *Activities) Notify(ctx context.Context, update telegram.Update) error {
 	if err != nil {
 		return permanent(errors.New("the worker's settings cannot be read"))
 	}
-	sender, err := settings.Telegram.Sender()
+	sender, err := telegram.FromSettings(settings.Telegram)
 	if err != nil {
 		return permanent(err)
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
-	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -39,7 +39,7 @@ type Request struct {
 
 // Built is an image in the cache.
 type Built struct {
-	cluster.Image
+	manifest.Image
 	Repository string `json:"repository"`
 	// Digest is that of the manifest: the registry's for a ref, and otherwise the one in the tarball.
 	Digest string `json:"digest"`

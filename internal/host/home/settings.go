@@ -19,7 +19,6 @@ import (
 	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
-	"github.com/shakedown/shakedown/internal/output/telegram"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -86,15 +85,6 @@ type Telegram struct {
 
 // Interval is the time between updates.
 func (t Telegram) Interval() time.Duration { return cmp.Or(t.Every.Std(), 10*time.Minute) }
-
-// Sender reads the token.
-func (t Telegram) Sender() (*telegram.Sender, error) {
-	token, err := t.Token.Read()
-	if err != nil {
-		return nil, fmt.Errorf("read the Telegram token: %w", err)
-	}
-	return telegram.New(telegram.Config{Token: token, Chat: t.Chat, BaseURL: t.API})
-}
 
 // GitHub configures webhooks and commit statuses.
 type GitHub struct {

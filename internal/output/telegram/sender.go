@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-telegram/bot"
 	"github.com/go-telegram/bot/models"
+
+	"github.com/shakedown/shakedown/internal/host/home"
 )
 
 const sendTimeout = 15 * time.Second
@@ -68,6 +70,15 @@ func New(config Config) (*Sender, error) {
 	s := &Sender{bot: client, secret: token[1]}
 	s.chat.Store(&config.Chat)
 	return s, nil
+}
+
+// FromSettings makes a sender from the operator's settings, and reads the token that they name.
+func FromSettings(settings home.Telegram) (*Sender, error) {
+	token, err := settings.Token.Read()
+	if err != nil {
+		return nil, fmt.Errorf("read the Telegram token: %w", err)
+	}
+	return New(Config{Token: token, Chat: settings.Chat, BaseURL: settings.API})
 }
 
 // Send makes one attempt to deliver the update. Waiting and trying again are left to the caller.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/output/telegram"
 )
 
 func (r Request) signingKey() Check {
@@ -76,7 +77,7 @@ func (r Request) telegram(ctx context.Context, settings home.Telegram) Check {
 	} else if settings == (home.Telegram{}) {
 		return ok(name, "not set up, so no messages are sent")
 	}
-	sender, err := settings.Sender()
+	sender, err := telegram.FromSettings(settings)
 	if err == nil && r.Notify {
 		err = sender.SendTest(ctx)
 	}
