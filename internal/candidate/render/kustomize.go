@@ -166,7 +166,7 @@ func (d *guardedDisk) screenConfig(dir, config string) error {
 	if err != nil {
 		return err
 	}
-	text, problems := yamlText(name, content)
+	text, problems := strictyaml.SafeText(name, content)
 	if problems != nil {
 		return problems
 	}

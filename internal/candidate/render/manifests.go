@@ -49,22 +49,13 @@ func manifests(files *worktree.Tree, name string) ([]manifest.Object, error) {
 
 // Parse reads a file of manifests, which may hold several documents, empty ones and Lists.
 func Parse(file string, raw []byte) ([]manifest.Object, strictyaml.Problems) {
-	text, problems := yamlText(file, raw)
+	text, problems := strictyaml.SafeText(file, raw)
 	var objects []manifest.Object
 	for _, doc := range split(text) {
 		found, wrong := doc.objects(file)
 		objects, problems = append(objects, found...), append(problems, wrong...)
 	}
 	return objects, problems
-}
-
-// yamlText returns a file's text only if it is safe to parse.
-func yamlText(file string, raw []byte) ([]byte, strictyaml.Problems) {
-	text, problems := strictyaml.Text(file, raw)
-	if problems = append(problems, strictyaml.CheckAliases(file, text)...); problems != nil {
-		return nil, problems
-	}
-	return text, nil
 }
 
 // A section is one YAML document, and the line where it begins.
@@ -139,7 +130,7 @@ func explain(files *worktree.Tree, name string, failure error) error {
 	if err != nil || !strings.Contains(failure.Error(), "yaml: ") {
 		return failure
 	}
-	text, problems := yamlText(name, raw)
+	text, problems := strictyaml.SafeText(name, raw)
 	if problems != nil {
 		return problems
 	}

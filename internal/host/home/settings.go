@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
@@ -160,8 +158,10 @@ func (h Home) Settings() (Settings, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Settings{}, err
 	}
-	if text, err = oneDocument(h.SettingsPath(), text); err != nil {
-		return Settings{}, err
+	text, problems := strictyaml.OneDocument(h.SettingsPath(), text)
+	if problems != nil {
+		// The error must not be Problems, which stands for a mistake in the candidate's files.
+		return Settings{}, errors.New(problems.Error())
 	}
 	var s Settings
 	err = yaml.UnmarshalWithOptions(text, &s, yaml.Strict())
@@ -176,26 +176,6 @@ func (h Home) Settings() (Settings, error) {
 	}
 	s.Version = settingsVersion
 	return s, nil
-}
-
-// oneDocument returns the text of a file that the YAML library would read whole. Its error is not
-// document.Problems, which stands for a mistake in the candidate's files.
-func oneDocument(path string, raw []byte) ([]byte, error) {
-	text, problems := strictyaml.Text(path, raw)
-	if problems = append(problems, strictyaml.CheckAliases(path, text)...); problems != nil {
-		return nil, errors.New(problems.Error())
-	}
-	file, err := parser.ParseBytes(text, 0)
-	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-		return nil, errors.New(strictyaml.Syntax(path, text, located.GetToken().Position.Line, located.GetMessage()).Error())
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	filled := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
-	if len(filled) > 1 {
-		return nil, fmt.Errorf("%s:%d: a second YAML document begins here, and would be ignored; remove the --- line", path, filled[1].Body.GetToken().Position.Line)
-	}
-	return text, nil
 }
 
 // Trust adds a reviewer to the operator's file, and keeps its comments.

@@ -33,6 +33,15 @@ func Text(file string, raw []byte) ([]byte, Problems) {
 	return text, nil
 }
 
+// SafeText is Text for a file that another YAML library will decode. It also applies CheckAliases.
+func SafeText(file string, raw []byte) ([]byte, Problems) {
+	text, problems := Text(file, raw)
+	if problems = append(problems, CheckAliases(file, text)...); problems != nil {
+		return nil, problems
+	}
+	return text, nil
+}
+
 func foreignEncoding(raw []byte) string {
 	switch {
 	case bytes.HasPrefix(raw, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(raw, []byte("\x00\x00\xfe\xff")):

@@ -23,23 +23,49 @@ func (b *builder) yaml(text []byte) (root *node, fatal Problems) {
 	if fatal = b.screen(tokens); fatal != nil {
 		return nil, fatal
 	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		return nil, b.syntax(err, text)
+	bodies, fatal := documents(b.file, text, tokens, parser.AllowDuplicateMapKey())
+	if fatal != nil {
+		return nil, fatal
 	}
 	root = plain("", 1)
-	for _, doc := range file.Docs {
-		if _, isDirective := doc.Body.(*ast.DirectiveNode); isDirective || doc.Body == nil {
-			continue
-		}
+	for _, body := range bodies {
 		if root.kind != nullKind {
-			return nil, Fail(b.file, lineOf(doc.Body), "a second document begins here; give each its own file")
+			return nil, Fail(b.file, lineOf(body), "a second document begins here; give each its own file")
 		}
-		if root, fatal = b.convert(doc.Body); fatal != nil {
+		if root, fatal = b.convert(body); fatal != nil {
 			return nil, fatal
 		}
 	}
 	return root, nil
+}
+
+// documents parses the tokens of a file's text, and returns the body of each document that has one.
+func documents(file string, text []byte, tokens token.Tokens, options ...parser.Option) (bodies []ast.Node, fatal Problems) {
+	parsed, err := parser.Parse(tokens, 0, options...)
+	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
+		return nil, Syntax(file, text, located.GetToken().Position.Line, located.GetMessage())
+	} else if err != nil {
+		return nil, Syntax(file, text, 1, err.Error())
+	}
+	for _, doc := range parsed.Docs {
+		if doc.Body != nil && doc.Body.Type() != ast.DirectiveType {
+			bodies = append(bodies, doc.Body)
+		}
+	}
+	return bodies, nil
+}
+
+// OneDocument is SafeText for a file that must hold at most one YAML document, with no syntax error.
+func OneDocument(file string, raw []byte) ([]byte, Problems) {
+	text, problems := SafeText(file, raw)
+	if problems != nil {
+		return nil, problems
+	}
+	bodies, problems := documents(file, text, lexer.Tokenize(string(text)))
+	if len(bodies) > 1 {
+		return nil, Fail(file, lineOf(bodies[1]), "a second YAML document begins here, and would be ignored; remove the --- line")
+	}
+	return text, problems
 }
 
 // screen refuses what the parser would take long over, or would misreport.
@@ -73,14 +99,6 @@ func (b *builder) screen(tokens token.Tokens) Problems {
 		}
 	}
 	return nil
-}
-
-func (b *builder) syntax(err error, text []byte) Problems {
-	line, cause := 1, err.Error()
-	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-		line, cause = located.GetToken().Position.Line, located.GetMessage()
-	}
-	return Syntax(b.file, text, line, cause)
 }
 
 func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
