@@ -28,11 +28,12 @@ type loopView struct {
 
 func (v *loopView) sayOnce(format string, args ...any) (first bool) {
 	line := fmt.Sprintf(format, args...)
-	if first = !v.said[line]; first {
-		v.said[line] = true
-		v.display.Say("%s", line)
+	if v.said[line] {
+		return false
 	}
-	return first
+	v.said[line] = true
+	v.display.Say("%s", line)
+	return true
 }
 
 func (v *loopView) show(ctx context.Context, loop fixloop.Result) {
@@ -84,7 +85,8 @@ func (v *loopView) showRun(ctx context.Context, run fixloop.Run) {
 	// Events that cannot be had now come with the next snapshot, or else are in the run's report.
 	status, _ := v.starter.Status(ctx, starter.Handle{WorkflowID: run.WorkflowID, Execution: run.Execution}, seen)
 	v.display.Show(status.Events)
-	if v.seen[run.WorkflowID] += len(status.Events); run.Ended {
+	v.seen[run.WorkflowID] += len(status.Events)
+	if run.Ended {
 		v.seen[run.WorkflowID] = -1
 		v.display.Say("Run %s %s", run.Run, redact.Line(run.Headline))
 	}

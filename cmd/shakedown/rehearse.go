@@ -128,9 +128,9 @@ func realRun(path, projectName string) (evidence.Run, error) {
 	if err != nil {
 		return evidence.Run{}, fmt.Errorf("%w; name the --out directory of a run", err)
 	}
-	key, err := os.ReadFile(filepath.Join(filepath.Dir(path), "signer.pub"))
+	key, err := os.ReadFile(filepath.Join(filepath.Dir(path), signerFile))
 	if h, homeErr := home.Find(); err != nil && homeErr == nil {
-		key, err = os.ReadFile(h.Path("keys", "signer.pub"))
+		key, err = os.ReadFile(h.Path("keys", signerFile))
 	}
 	if err != nil {
 		return evidence.Run{}, fmt.Errorf("%w; keep the run's signer.pub beside its evidence", err)

@@ -21,6 +21,7 @@ func (r *review) say(format string, args ...any) {
 func (r *review) showChanges() int {
 	name := r.loaded.Project.Name
 	lock, err := contract.ParseLock(r.loaded.Lock)
+	signer := reviewkey.Key{Public: lock.Signer}
 	// Only a lock that a reviewer signed can say what was reviewed: a forged one would hide the changes.
 	switch {
 	case r.loaded.Lock == nil:
@@ -30,7 +31,7 @@ func (r *review) showChanges() int {
 	case lock.Project != name:
 		r.say("%s belongs to the project %s. Read the whole contract.", contract.LockFile, lock.Project)
 		lock.Serial = 0
-	case !r.isTrusted(reviewkey.Key{Public: lock.Signer}) && (reviewkey.Key{Public: lock.Signer}).Line() != r.keyLine():
+	case !r.isTrusted(signer) && (r.key.Public == nil || r.key.Line() != signer.Line()):
 		r.say("%s is signed with the key %s, which is not trusted here. Read the whole contract.", contract.LockFile, ssh.FingerprintSHA256(lock.Signer))
 	default:
 		if lock.Serial < r.oldest {
@@ -41,13 +42,6 @@ func (r *review) showChanges() int {
 	}
 	r.showWhole()
 	return lock.Serial
-}
-
-func (r *review) keyLine() string {
-	if r.key.Public == nil {
-		return ""
-	}
-	return r.key.Line()
 }
 
 func (r *review) showWhole() {

@@ -1,6 +1,7 @@
 package fixloop
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,13 +19,15 @@ func Verify(run evidence.Run, commit string) Verification {
 		exam.Objections = exam.Objections[:min(len(exam.Objections), 3)]
 	}
 	for _, s := range run.Scenarios {
-		// What fails with no fault is the simpler thing to repeat, and may be the cause of the rest.
-		if s.Judgement.Verdict == verdict.Failed && s.Rules.Fault == nil {
+		if s.Judgement.Verdict != verdict.Failed {
+			continue
+		}
+		// A failure with no fault is the simplest to repeat, and may be the cause of the others.
+		if s.Rules.Fault == nil {
 			exam.Failed = s.Rules.Name
 			break
-		} else if s.Judgement.Verdict == verdict.Failed && exam.Failed == "" {
-			exam.Failed = s.Rules.Name
 		}
+		exam.Failed = cmp.Or(exam.Failed, s.Rules.Name)
 	}
 	return exam
 }

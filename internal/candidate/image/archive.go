@@ -54,7 +54,8 @@ func (c cache) storeArchive(ctx context.Context, name string) (Built, error) {
 	defer func() { _ = file.Close() }()
 	plain := file
 	magic := make([]byte, len(zstdMagic))
-	if _, _ = file.ReadAt(magic, 0); bytes.HasPrefix(magic, gzipMagic) || bytes.Equal(magic, zstdMagic) {
+	_, _ = file.ReadAt(magic, 0)
+	if bytes.HasPrefix(magic, gzipMagic) || bytes.Equal(magic, zstdMagic) {
 		if plain, err = os.CreateTemp(c.dir, "partial-"); err != nil {
 			return Built{}, err
 		}
@@ -183,7 +184,8 @@ func (a archive) ociEntries(name, arch string, budget *int) ([]dockerEntry, erro
 	var entries []dockerEntry
 	seen := map[v1.Hash]bool{}
 	for _, child := range index.Manifests {
-		if *budget--; *budget < 0 {
+		*budget--
+		if *budget < 0 {
 			return nil, malformedf("the tarball's index has too many entries")
 		}
 		if p := child.Platform; seen[child.Digest] || p != nil && (p.OS != "linux" || p.Architecture != arch) {

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -121,8 +122,5 @@ var separators = regexp.MustCompile(`[^a-z0-9]+`)
 func reference(repository, tag string) string {
 	name := separators.ReplaceAllString(strings.ToLower(repository), "-")
 	name = strings.Trim(name[max(0, len(name)-100):], "-")
-	if name == "" {
-		name = "image"
-	}
-	return "shakedown.local/" + name + ":" + tag
+	return "shakedown.local/" + cmp.Or(name, "image") + ":" + tag
 }

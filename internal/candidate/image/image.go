@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
@@ -59,7 +60,7 @@ func Build(ctx context.Context, r Request) (Built, error) {
 	if r.Log == nil {
 		r.Log = io.Discard
 	}
-	build, err := r.way()
+	build, err := r.builder()
 	if err != nil {
 		return Built{}, err
 	}
@@ -88,22 +89,22 @@ func Build(ctx context.Context, r Request) (Built, error) {
 
 type builder func(context.Context, Request, cache) (Built, error)
 
-func (r Request) way() (builder, error) {
-	var ways []builder
-	for setting, way := range map[*string]builder{
-		&r.Image.Go: buildGo, &r.Image.Command: buildCommand, &r.Image.Dockerfile: buildDockerfile, &r.Image.Ref: pull,
-	} {
-		if *setting != "" {
-			ways = append(ways, way)
-		}
-	}
-	if len(ways) != 1 {
+// builder picks the one way to make the image that its settings name.
+func (r Request) builder() (builder, error) {
+	chosen := slices.DeleteFunc([]string{r.Image.Go, r.Image.Command, r.Image.Dockerfile, r.Image.Ref}, func(setting string) bool { return setting == "" })
+	switch {
+	case len(chosen) != 1:
 		return nil, r.failed("give exactly one of go, command, dockerfile and ref")
-	}
-	if r.Sandbox == nil && r.Image.Go+r.Image.Command != "" {
+	case r.Image.Ref != "":
+		return pull, nil
+	case r.Image.Dockerfile != "":
+		return buildDockerfile, nil
+	case r.Sandbox == nil:
 		return nil, fmt.Errorf("image %s needs a sandbox", r.Repository)
+	case r.Image.Go != "":
+		return buildGo, nil
 	}
-	return ways[0], nil
+	return buildCommand, nil
 }
 
 func (r Request) failed(format string, args ...any) error {

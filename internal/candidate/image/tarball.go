@@ -50,7 +50,7 @@ func writeTarball(ctx context.Context, file *os.File, from source, reference, ar
 		return v1.Hash{}, malformedf("the image has %d layers, and its configuration lists %d", len(from.layers), len(config.RootFS.DiffIDs))
 	}
 
-	w := &tarballWriter{file: file}
+	w := &tarballWriter{file: file, sizes: map[v1.Hash]int64{}}
 	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: w.blob(types.OCIConfigJSON, from.config)}
 	entry := dockerEntry{Config: blobPath(manifest.Config.Digest), RepoTags: []string{reference}}
 	for i, open := range from.layers {
@@ -62,10 +62,10 @@ func writeTarball(ctx context.Context, file *os.File, from source, reference, ar
 		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: want, Size: size})
 		entry.Layers = append(entry.Layers, blobPath(want))
 	}
-	top := w.blob(manifest.MediaType, w.encode(json.Marshal(manifest)))
+	top := w.blob(manifest.MediaType, w.encode(manifest))
 	top.Annotations = map[string]string{"io.containerd.image.name": reference}
-	w.add("index.json", w.encode(json.Marshal(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{top}})))
-	w.add("manifest.json", w.encode(json.Marshal([]dockerEntry{entry})))
+	w.add("index.json", w.encode(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{top}}))
+	w.add("manifest.json", w.encode([]dockerEntry{entry}))
 	w.add("oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`))
 	w.write(make([]byte, 2*blockSize))
 	return top.Digest, w.err
@@ -92,7 +92,8 @@ func (w *tarballWriter) write(p []byte) {
 	}
 }
 
-func (w *tarballWriter) encode(data []byte, err error) []byte {
+func (w *tarballWriter) encode(document any) []byte {
+	data, err := json.Marshal(document)
 	w.err = errors.Join(w.err, err)
 	return data
 }
@@ -140,9 +141,6 @@ func (w *tarballWriter) layer(ctx context.Context, want v1.Hash, open func() (io
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != want.Hex {
 		return 0, malformedf("a layer does not have the digest %s, which the configuration gives it", want)
-	}
-	if w.sizes == nil {
-		w.sizes = map[v1.Hash]int64{}
 	}
 	w.sizes[want] = size
 	return size, nil

@@ -74,7 +74,8 @@ func (l *loader) load(ctx context.Context) error {
 		return strictyaml.Fail(file.name, 0, "%v", err)
 	}
 	l.Project, err = scenarios.ParseProject(file.name, file.text)
-	if l.collect(err); l.Project.Operations == nil && l.Project.Deploy.Sources == nil {
+	l.collect(err)
+	if l.Project.Operations == nil && l.Project.Deploy.Sources == nil {
 		return err
 	}
 	if err := l.render(ctx, file); err != nil {
@@ -110,7 +111,8 @@ func (l *loader) render(ctx context.Context, file *source) error {
 		if err != nil && !l.collect(err) {
 			file.fail(strictyaml.At("deploy", "sources").Item(i), err)
 		}
-		l.Objects, l.rendered = append(l.Objects, objects...), l.rendered && err == nil
+		l.Objects = append(l.Objects, objects...)
+		l.rendered = l.rendered && err == nil
 	}
 	l.readPatches(file, &l.Project)
 	if !l.rendered {
@@ -199,10 +201,7 @@ func (l *loader) scenarioFiles(project *source) []string {
 			found, listErr := l.files.Documents(match)
 			err, matched = errors.Join(err, listErr), matched || len(found) > 0
 			for _, name := range found {
-				if len(names) > MaxScenarios {
-					break
-				}
-				if !slices.Contains(names, name) {
+				if len(names) <= MaxScenarios && !slices.Contains(names, name) {
 					names = append(names, name)
 				}
 			}

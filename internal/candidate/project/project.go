@@ -46,12 +46,15 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 	}
 	// The project file's problems come first, since they may be the cause of the others.
 	own := slices.DeleteFunc(slices.Clone(l.problems), func(p strictyaml.Problem) bool { return p.File != scenarios.ProjectFile })
-	if err := slices.Concat(own, l.problems).Err(); err != nil && len(l.refusals) > 0 {
+	err = slices.Concat(own, l.problems).Err()
+	switch {
+	case err == nil:
+		return &l.Loaded, nil
+	case len(l.refusals) > 0:
 		return nil, Refused{Refusals: l.refusals, problems: err}
-	} else if err != nil {
-		return nil, err
 	}
-	return &l.Loaded, nil
+	return nil, err
+
 }
 
 // Refused is bad input that includes objects which may not be deployed. Unlike the text of a problem, a

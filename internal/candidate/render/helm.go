@@ -185,7 +185,8 @@ func numberWaves(hooks []manifest.Object, wave int) {
 		return cmp.Or(cmp.Compare(weightA, weightB), cmp.Compare(runsA, runsB), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	for i := range hooks {
-		if hooks[i].Wave = wave; hooks[i].MakesPods() {
+		hooks[i].Wave = wave
+		if hooks[i].MakesPods() {
 			wave++
 		}
 	}

@@ -58,7 +58,8 @@ func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []bui
 		if err != nil {
 			return nil, fmt.Errorf("read what kustomize made: %w", err)
 		}
-		if size += len(text); size > MaxSize {
+		size += len(text)
+		if size > MaxSize {
 			return nil, fmt.Errorf("the kustomization is over the limit of %d MiB of output; make it render less, or split it", MaxSize>>20)
 		}
 		objects = append(objects, builtObject{file, text})
@@ -100,7 +101,8 @@ func (d *guardedDisk) ReadFile(full string) ([]byte, error) {
 	}
 	d.last = name
 	d.input.Add(int64(len(content)))
-	if d.reads[name]++; d.reads[name] > maxReads {
+	d.reads[name]++
+	if d.reads[name] > maxReads {
 		return nil, d.refuse(strictyaml.Fail(name, 0, "the kustomization uses this file more than %d times; make its bases repeat less", maxReads))
 	}
 	if yamlName.MatchString(name) && hiddenSeparator.Match(content) {

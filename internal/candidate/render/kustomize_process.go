@@ -111,7 +111,8 @@ func enforceLimits(input *atomic.Int64) {
 	live, started := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Now()
 	for range time.Tick(5 * time.Millisecond) {
 		allowed := min(kustomizeMemory+kustomizeMemoryPerByte*input.Load(), memoryLimit)
-		if metrics.Read(live); live[0].Value.Uint64() > uint64(allowed) || time.Since(started) > timeLimit {
+		metrics.Read(live)
+		if live[0].Value.Uint64() > uint64(allowed) || time.Since(started) > timeLimit {
 			fmt.Fprintln(os.Stderr, "fatal error: out of memory or time")
 			os.Exit(1)
 		}

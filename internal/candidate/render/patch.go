@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,10 +93,7 @@ func selector(target scenarios.PatchTarget) (func(manifest.Object) bool, error) 
 	failures := []error{labelErr, annotationErr}
 	var patterns []*regexp.Regexp
 	for _, word := range []string{target.Group, target.Version, target.Kind, target.Name} {
-		if word == "" {
-			word = ".*"
-		}
-		pattern, err := regexp.Compile("^(?:" + word + ")$")
+		pattern, err := regexp.Compile("^(?:" + cmp.Or(word, ".*") + ")$")
 		patterns, failures = append(patterns, pattern), append(failures, err)
 	}
 	return func(o manifest.Object) bool {

@@ -77,7 +77,10 @@ func Instrument(objects []Object, plan Instrumentation) ([]Object, error) {
 		return nil, refusals[0].Finding()
 	}
 	wiring, _ := wire(objects, plan.Project)
-	in := instrumenter{Instrumentation: plan, detours: wiring.detours, policies: ownPolicies(objects), renamer: newRenamer(objects, plan)}
+	in := instrumenter{
+		Instrumentation: plan, detours: wiring.detours,
+		policies: decodeAll[networkingv1.NetworkPolicy](objects, "NetworkPolicy"), renamer: newRenamer(objects, plan),
+	}
 	instrumented := make([]Object, len(objects))
 	for i, o := range objects {
 		o.Unstructured = o.DeepCopy()

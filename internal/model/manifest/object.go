@@ -101,3 +101,17 @@ func containers(pod *corev1.PodSpec) []*corev1.Container {
 	}
 	return all
 }
+
+// decodeAll decodes the objects of one kind, and skips those that are not valid.
+func decodeAll[T any](objects []Object, kind string) []T {
+	var all []T
+	for _, o := range objects {
+		if !o.is(kind) {
+			continue
+		}
+		if typed, err := decode[T](o); err == nil {
+			all = append(all, typed)
+		}
+	}
+	return all
+}

@@ -84,19 +84,6 @@ func ungoverned(direction networkingv1.PolicyType) metav1.LabelSelector {
 	}}
 }
 
-func ownPolicies(objects Objects) []networkingv1.NetworkPolicy {
-	var policies []networkingv1.NetworkPolicy
-	for _, o := range objects {
-		if !o.is("NetworkPolicy") {
-			continue
-		}
-		if policy, err := decode[networkingv1.NetworkPolicy](o); err == nil {
-			policies = append(policies, policy)
-		}
-	}
-	return policies
-}
-
 // directions applies the API server's default.
 func directions(spec networkingv1.NetworkPolicySpec) []networkingv1.PolicyType {
 	switch {

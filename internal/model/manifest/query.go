@@ -20,7 +20,6 @@ type Objects []Object
 // A Workload is a Deployment, StatefulSet or DaemonSet.
 type Workload struct {
 	scenarios.Workload
-	File     string
 	Replicas int
 	Template corev1.PodTemplateSpec
 	// governor is the Service under which a StatefulSet's pods have names of their own.
@@ -38,7 +37,7 @@ func (objects Objects) Workloads() []Workload {
 		if err != nil {
 			continue
 		}
-		w := Workload{Workload: o.workload(), File: o.File, Replicas: 1, Template: template}
+		w := Workload{Workload: o.workload(), Replicas: 1, Template: template}
 		if replicas, found, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "replicas"); found {
 			w.Replicas = int(replicas)
 		}
@@ -88,7 +87,6 @@ func (w Workload) UsesEmptyDir() bool {
 // A Service is one of the application's Services.
 type Service struct {
 	Name     string
-	File     string
 	Headless bool
 	Selector map[string]string
 	Ports    []corev1.ServicePort
@@ -97,16 +95,8 @@ type Service struct {
 // Services lists the Services, in the order written.
 func (objects Objects) Services() []Service {
 	var services []Service
-	for _, o := range objects {
-		if !o.is("Service") {
-			continue
-		}
-		if s, err := decode[corev1.Service](o); err == nil {
-			services = append(services, Service{
-				Name: s.Name, File: o.File, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone,
-				Selector: s.Spec.Selector, Ports: s.Spec.Ports,
-			})
-		}
+	for _, s := range decodeAll[corev1.Service](objects, "Service") {
+		services = append(services, Service{Name: s.Name, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone, Selector: s.Spec.Selector, Ports: s.Spec.Ports})
 	}
 	return services
 }

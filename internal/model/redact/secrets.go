@@ -161,7 +161,8 @@ func occurrences(text, part string) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		for done := 0; ; done += len(part) {
 			i := strings.Index(text[done:], part)
-			if done += i; i < 0 || !yield(span{done, done + len(part)}) {
+			done += i
+			if i < 0 || !yield(span{done, done + len(part)}) {
 				return
 			}
 		}

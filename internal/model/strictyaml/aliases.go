@@ -47,7 +47,8 @@ func (e *expansion) text(text []byte) (line int) {
 		part := text[min(from, end[0]):end[0]]
 		var root yaml.Node
 		if yaml.Unmarshal(part, &root) == nil {
-			if e.size(&root); e.left < 0 {
+			e.size(&root)
+			if e.left < 0 {
 				return line + e.line
 			}
 		}

@@ -47,21 +47,13 @@ func (ps Problems) Err() error {
 	if len(ps) == 0 {
 		return nil
 	}
-	var unique Problems
-	seen, rank := map[Problem]bool{}, map[string]int{}
-	for i, p := range ps {
-		if _, ranked := rank[p.File]; !ranked {
-			rank[p.File] = i
-		}
-		if !seen[p] {
-			seen[p] = true
-			unique = append(unique, p)
-		}
+	rank := map[string]int{}
+	for i, p := range slices.Backward(ps) {
+		rank[p.File] = i
 	}
-	slices.SortFunc(unique, func(a, b Problem) int {
+	return Problems(slices.Compact(slices.SortedFunc(slices.Values(ps), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(rank[a.File], rank[b.File]), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
-	})
-	return unique
+	})))
 }
 
 // Printable escapes control characters, so that a file's text cannot forge a line or drive a terminal.

@@ -49,7 +49,8 @@ func Each[T any](root any, visit func(at Path, value *T)) {
 
 func walk(p Place, visit func(Place) bool) {
 	v := reflect.Indirect(p.Value)
-	if p.Value = v; !v.IsValid() || !visit(p) {
+	p.Value = v
+	if !v.IsValid() || !visit(p) {
 		return
 	}
 	switch v.Kind() {

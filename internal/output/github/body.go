@@ -34,7 +34,8 @@ func (h *webhook) verifiedBody(from io.Reader, signature []byte) ([]byte, error)
 			return nil, err
 		}
 		mac.Write(chunk)
-		if chunks = append(chunks, chunk); len(chunk) < chunkSize {
+		chunks = append(chunks, chunk)
+		if len(chunk) < chunkSize {
 			break
 		}
 		if !h.unverified.TryAcquire(chunkSize) {

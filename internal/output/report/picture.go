@@ -181,7 +181,8 @@ func (l *lane) place(a axis) {
 		}
 		s.Top = laneHeight - s.Height
 		needs := percent(100 * (glyphWidth*float64(utf8.RuneCountInString(s.Label)) + 4))
-		if s.Narrow = needs/narrowWidth <= s.Width; needs/wideWidth > s.Width {
+		s.Narrow = needs/narrowWidth <= s.Width
+		if needs/wideWidth > s.Width {
 			s.Label = ""
 		}
 	}

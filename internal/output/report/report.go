@@ -55,10 +55,6 @@ func qualifies(run evidence.Run) bool {
 	return run.Outcome.Qualifies && run.Outcome.Verdict == verdict.Passed
 }
 
-func failedBefore(run evidence.Run) bool {
-	return slices.ContainsFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed })
-}
-
 // whyNot has at least one reason for a run that does not qualify.
 func whyNot(run evidence.Run) []string {
 	if len(run.Outcome.Reasons) == 0 && !qualifies(run) {
@@ -95,7 +91,7 @@ func caveats(run evidence.Run) []caveat {
 	if len(run.Scenarios) > 0 && !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Fault != nil }) {
 		all = append(all, caveat{"Baseline-only run", "None of its scenarios has a fault."})
 	}
-	if failedBefore(run) {
+	if slices.ContainsFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed }) {
 		all = append(all, caveat{"Failed before", "An earlier attempt at the same tree and contract failed."})
 	}
 	return all

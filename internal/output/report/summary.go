@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -82,19 +81,13 @@ func (d *document) problems(all []problem) {
 	}
 	d.more(more)
 	d.blockf("**Next steps**\n")
-	for _, c := range codesOf(all) {
-		d.linef("- %s: %s", code(string(c)), c.NextStep())
-	}
-}
-
-func codesOf(all []problem) []verdict.Code {
-	var codes []verdict.Code
+	explained := map[verdict.Code]bool{}
 	for _, p := range all {
-		if !slices.Contains(codes, p.Code) && p.Code.NextStep() != "" {
-			codes = append(codes, p.Code)
+		if !explained[p.Code] && p.Code.NextStep() != "" {
+			d.linef("- %s: %s", code(string(p.Code)), p.Code.NextStep())
 		}
+		explained[p.Code] = true
 	}
-	return codes
 }
 
 // sentence is a finding's sentence in Markdown.

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -63,9 +64,8 @@ func survey(ctx context.Context, files *worktree.Tree, sources []scenarios.Sourc
 			a.Exclude = append(a.Exclude, o.String())
 			continue
 		}
-		if a.objects = append(a.objects, o); a.Namespace == "" {
-			a.Namespace = o.GetNamespace()
-		}
+		a.objects = append(a.objects, o)
+		a.Namespace = cmp.Or(a.Namespace, o.GetNamespace())
 	}
 	a.findImages(names)
 	a.findTest(names)
