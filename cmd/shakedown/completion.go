@@ -10,8 +10,8 @@ import (
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// teachCompletion reads from each command's usage line what its argument is.
-func teachCompletion(root *cobra.Command) {
+// registerCompletions sets up shell completion for each command's argument, based on its usage line.
+func registerCompletions(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		switch _, takes, _ := strings.Cut(cmd.Use, " "); {
 		case takes == "":

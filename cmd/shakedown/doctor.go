@@ -21,10 +21,10 @@ func doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check this machine, and say how to mend what is missing",
+		Short: "Check this machine, and say how to fix what is missing",
 		Long: `Doctor says which provider a run would use and why, and gives the remedy for each thing that is
-missing. It fetches nothing and changes nothing. It exits 1 if a problem would stop a run; a
-warning would not.`,
+missing. It fetches nothing and changes nothing. It exits 1 if it finds a problem that would stop
+a run. Warnings do not change the exit code.`,
 		Example: "  shakedown doctor\n  shakedown doctor --provider k3d --json\n  shakedown doctor --notify",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

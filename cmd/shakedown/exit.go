@@ -23,7 +23,7 @@ type exitError struct {
 
 func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
 
-// undecided marks trouble that is not the user's input: we could not find out.
+// undecided gives an error the exit code for inconclusive, for a failure that the user's input did not cause.
 func undecided(err error) error {
 	if err == nil {
 		return nil
@@ -31,7 +31,7 @@ func undecided(err error) error {
 	return exitError{code: exitInconclusive, cause: err}
 }
 
-// exitFor ends with a verdict's code.
+// exitFor returns the error that makes the program exit with the verdict's code.
 func exitFor(v verdict.Verdict) error {
 	switch v {
 	case verdict.Passed:

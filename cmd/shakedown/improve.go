@@ -28,10 +28,10 @@ func improveCommand() *cobra.Command {
 stdin and in the file $SHAKEDOWN_BRIEF. Its change is committed on a new branch, and the same scenario
 runs again. When that passes, the whole contract runs, and only that can qualify.
 
-It stops for a person when the agent touches the contract or changes nothing, when a run cannot be
-trusted, and when the attempts or the time are spent. It never pushes, and never changes your branch or
-your files. Run again after a crash, it resumes. The agent sees only the variables and paths that are
-named under "agent" in the settings.`,
+The loop stops when the agent changes the contract or changes nothing, when a run cannot be trusted,
+or when it runs out of attempts or time. It never pushes, and never changes your branch or your files.
+After a crash, the same command resumes the loop. The agent sees only the variables and paths that are
+listed under "agent" in the settings.`,
 		Example: `  shakedown improve --agent 'pi --print "Follow this brief."' --scenario response-lost
   shakedown improve --agent ./scripts/fix.sh --attempts 5 --timeout 4h --out out`,
 		Args: cobra.MaximumNArgs(1),
@@ -95,7 +95,7 @@ func followLoop(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, h
 		view.show(ctx, sofar)
 	})
 	if err != nil {
-		// There is no result to come back for. A loop that is still going is found by its identity.
+		// There is no result to collect later. A loop that is still running is found again by its workflow ID.
 		heard()
 	}
 	if ctx.Err() != nil {

@@ -31,7 +31,7 @@ func (o *output) deliverLoop(cmd *cobra.Command, machine *runner.Machine, s *sta
 			if err == nil {
 				_, err = writeReports(filepath.Join(dir, run.Dir(attempt.Number)), signed)
 			}
-			// A release gate looks here, as it does after a run.
+			// A release pipeline reads the evidence from here, as it does after `run`.
 			if err == nil && run.Qualifies && result.Qualifies {
 				_, err = writeReports(dir, signed)
 			}
@@ -59,12 +59,12 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 		}
 	}
 	fmt.Fprintf(out, "%s: %s\n", result.Stop, redact.Line(result.Reason))
-	standing := "qualifies"
+	outcome := "qualifies"
 	if !result.Qualifies {
-		standing = "does not qualify"
+		outcome = "does not qualify"
 		fmt.Fprintln(out, result.Stop.NextStep())
 	}
-	progress.Conclude(out, result.Verdict, "%.7s %s", result.Commit, standing)
+	progress.Conclude(out, result.Verdict, "%.7s %s", result.Commit, outcome)
 	switch {
 	case result.Branch == "":
 	case result.Delivered:
@@ -79,7 +79,7 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 	}
 }
 
-// printLoopHints shows what only the loop's machine knows.
+// printLoopHints prints the logs and errors that exist only on the machine that ran the loop.
 func printLoopHints(out io.Writer, machine *runner.Machine, result fixloop.Result) {
 	loop, err := machine.Loop(result.Loop)
 	if err != nil {

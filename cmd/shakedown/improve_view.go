@@ -14,12 +14,12 @@ import (
 	"github.com/shakedown/shakedown/starter"
 )
 
-// A loopView tells a loop's story once, from snapshots of it and the events of its runs.
+// A loopView prints a loop's progress from its snapshots and the events of its runs, without repeating a line.
 type loopView struct {
 	starter *starter.Starter
 	display *progress.Display
 	said    map[string]bool
-	// seen counts the events shown of each run's workflow, and is -1 once the run has been told to its end.
+	// seen counts the events shown for each run's workflow. It is -1 once the run's end has been shown.
 	seen map[string]int
 	// working is the attempt whose agent is shown at work, or 0.
 	working  int
@@ -82,7 +82,7 @@ func (v *loopView) showRun(ctx context.Context, run fixloop.Run) {
 	if seen < 0 {
 		return
 	}
-	// Events that cannot be had now come with the next snapshot, or else are in the run's report.
+	// If the query fails, the events come with the next snapshot, and are in the run's report in any case.
 	status, _ := v.starter.Status(ctx, starter.Handle{WorkflowID: run.WorkflowID, Execution: run.Execution}, seen)
 	v.display.Show(status.Events)
 	v.seen[run.WorkflowID] += len(status.Events)

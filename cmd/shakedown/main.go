@@ -84,6 +84,6 @@ Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
 		improveCommand(),
 		mcpCommand(),
 	)
-	teachCompletion(root)
+	registerCompletions(root)
 	return root
 }

@@ -42,7 +42,7 @@ review, no logs and no access to a cluster. Every result says whether it qualifi
 			}
 			defer repository.Close()
 			transport := &mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: unclosed{cmd.OutOrStdout()}}
-			// A library that prints must not break the protocol.
+			// Anything that a library prints goes to stderr, so that stdout carries only the protocol.
 			defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
 			os.Stdout = os.Stderr
 			ctx, stop := untilSignal(cmd.Context())

@@ -79,11 +79,11 @@ func (o *output) print(cmd *cobra.Command, s api.Summary) error {
 	for _, code := range s.Codes {
 		fmt.Fprintf(out, "%s: %s\n", code, strings.ReplaceAll(code.NextStep(), "RUN", s.Run))
 	}
-	standing := "qualifies"
+	outcome := "qualifies"
 	if !s.Qualifies {
-		standing = "does not qualify: " + strings.Join(s.Reasons, "; ")
+		outcome = "does not qualify: " + strings.Join(s.Reasons, "; ")
 	}
-	progress.Conclude(out, s.Verdict, "%s at %.7s %s", s.Project, s.Commit, standing)
+	progress.Conclude(out, s.Verdict, "%s at %.7s %s", s.Project, s.Commit, outcome)
 	if s.Out != "" {
 		fmt.Fprintf(out, "report: %s\n", filepath.Join(s.Out, "report.html"))
 	}

@@ -21,8 +21,8 @@ import (
 
 const signerFile = "signer.pub"
 
-// prepare clears an earlier run's files from --out, where a release gate could take them for this run's.
-// It must come before anything that can refuse the run.
+// prepare clears an earlier run's files from --out, so that a release pipeline cannot mistake them for this run's. Call
+// it before anything that can refuse the run.
 func (o *output) prepare(cmd *cobra.Command, subdirectories ...string) error {
 	if o.dir == "" {
 		return nil
@@ -52,7 +52,7 @@ func (o *output) prepareAttempts(cmd *cobra.Command) error {
 	return o.prepare(cmd, earlier...)
 }
 
-// moveAway takes files out of a directory. They may be the user's only copies, so it keeps them in the home.
+// moveAway moves files from a directory into SHAKEDOWN_HOME. They are not deleted, since they may be the only copies.
 func moveAway(cmd *cobra.Command, dir string, names []string) error {
 	var found []report.File
 	digest := sha256.New()
@@ -80,7 +80,7 @@ func moveAway(cmd *cobra.Command, dir string, names []string) error {
 		}
 	}
 	if err != nil {
-		// A gate must not find the files even now, and a new name needs no space.
+		// A release pipeline must still not find the files. Renaming them works even on a full disk.
 		errs := []error{fmt.Errorf("keep the earlier files: %w; they stay in %s, with .%s added to their names", err, dir, label)}
 		for _, file := range found {
 			errs = append(errs, os.Rename(filepath.Join(dir, file.Name), filepath.Join(dir, file.Name+"."+label)))
@@ -96,7 +96,7 @@ func moveAway(cmd *cobra.Command, dir string, names []string) error {
 	return nil
 }
 
-// writeReports renders from verified evidence alone.
+// writeReports verifies the evidence, and writes it and its reports to dir.
 func writeReports(dir string, signed store.Signed) (evidence.Run, error) {
 	run, err := signed.Open()
 	if err != nil {
@@ -109,7 +109,7 @@ func writeReports(dir string, signed store.Signed) (evidence.Run, error) {
 	return run, writeFiles(dir, files)
 }
 
-// resultFiles puts the evidence last, so that whoever finds it finds the rest too.
+// resultFiles lists the evidence last, so that the other files exist by the time that it does.
 func resultFiles(run evidence.Run, signed store.Signed) ([]report.File, error) {
 	files, err := report.Files(run)
 	return append(files, report.File{Name: signerFile, Content: signed.PublicKey}, report.File{Name: store.EvidenceFile, Content: signed.Envelope}), err
@@ -136,7 +136,7 @@ func writeFiles(dir string, files []report.File) error {
 	return nil
 }
 
-// changed leaves out what the directory already holds, such as the evidence in a run's own.
+// changed returns the files that the directory does not already hold with the same content.
 func changed(dir string, files []report.File) []report.File {
 	return slices.DeleteFunc(slices.Clone(files), func(file report.File) bool {
 		old, err := os.ReadFile(filepath.Join(dir, file.Name))

@@ -52,7 +52,7 @@ With --record, it writes those fixtures from a real run's evidence.`,
 	return cmd
 }
 
-// checkRehearsal says what a rehearsal has checked besides its scenarios.
+// checkRehearsal audits a rehearsal's evidence, and prints what was checked besides the scenarios.
 func checkRehearsal(cmd *cobra.Command, s *starter.Starter, result api.Result) error {
 	signed, err := s.Evidence(cmd.Context(), result)
 	if err != nil {
@@ -119,7 +119,8 @@ func recordFixture(loaded *project.Loaded, run evidence.Run, name string) error 
 	return errors.New("the project has no such scenario")
 }
 
-// realRun trusts the key beside the evidence, or else our own. A fixture qualifies nothing, so only damage matters here.
+// realRun opens a real run's evidence with the key beside it, or else with our own. That detects only corruption, which
+// is enough because a fixture never qualifies a commit.
 func realRun(path, projectName string) (evidence.Run, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, store.EvidenceFile)

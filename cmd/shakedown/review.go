@@ -20,7 +20,7 @@ import (
 	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
-// A review is one person's look at one project's contract.
+// A review is the state of one `shakedown review` command.
 type review struct {
 	keyFile    string
 	yes, trust bool
@@ -31,7 +31,7 @@ type review struct {
 	settings home.Settings
 	// oldest is the lowest serial that this installation accepts.
 	oldest int
-	// key has no public half until one is found or made.
+	// key.Public is nil until a key has been found or made.
 	key reviewkey.Key
 }
 
@@ -43,8 +43,8 @@ func reviewCommand() *cobra.Command {
 		Long: `Review shows how the working tree's contract differs from the last reviewed one, marks what got
 weaker, and signs shakedown.lock with your SSH key. Commit the lock with the change.
 
-With no --key it takes a trusted key, or else your usual SSH key, or else makes one. While the
-operator's settings name no reviewer, it adds that key to them.`,
+Without --key, it uses a key that is already trusted, then your usual SSH key, and otherwise makes one.
+If the operator's settings list no reviewer yet, it adds that key as the first.`,
 		Example: "  shakedown review\n  shakedown review --key ~/.ssh/id_ed25519\n  shakedown review ../shop --trust --yes",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -55,7 +55,7 @@ operator's settings name no reviewer, it adds that key to them.`,
 			return r.run()
 		},
 	}
-	cmd.Flags().StringVar(&r.keyFile, "key", "", "the SSH key `FILE` to sign with; a public key stands for its private half in ssh-agent")
+	cmd.Flags().StringVar(&r.keyFile, "key", "", "the SSH key `FILE` to sign with; give a public key to sign with ssh-agent")
 	cmd.Flags().BoolVar(&r.yes, "yes", false, "sign without asking")
 	cmd.Flags().BoolVar(&r.trust, "trust", false, "add the key to this installation's reviewers, for this project alone")
 	return cmd
@@ -153,7 +153,7 @@ func (r *review) sign(serial int) error {
 	return disk.Publish(filepath.Join(r.loaded.Root, contract.LockFile), text)
 }
 
-// enrol makes the review count on this installation, where the operator's settings allow that.
+// enrol makes this installation trust the key and accept the review, if the operator's settings allow that.
 func (r *review) enrol(serial int) error {
 	name, reviewer := r.loaded.Project.Name, contract.Reviewer{Name: "reviewer", Key: r.key.Line()}
 	if current, err := user.Current(); err == nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
-// say prints one line. Whoever wrote the contract must not be able to redraw the reviewer's screen.
+// say prints one line with control characters escaped, so that a contract's author cannot redraw the reviewer's screen.
 func (r *review) say(format string, args ...any) {
 	fmt.Fprintln(r.cmd.OutOrStdout(), strictyaml.Printable(fmt.Sprintf(format, args...)))
 }

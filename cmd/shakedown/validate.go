@@ -65,7 +65,7 @@ func projectRoot(args []string) string {
 	return args[0]
 }
 
-// explainLoad prints problems bare, as file:line: message, so that editors can jump to them.
+// explainLoad prints each problem as file:line: message with no prefix, so that editors can jump to it.
 func explainLoad(cmd *cobra.Command, err error) error {
 	problems, invalid := errors.AsType[scenarios.Problems](err)
 	if !invalid {

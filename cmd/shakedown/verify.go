@@ -21,14 +21,14 @@ func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify EVIDENCE --key PUB",
 		Short: "Exit 0 only for evidence that qualifies",
-		Long: `Verify is the release gate. It checks the signature and the subjects, judges the recorded
-observations again, and exits 0 only for evidence that qualifies. Any other evidence exits 1.
+		Long: `Verify checks the evidence's signature and subjects, and judges the recorded observations again.
+It exits 0 only if the evidence qualifies, and 1 otherwise. Run it before you release a commit.
 
 Keep your own copy of the signer's key: the one beside the evidence proves nothing by itself.`,
 		Example: `  shakedown verify out/evidence.dsse.json --key signer.pub --commit "$(git rev-parse HEAD)"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An empty variable in a script must not turn a demand off.
+			// An unset variable in a script must not silently turn a requirement off.
 			if cmd.Flags().Changed("commit") && !commitID.MatchString(demands.Commit) {
 				return fmt.Errorf("--commit takes at least 7 hexadecimal digits, not %q", demands.Commit)
 			}
@@ -46,10 +46,10 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&keyPath, "key", "", "the signer's public key, a PEM `file`")
-	flags.StringVar(&demands.Commit, "commit", "", "demand that the evidence is about this commit")
-	flags.StringVar(&demands.Project, "project", "", "demand that the evidence is about the project with this `name`")
-	flags.StringVar(&demands.Dir, "dir", "", "demand that the project lies in this `directory` of its repository; . is the root")
-	flags.StringVar(&demands.Isolation, "isolation", "", "demand that the candidate's commands ran under this isolation: bubblewrap")
+	flags.StringVar(&demands.Commit, "commit", "", "require that the evidence is about this commit")
+	flags.StringVar(&demands.Project, "project", "", "require that the evidence is about the project with this `name`")
+	flags.StringVar(&demands.Dir, "dir", "", "require that the project lies in this `directory` of its repository; . is the root")
+	flags.StringVar(&demands.Isolation, "isolation", "", "require that the candidate's commands ran under this isolation: bubblewrap")
 	flags.BoolVar(&demands.AcceptEarlierFailure, "accept-earlier-failure", false, "accept a pass that follows a failure of the same tree and contract")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	_ = cmd.MarkFlagRequired("key")

@@ -14,7 +14,7 @@ type Task struct {
 	Commit string `json:"commit"`
 }
 
-// A Log is the scrubbed output of a stage that failed.
+// A Log is the output of a failed stage, with secrets removed.
 type Log struct{ Stage, Text string }
 
 const (
@@ -22,7 +22,7 @@ const (
 	tailWidth = 300
 )
 
-// Brief is all that the agent is told: where the loop stands, what the evidence says, and how failed commands ended.
+// Brief writes the agent's whole prompt: the attempt, what the evidence says, and the end of each failed log.
 func Brief(task Task, attempts int, fromEvidence string, logs []Log) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Fix the application in this clone. This is attempt %d of %d.\n", task.Attempt, attempts)

@@ -10,13 +10,13 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Verify reads a run's evidence, whose signature is good, as the release gate would.
+// Verify applies the rules of `shakedown verify` to evidence whose signature is already known to be good.
 func Verify(run evidence.Run, commit string) Verification {
-	exam := Verification{Verified: run.Commit == commit, Tree: run.Tree}
-	// A person may accept a pass that follows a failure, so that too is put before one.
+	v := Verification{Verified: run.Commit == commit, Tree: run.Tree}
+	// A pass that follows a failure does not qualify, but a person may accept it, so its objections are reported too.
 	if run.Outcome.Qualifies || len(judge.Objections(run, judge.Demands{AcceptEarlierFailure: true})) == 0 {
-		exam.Objections = judge.Objections(run, judge.Demands{Commit: commit})
-		exam.Objections = exam.Objections[:min(len(exam.Objections), 3)]
+		v.Objections = judge.Objections(run, judge.Demands{Commit: commit})
+		v.Objections = v.Objections[:min(len(v.Objections), 3)]
 	}
 	for _, s := range run.Scenarios {
 		if s.Judgement.Verdict != verdict.Failed {
@@ -24,20 +24,20 @@ func Verify(run evidence.Run, commit string) Verification {
 		}
 		// A failure with no fault is the simplest to repeat, and may be the cause of the others.
 		if s.Rules.Fault == nil {
-			exam.Failed = s.Rules.Name
+			v.Failed = s.Rules.Name
 			break
 		}
-		exam.Failed = cmp.Or(exam.Failed, s.Rules.Name)
+		v.Failed = cmp.Or(v.Failed, s.Rules.Name)
 	}
-	return exam
+	return v
 }
 
-// troubles are in order of urgency. Those that are not excused stop the loop even beside a failure, since
-// the environment cannot be trusted. The excused ones are what a broken application does to other scenarios.
-var troubles = []struct {
-	code    verdict.Code
-	stop    Stop
-	excused bool
+// stopCodes lists the codes that stop a loop, most urgent first. Most do so even if the run also failed, because the
+// environment cannot be trusted. A broken application can cause the others, so they stop only a run that did not fail.
+var stopCodes = []struct {
+	code         verdict.Code
+	stop         Stop
+	unlessFailed bool
 }{
 	{verdict.RollbackFailed, RollbackFailed, false},
 	{verdict.Cancelled, Cancelled, false},
@@ -51,15 +51,15 @@ var troubles = []struct {
 	{verdict.FaultMissedOperation, ActivationFailed, true},
 }
 
-// AfterRun lets the loop go on after a failure that an agent may mend, and after one scenario's pass.
+// AfterRun stops the loop, unless the run failed in a way that an agent may fix or was a single scenario that passed.
 func AfterRun(run Run) Ending {
 	trusted := run.Signed && run.Verified
 	if trusted && run.Qualifies && len(run.Objections) == 0 {
 		return Qualified.Because("the whole contract passed in run %s", run.Run)
 	}
 	codes := slices.Concat(run.Codes, run.Unsigned.Codes())
-	for _, t := range troubles {
-		if slices.Contains(codes, t.code) && (!t.excused || run.Verdict != verdict.Failed) {
+	for _, t := range stopCodes {
+		if slices.Contains(codes, t.code) && (!t.unlessFailed || run.Verdict != verdict.Failed) {
 			return t.stop.Because("run %s ended with %s (%s)", run.Run, t.code, run.Headline)
 		}
 	}
@@ -81,14 +81,14 @@ func AfterRun(run Run) Ending {
 }
 
 // BeforeAgent stops a loop that has no attempt left.
-func BeforeAgent(request Request, sofar *Result) Ending {
-	if n := sofar.Current().Number; n >= request.Attempts {
-		return AttemptsSpent.Because("attempt %d of %d %s", n, request.Attempts, sofar.LastEnded().Headline)
+func BeforeAgent(request Request, loop *Result) Ending {
+	if n := loop.Current().Number; n >= request.Attempts {
+		return AttemptsSpent.Because("attempt %d of %d %s", n, request.Attempts, loop.LastEnded().Headline)
 	}
 	return Ending{}
 }
 
-// AfterAgent stops at an agent that gave up. What it left half done is not committed.
+// AfterAgent stops the loop if the agent exited with an error. Its unfinished work is not committed.
 func AfterAgent(exitCode int) Ending {
 	if exitCode != 0 {
 		return AgentFailed.Because("the agent exited with code %d", exitCode)
@@ -96,16 +96,16 @@ func AfterAgent(exitCode int) Ending {
 	return Ending{}
 }
 
-// AfterChange lets the current attempt run if it is new, and leaves the contract alone.
-func AfterChange(sofar *Result) Ending {
-	change := sofar.Current().Change
+// AfterChange stops the loop if the agent changed nothing, changed the contract, or went back to an earlier attempt.
+func AfterChange(loop *Result) Ending {
+	change := loop.Current().Change
 	if change.Commit == "" {
 		return NoChange.Because("the agent changed nothing")
 	} else if len(change.Touched) > 0 {
 		return ContractTouched.Because("the agent touched the contract: %s", strings.Join(change.Touched, "; "))
 	}
-	for _, earlier := range sofar.Attempts {
-		// Running it again could only be running until green.
+	for _, earlier := range loop.Attempts {
+		// Running the same files again would be retrying a failure until it passes.
 		if slices.ContainsFunc(earlier.Runs, func(run Run) bool { return run.Tree == change.Tree }) {
 			return NoChange.Because("the agent went back to the files of attempt %d, which failed", earlier.Number)
 		}

@@ -54,12 +54,12 @@ func TestAfterRun(t *testing.T) {
 }
 
 func TestFilesThatFailedAreNotRunAgain(t *testing.T) {
-	sofar := Result{Attempts: []Attempt{{Runs: []Run{{Verification: Verification{Tree: "a"}}}}, {Number: 1, Change: Change{Commit: "c", Tree: "b"}}}}
-	if got := AfterChange(&sofar); got.Ends() {
+	loop := Result{Attempts: []Attempt{{Runs: []Run{{Verification: Verification{Tree: "a"}}}}, {Number: 1, Change: Change{Commit: "c", Tree: "b"}}}}
+	if got := AfterChange(&loop); got.Ends() {
 		t.Errorf("new files: %+v", got)
 	}
-	sofar.Current().Tree = "a"
-	if got := AfterChange(&sofar); got.Stop != NoChange {
+	loop.Current().Tree = "a"
+	if got := AfterChange(&loop); got.Stop != NoChange {
 		t.Errorf("the first files again: %+v", got)
 	}
 }

@@ -1,4 +1,4 @@
-// Package fixloop holds what is asked of a fix loop, what it answers, and every decision that it takes.
+// Package fixloop holds the request and the result of a fix loop, and the pure rules for when it stops.
 package fixloop
 
 import (
@@ -18,7 +18,7 @@ const (
 
 // A Request asks for a commit to be fixed until it qualifies.
 type Request struct {
-	// First is the first run. It names one scenario at most.
+	// First is the request for the first run. It names at most one scenario.
 	First api.Request `json:"first"`
 	// Agent is the digest of the agent's command. The command may hold a prompt or a key, so it stays out of history.
 	Agent    string        `json:"agent"`
@@ -26,10 +26,10 @@ type Request struct {
 	Timeout  time.Duration `json:"timeout"`
 }
 
-// Digest names an agent's command.
+// Digest identifies an agent's command without revealing it.
 func Digest(command string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(command))) }
 
-// Check refuses limits and runs that make no sense for a loop.
+// Check returns an error if the limits or the first run are not valid for a loop.
 func (r Request) Check() error {
 	switch {
 	case r.Attempts < 1 || r.Attempts > MaxAttempts:
@@ -44,7 +44,7 @@ func (r Request) Check() error {
 	return r.First.Check()
 }
 
-// WorkflowID is the loop's identity. The same request made again attaches to it.
+// WorkflowID is the same for equal requests, so repeating a request attaches to the running loop.
 func (r Request) WorkflowID() string {
 	return fmt.Sprintf("improve/%s/%.12s", r.First.WorkflowID(), Digest(r.Agent+r.First.Repository))
 }
@@ -52,7 +52,7 @@ func (r Request) WorkflowID() string {
 // LoopID names one execution of the request, for people, file names and the branch.
 func (r Request) LoopID(execution string) string { return "fix-" + r.First.RunID(execution) }
 
-// Branch holds a loop's commits.
+// Branch names the git branch that holds a loop's commits.
 func Branch(loop string) string { return "shakedown/" + loop }
 
 // Scenario is the one that the loop starts with, or empty for the whole contract.
@@ -63,7 +63,7 @@ func (r Request) Scenario() string {
 	return r.First.Scenarios[0]
 }
 
-// UpdateEvery is the operator's interval between messages, stretched where the loop would outgrow its history.
-func (r Request) UpdateEvery(wish time.Duration) time.Duration {
-	return max(wish, r.Timeout/maxUpdates)
+// UpdateEvery lengthens the operator's interval between messages if they would overfill the workflow's history.
+func (r Request) UpdateEvery(interval time.Duration) time.Duration {
+	return max(interval, r.Timeout/maxUpdates)
 }

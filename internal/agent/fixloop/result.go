@@ -7,7 +7,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A Result is a loop so far. It is final once it has a stop.
+// A Result is the state of a loop. It is final once Stop is set.
 type Result struct {
 	Loop    string `json:"loop"`
 	Machine string `json:"machine,omitempty"`
@@ -16,7 +16,7 @@ type Result struct {
 	Ending
 	Verdict   verdict.Verdict `json:"verdict"`
 	Qualifies bool            `json:"qualifies"`
-	// Commit is the newest, and Branch is empty until the agent has changed something.
+	// Commit is the newest attempt's. Branch is empty until the agent has changed something.
 	Commit string `json:"commit"`
 	Branch string `json:"branch,omitempty"`
 	// Delivered says that the branch is in the requester's repository, and not only in the store.
@@ -24,12 +24,12 @@ type Result struct {
 	Attempts  []Attempt `json:"attempts"`
 }
 
-// A Workspace is what a machine sets up for a loop.
+// A Workspace is what a worker sets up for a loop before its first run.
 type Workspace struct {
 	// Store is the path of the repository that holds the loop's commits.
 	Store   string `json:"store,omitempty"`
 	Subject string `json:"subject,omitempty"`
-	// Isolation is what stands between the agent and the machine.
+	// Isolation names the sandbox that the agent runs in.
 	Isolation string `json:"isolation,omitempty"`
 }
 
@@ -40,11 +40,11 @@ type Attempt struct {
 	Runs []Run `json:"runs"`
 }
 
-// A Change is what the agent left in its clone. It has no commit where that was nothing new.
+// A Change is what the agent did in its clone. Commit is empty if it changed nothing.
 type Change struct {
 	Commit string `json:"commit,omitempty"`
 	Tree   string `json:"tree,omitempty"`
-	// Touched names the parts of the contract that are no longer the same.
+	// Touched names the parts of the contract that the agent changed.
 	Touched []string `json:"touched,omitempty"`
 }
 
@@ -59,17 +59,17 @@ type Run struct {
 	Verification
 }
 
-// An Verification is what a run's evidence says once its signature has been checked.
+// A Verification is what a run's evidence says once its signature has been checked.
 type Verification struct {
 	Verified bool   `json:"verified"`
 	Tree     string `json:"tree,omitempty"`
 	// Failed is the scenario to repeat, or empty where none failed.
 	Failed string `json:"failed,omitempty"`
-	// Objections are what `verify` holds against evidence that claims to qualify, or would but for an earlier failure.
+	// Objections are the reasons why `verify` would reject a run that otherwise qualifies.
 	Objections []string `json:"objections,omitempty"`
 }
 
-// Subject says what is run, for people.
+// Subject describes what the run covers, for use in a sentence.
 func (r Run) Subject() string {
 	if r.Scenario == "" {
 		return "the whole contract"
@@ -103,7 +103,7 @@ func (r *Result) LastEnded() (last Run) {
 // End makes the result final.
 func (r *Result) End(ending Ending) {
 	r.Ending, r.Verdict, r.Qualifies = ending, meanings[ending.Stop].verdict, ending.Stop == Qualified
-	// Time that ran out before anything had failed says nothing against the commit.
+	// A timeout before any failure says nothing against the commit.
 	if ending.Stop == TimeSpent && r.LastEnded().Verdict != verdict.Failed && len(r.Attempts) == 1 {
 		r.Verdict = verdict.Inconclusive
 	}

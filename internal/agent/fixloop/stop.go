@@ -58,10 +58,10 @@ var meanings = map[Stop]struct {
 // NextStep tells a person what to do about the stop.
 func (s Stop) NextStep() string { return meanings[s].nextStep }
 
-// NeedsPerson is false where there is nothing to decide, or a person has already stepped in.
+// NeedsPerson reports whether someone must decide what happens next.
 func (s Stop) NeedsPerson() bool { return s != Qualified && s != Cancelled }
 
-// An Ending is a stop and its reason. The zero value lets the loop go on.
+// An Ending says why a loop stops. The zero value means that it continues.
 type Ending struct {
 	Stop   Stop   `json:"stop,omitempty"`
 	Reason string `json:"reason,omitempty"`

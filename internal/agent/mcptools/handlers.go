@@ -16,27 +16,27 @@ import (
 	"github.com/shakedown/shakedown/internal/output/report"
 )
 
-// A standing is in every answer. It qualifies only where `shakedown verify` would agree.
-type standing struct {
+// A qualification is part of every answer. Qualifies is true only if `shakedown verify` would agree.
+type qualification struct {
 	Qualifies bool     `json:"qualifies"`
 	Reasons   []string `json:"reasons,omitempty"`
 }
 
-func notYet(reasons ...string) standing { return standing{Reasons: reasons} }
+func unqualified(reasons ...string) qualification { return qualification{Reasons: reasons} }
 
-func (s RunState) standing() standing {
+func (s RunState) qualification() qualification {
 	switch {
 	case s.Result == nil:
-		return notYet("the run has not ended")
+		return unqualified("the run has not ended")
 	case s.Evidence == nil:
-		return notYet("the run left no evidence")
+		return unqualified("the run left no evidence")
 	}
 	objections := judge.Objections(*s.Evidence, judge.Demands{})
-	return standing{Qualifies: len(objections) == 0, Reasons: objections}
+	return qualification{Qualifies: len(objections) == 0, Reasons: objections}
 }
 
 type scenarioList struct {
-	standing
+	qualification
 	Project   string     `json:"project"`
 	Commit    string     `json:"commit"`
 	Scenarios []scenario `json:"scenarios"`
@@ -51,15 +51,15 @@ type scenario struct {
 }
 
 func (t tools) listScenarios(ctx context.Context, _ *mcp.CallToolRequest, in revision) (*mcp.CallToolResult, scenarioList, error) {
-	wish, err := t.wish(in, nil)
+	asked, err := t.request(in, nil)
 	if err != nil {
 		return nil, scenarioList{}, err
 	}
-	request, loaded, err := t.repository.Read(ctx, wish)
+	request, loaded, err := t.repository.Read(ctx, asked)
 	if err != nil {
 		return nil, scenarioList{}, err
 	}
-	list := scenarioList{standing: notYet("this is a list, and only a whole run can qualify"), Project: request.Project, Commit: request.Commit}
+	list := scenarioList{qualification: unqualified("this is a list, and only a whole run can qualify"), Project: request.Project, Commit: request.Commit}
 	for _, s := range loaded.Scenarios {
 		rules := judge.RulesFor(loaded.Project, s)
 		entry := scenario{Name: rules.Name, Hypothesis: rules.Hypothesis, Expect: rules.Expect, Always: rules.Always}
@@ -77,18 +77,18 @@ type startInput struct {
 }
 
 type started struct {
-	standing
+	qualification
 	Run    string `json:"run"`
 	Commit string `json:"commit"`
 }
 
 func (t tools) startRun(ctx context.Context, _ *mcp.CallToolRequest, in startInput) (*mcp.CallToolResult, started, error) {
-	wish, err := t.wish(in.revision, in.Scenarios)
+	asked, err := t.request(in.revision, in.Scenarios)
 	if err != nil {
 		return nil, started{}, err
 	}
-	run, request, err := t.repository.Start(ctx, wish)
-	out := started{standing: RunState{}.standing(), Run: run, Commit: request.Commit}
+	run, request, err := t.repository.Start(ctx, asked)
+	out := started{qualification: RunState{}.qualification(), Run: run, Commit: request.Commit}
 	if request.Draft {
 		out.Reasons = append(out.Reasons, "it is a draft")
 	}
@@ -98,7 +98,7 @@ func (t tools) startRun(ctx context.Context, _ *mcp.CallToolRequest, in startInp
 	return nil, out, err
 }
 
-// The default wait is short of the minute after which many clients give a call up.
+// Waits are in seconds. Many clients time a call out after a minute, so the default is shorter.
 const (
 	defaultWait = 30
 	longestWait = 600
@@ -111,7 +111,7 @@ type followInput struct {
 }
 
 type followed struct {
-	standing
+	qualification
 	Run      string             `json:"run"`
 	Ended    bool               `json:"ended"`
 	Verdict  *verdict.Verdict   `json:"verdict,omitempty"`
@@ -129,7 +129,7 @@ func (t tools) followRun(ctx context.Context, _ *mcp.CallToolRequest, in followI
 	s, err := t.repository.Follow(ctx, in.Run, time.Duration(cmp.Or(in.Wait, defaultWait))*time.Second)
 	events := s.Status.Events
 	out := followed{
-		standing: s.standing(), Run: in.Run, Ended: s.Result != nil, Stage: s.Status.Stage, Counts: s.Status.Counts,
+		qualification: s.qualification(), Run: in.Run, Ended: s.Result != nil, Stage: s.Status.Stage, Counts: s.Status.Counts,
 		Events: events[min(in.Since, len(events)):], Next: max(in.Since, len(events)),
 	}
 	if out.Ended {
@@ -143,7 +143,7 @@ type evidenceInput struct {
 }
 
 type findings struct {
-	standing
+	qualification
 	Run       string                `json:"run"`
 	Commit    string                `json:"commit"`
 	Verdict   verdict.Verdict       `json:"verdict"`
@@ -166,7 +166,7 @@ func (t tools) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in evide
 	}
 	summary := api.Summarize(*s.Evidence)
 	out := findings{
-		standing: s.standing(), Run: in.Run, Commit: summary.Commit, Verdict: summary.Verdict, Codes: summary.Codes,
+		qualification: s.qualification(), Run: in.Run, Commit: summary.Commit, Verdict: summary.Verdict, Codes: summary.Codes,
 		Stages: summary.Stages, Scenarios: summary.Scenarios, Earlier: s.Evidence.Attempts,
 	}
 	if out.Verdict != verdict.Passed {

@@ -16,17 +16,17 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
-// A Repository is all that the tools can reach.
+// A Repository is the only access that the tools have to the project and its runs.
 type Repository interface {
 	// Read loads a revision's contract.
-	Read(ctx context.Context, wish api.Request) (api.Request, *project.Loaded, error)
+	Read(ctx context.Context, asked api.Request) (api.Request, *project.Loaded, error)
 	// Start returns the run's ID.
-	Start(ctx context.Context, wish api.Request) (string, api.Request, error)
-	// Follow waits for a run's end, and no longer than it is told.
+	Start(ctx context.Context, asked api.Request) (string, api.Request, error)
+	// Follow waits until the run ends or the wait is over, and returns its state.
 	Follow(ctx context.Context, run string, wait time.Duration) (RunState, error)
 }
 
-// A RunState is a run as it stands.
+// A RunState is the progress of a run, and its outcome once it has one.
 type RunState struct {
 	// Status has every event so far.
 	Status api.Status
@@ -40,10 +40,10 @@ To fix a failure: start_run with its scenario, follow_run until it has ended, re
 People own the contract: shakedown.yaml, shakedown.lock, the scenarios, the protected paths, and the workloads' replicas, resources, probes and grace periods. A commit that changes it is refused.
 Do not repeat a failed run until it passes: evidence lists earlier attempts. Stop and ask a person when a run is inconclusive or refused.`
 
-// Every answer has this key. The rest of each is described with its tool.
+// outputSchema requires the one key that all answers share. Each tool describes its other keys.
 var outputSchema = json.RawMessage(`{"type": "object", "required": ["qualifies"], "properties": {"qualifies": {"type": "boolean"}}}`)
 
-// NewServer makes the server. Drafts run unreviewed faults and probes, so they are the user's to allow.
+// NewServer makes the server. Drafts run unreviewed faults and probes, so the user must allow them explicitly.
 func NewServer(repository Repository, version string, allowDrafts bool) *mcp.Server {
 	t := tools{repository: repository, allowDrafts: allowDrafts}
 	server := mcp.NewServer(&mcp.Implementation{Name: "shakedown", Version: version}, &mcp.ServerOptions{Instructions: instructions})
@@ -68,7 +68,7 @@ func NewServer(repository Repository, version string, allowDrafts bool) *mcp.Ser
 	return server
 }
 
-// errorsDoNotQualify covers the SDK's own errors too, such as arguments that do not fit the schema.
+// errorsDoNotQualify adds `qualifies: false` to every error, including those that the SDK raises itself.
 func errorsDoNotQualify(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
@@ -94,7 +94,7 @@ type revision struct {
 	Draft  bool   `json:"draft,omitempty" jsonschema:"take the working tree and an unreviewed contract, if the server allows that; never qualifies"`
 }
 
-func (t tools) wish(in revision, scenarios []string) (api.Request, error) {
+func (t tools) request(in revision, scenarios []string) (api.Request, error) {
 	if in.Draft && !t.allowDrafts {
 		return api.Request{}, errors.New("this server takes no drafts; commit your change, or ask a person to start it with --allow-drafts")
 	}

@@ -30,7 +30,7 @@ func (l Location) IsLocal() bool { return filepath.IsAbs(l.URL) }
 // ErrNoRepository means that a directory is not under git.
 var ErrNoRepository = errors.New("is not in a git repository; commit it first, or try it with --draft")
 
-// Locate reads a path or a URL. With ErrNoRepository, the location is still that of the directory.
+// Locate resolves a path or a URL. With ErrNoRepository, it still returns the directory's location.
 func Locate(ctx context.Context, repository string) (Location, error) {
 	if info, err := os.Stat(repository); err != nil || !info.IsDir() {
 		return locateRemote(repository)
@@ -54,14 +54,14 @@ func locateRemote(repository string) (Location, error) {
 	if !strings.Contains(repository, ":") || strings.HasPrefix(repository, "-") {
 		return Location{}, fmt.Errorf("%s is neither a directory nor a git URL", repository)
 	}
-	// The URL goes into workflow history.
+	// The URL is stored in workflow history, so it must not hold credentials.
 	if u, err := url.Parse(repository); credentials.MatchString(repository) && (err != nil || strings.HasPrefix(u.Scheme, "http")) {
 		return Location{}, errors.New("the repository's URL holds credentials; leave them out, and give them to a git credential helper")
 	}
 	return Location{URL: repository}, nil
 }
 
-// Checkout replaces a directory with one revision, with no history and no link back to its source.
+// Checkout replaces the contents of dir with one revision, without history or a remote.
 func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
 		return Commit{}, err
@@ -83,7 +83,7 @@ func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
 	if _, err := git.run(ctx, "checkout", "--quiet", "--detach", id); err != nil {
 		return Commit{}, err
 	}
-	// It names the source, which the candidate's commands have no need to know.
+	// FETCH_HEAD names the source repository, which the candidate's commands should not learn.
 	_ = os.Remove(filepath.Join(dir, ".git", "FETCH_HEAD"))
 	answer, err := git.run(ctx, "log", "-1", "--no-show-signature", "--format=%T %s", id)
 	tree, subject, _ := strings.Cut(answer, " ")
@@ -99,7 +99,7 @@ func fetch(ctx context.Context, git command, from, revision string) (id string, 
 	if _, err := git.run(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--", from, revision); err == nil {
 		return resolve(ctx, git, "FETCH_HEAD")
 	}
-	// A server cannot be asked for an abbreviated ID, and some refuse any ID.
+	// Servers do not fetch by abbreviated ID, and some refuse full IDs too, so fetch every branch instead.
 	if _, err := git.run(ctx, "fetch", "--quiet", "--tags", "--update-head-ok", "--", from, "+refs/heads/*:refs/heads/*"); err != nil {
 		return "", err
 	}

@@ -22,9 +22,9 @@ type command struct {
 var credentials = regexp.MustCompile(`://[^/@\s]*@`)
 
 func (c command) run(ctx context.Context, args ...string) (string, error) {
-	// A checkout must be the commit's bytes, and must run nothing.
-	safely := []string{"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false", "-c", "protocol.ext.allow=never", "-c", "gc.auto=0"}
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(safely, args)...)
+	// These settings stop git from converting files and from running hooks or helpers.
+	safeConfig := []string{"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false", "-c", "protocol.ext.allow=never", "-c", "gc.auto=0"}
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(safeConfig, args)...)
 	// Inside a git hook, these would point every command at the hook's repository.
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -34,8 +34,8 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	cmd.Dir, cmd.Env = c.dir, slices.Concat(inherited, []string{"GIT_TERMINAL_PROMPT=0"}, c.env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		return "", fmt.Errorf("git %s: %w: %s", args[0], err, credentials.ReplaceAllString(said, "://"))
+		firstLine, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+		return "", fmt.Errorf("git %s: %w: %s", args[0], err, credentials.ReplaceAllString(firstLine, "://"))
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }

@@ -34,7 +34,7 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 		"GIT_AUTHOR_NAME=Shakedown", "GIT_AUTHOR_EMAIL=", "GIT_AUTHOR_DATE=2000-01-01T00:00:00Z",
 		"GIT_COMMITTER_NAME=Shakedown", "GIT_COMMITTER_EMAIL=", "GIT_COMMITTER_DATE=2000-01-01T00:00:00Z",
 	}}
-	// The tree's own repository knows best what is tracked and what is ignored, where there is one.
+	// Prefer the tree's own repository, which knows what is tracked and what is ignored.
 	list := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
 	files, err := in(tree).run(ctx, list...)
 	if err != nil {
@@ -43,7 +43,7 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 		}
 	}
 	adding := ours
-	// A submodule that was never fetched is an empty directory, which only the tree's own index can explain.
+	// An unfetched submodule is an empty directory, so its entry is copied from the tree's own index.
 	if links, _ := gitlinks(ctx, tree); len(links) > 0 {
 		adding.stdin = strings.Join(links, "\x00") + "\x00"
 		if _, err := adding.run(ctx, "update-index", "-z", "--index-info"); err != nil {

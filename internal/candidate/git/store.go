@@ -11,10 +11,10 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 )
 
-// A Store is a bare repository of our own. It takes commits from clones that an untrusted program has had.
+// A Store is a bare repository that Shakedown owns. It collects commits from clones that an untrusted agent has edited.
 type Store struct{ Dir string }
 
-// deepen gives a reader of `git log` something to read, without the cost of a whole history.
+// deepen fetches enough history for `git log` to be useful, without the cost of all of it.
 const deepen = "--deepen=50"
 
 // Fill makes the store, and copies one commit into it.
@@ -33,7 +33,7 @@ func (s Store) Fill(ctx context.Context, from, commit string) (subject string, e
 	if _, err := fetch(ctx, git, from, commit); err != nil {
 		return "", err
 	}
-	// History is a courtesy, and some servers refuse to give it by ID.
+	// History is optional, and some servers refuse to fetch it by ID.
 	_, _ = git.run(ctx, "fetch", "--quiet", "--no-tags", deepen, "--", from, commit)
 	if _, err := git.run(ctx, "update-ref", "refs/base", commit); err != nil {
 		return "", err
@@ -41,7 +41,7 @@ func (s Store) Fill(ctx context.Context, from, commit string) (subject string, e
 	return git.run(ctx, "log", "-1", "--no-show-signature", "--format=%s", commit)
 }
 
-// forbidFilters outranks a commit's .gitattributes, which could name any filter that the user has configured.
+// forbidFilters overrides the commit's .gitattributes, which could run any filter that the user has configured.
 func forbidFilters(gitDir string) error {
 	return disk.Publish(filepath.Join(gitDir, "info", "attributes"), []byte("* -filter\n"))
 }
@@ -58,10 +58,10 @@ func (s Store) Clone(ctx context.Context, commit, dir string) error {
 	return err
 }
 
-// Capture commits a clone's files on a branch, as a child of parent. It gives no commit where they are the
-// parent's. Nothing that the clone holds is run or followed: its own repository is thrown away unread.
+// Capture commits a clone's files to a branch, as a child of parent. It returns the zero Commit if nothing changed. The
+// clone is untrusted, so its own .git is deleted without being read.
 func (s Store) Capture(ctx context.Context, clone, parent, branch, message string) (Commit, error) {
-	if err := disarm(clone); err != nil {
+	if err := sanitizeClone(clone); err != nil {
 		return Commit{}, err
 	}
 	scratch, err := os.MkdirTemp(s.Dir, "index-")
@@ -93,29 +93,29 @@ func (s Store) Capture(ctx context.Context, clone, parent, branch, message strin
 	return Commit{ID: id, Tree: tree, Subject: subject}, err
 }
 
-// disarm leaves only directories, plain files and links. Git would obey the settings of a nested repository,
-// follow a .git file to any other on the machine, and wait forever on a pipe.
-func disarm(dir string) error {
+// sanitizeClone deletes every .git entry and special file. Otherwise git would obey the settings of a nested repository,
+// follow a .git file to any repository on the machine, or block on a named pipe.
+func sanitizeClone(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	var doomed []string
+	var unsafe []string
 	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 		if strings.EqualFold(entry.Name(), ".git") || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			doomed = append(doomed, path)
+			unsafe = append(unsafe, path)
 		}
 		if entry.IsDir() {
-			// If this was needed and fails, so does reading the directory.
+			// The agent may have made the directory unreadable. If this fails, the walk reports the error.
 			_ = root.Chmod(path, 0o755)
 		}
 		return nil
 	})
-	for _, path := range doomed {
+	for _, path := range unsafe {
 		err = errors.Join(err, root.RemoveAll(path))
 	}
 	return err
@@ -126,7 +126,7 @@ func RemoveClone(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	return errors.Join(disarm(dir), os.RemoveAll(dir))
+	return errors.Join(sanitizeClone(dir), os.RemoveAll(dir))
 }
 
 // Deliver adds the branch to a local repository. It moves no other ref, and touches neither index nor files.

@@ -8,9 +8,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// RefuseSubmodules gives a finding that names a submodule which a checkout lacks. Submodules are never
-// fetched: their URLs come from the commit, and git would follow them with the worker's credentials.
-// One with `update = none` is not missed, since `git clone --recurse-submodules` leaves it empty too.
+// RefuseSubmodules returns a finding if the checkout needs a submodule. Submodules are never fetched: their URLs come
+// from the commit, and git would follow them with the worker's credentials. One with `update = none` is allowed, since
+// `git clone --recurse-submodules` leaves it empty too.
 func RefuseSubmodules(ctx context.Context, checkout string) error {
 	links, err := gitlinks(ctx, checkout)
 	if err != nil || len(links) == 0 {
@@ -33,7 +33,7 @@ func gitlinks(ctx context.Context, dir string) ([]string, error) {
 
 // neverUpdated lists the paths of the submodules that have `update = none`.
 func neverUpdated(ctx context.Context, checkout string) (paths []string) {
-	// A file that is missing or malformed excuses nothing.
+	// If .gitmodules is missing or malformed, no submodule is exempt.
 	listed, _ := in(checkout).run(ctx, "config", "-z", "--no-includes", "--blob", "HEAD:.gitmodules", "--list")
 	settings := map[string]string{}
 	for entry := range strings.SplitSeq(listed, "\x00") {

@@ -29,9 +29,9 @@ var (
 	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 )
 
-// openLeft opens a file that a build left behind. A link could lead to the harness's secrets, and a pipe
-// could block it for ever.
-func openLeft(name string) (*os.File, error) {
+// openBuildOutput opens a file that a build wrote, and accepts only a regular file. A symlink could lead to the
+// harness's secrets, and a named pipe could block for ever.
+func openBuildOutput(name string) (*os.File, error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, malformedf("nothing was written; a command writes its image to $%s", tarballVariable)
@@ -47,7 +47,7 @@ func openLeft(name string) (*os.File, error) {
 
 // storeArchive stores the image in a `docker save` or OCI tarball, which may be compressed.
 func (c cache) storeArchive(ctx context.Context, name string) (Built, error) {
-	file, err := openLeft(name)
+	file, err := openBuildOutput(name)
 	if err != nil {
 		return Built{}, err
 	}
@@ -175,7 +175,7 @@ func (a archive) image(arch string) (source, error) {
 	return from, nil
 }
 
-// ociEntries lists the images under an index that may suit the architecture. The budget ends cycles.
+// ociEntries lists the images under an index that may suit the architecture. The budget stops a cycle of indexes.
 func (a archive) ociEntries(name, arch string, budget *int) ([]dockerEntry, error) {
 	index, err := decode[v1.IndexManifest](a, name)
 	if err != nil {
@@ -213,7 +213,7 @@ func (a archive) ociEntries(name, arch string, budget *int) ([]dockerEntry, erro
 	return entries, nil
 }
 
-// decompress goes by a stream's first bytes, since `docker save` has no media types.
+// decompress detects the compression from the first bytes, since `docker save` records no media types.
 func decompress(from io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(from, 64<<10)
 	magic, _ := buffered.Peek(len(zstdMagic))
@@ -223,21 +223,21 @@ func decompress(from io.Reader) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, malformedf("decompress: %w", err)
 		}
-		return blamed{stream}, nil
+		return decompressor{stream}, nil
 	case bytes.Equal(magic, zstdMagic):
 		stream, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, malformedf("decompress: %w", err)
 		}
-		return blamed{stream.IOReadCloser()}, nil
+		return decompressor{stream.IOReadCloser()}, nil
 	}
 	return io.NopCloser(buffered), nil
 }
 
-// blamed tells a corrupt stream from a failure to write it down.
-type blamed struct{ io.ReadCloser }
+// A decompressor reports read errors as malformed, which separates a corrupt image from a failure to write it to disk.
+type decompressor struct{ io.ReadCloser }
 
-func (b blamed) Read(p []byte) (int, error) {
+func (b decompressor) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = malformedf("decompress: %w", err)

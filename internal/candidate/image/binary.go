@@ -72,7 +72,7 @@ func (c cache) storeBinary(ctx context.Context, at string, binary []byte, beside
 var baseLayer = sync.OnceValues(func() ([]byte, error) {
 	var certificates []byte
 	for root := range bundle.Roots() {
-		// A PEM file cannot express a constraint, so such a root would be trusted too far.
+		// A PEM file cannot express a constraint, so constrained roots are left out.
 		if root.Constraint == nil {
 			certificates = append(certificates, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}

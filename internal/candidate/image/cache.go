@@ -23,9 +23,8 @@ const (
 	keepFor = 7 * 24 * time.Hour
 )
 
-// A cache is the machine's store of images, as seen by one repository and architecture. Tarballs are named
-// by their content, and records lead to them from what they were made of. Both appear by rename, so
-// processes share them without locks.
+// A cache is the machine's store of images, scoped to one repository and architecture. Tarballs are named by content,
+// and small JSON records map build inputs to them. Both are written by atomic rename, so no lock is needed.
 type cache struct {
 	dir, repository, arch string
 }
@@ -42,7 +41,7 @@ func openCache(repository, arch string) (cache, error) {
 	return c, nil
 }
 
-// path names an entry by everything that it depends on.
+// path derives an entry's file name from its key, the repository and the architecture.
 func (c cache) path(suffix string, key ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", c.repository, c.arch, key))
 	return filepath.Join(c.dir, fmt.Sprintf("%x%s", sum[:16], suffix))
@@ -60,7 +59,7 @@ func (c cache) find(key ...string) (Built, bool) {
 	return built, touch(built.Tarball) == nil && touch(record) == nil
 }
 
-// record lets find return the image.
+// record saves the image under a key, for find.
 func (c cache) record(built Built, key ...string) error {
 	return c.write(func(file *os.File) (string, error) {
 		return c.path(".json", key...), json.NewEncoder(file).Encode(built)
@@ -98,13 +97,13 @@ func (c cache) write(fill func(*os.File) (string, error)) error {
 	return os.Rename(file.Name(), path)
 }
 
-// workspace makes a directory for one build. What a crash leaves there is pruned in time.
+// workspace makes a temporary directory for one build. If a crash leaves it behind, prune removes it later.
 func (c cache) workspace() (dir string, remove func(), err error) {
 	dir, err = os.MkdirTemp(c.dir, "partial-")
 	return dir, func() { _ = os.RemoveAll(dir) }, err
 }
 
-// prune does its best. An entry that is missing is only made again.
+// prune removes entries that have not been used lately. It ignores errors, since any entry can be rebuilt.
 func (c cache) prune(now time.Time) {
 	entries, _ := os.ReadDir(c.dir)
 	for _, entry := range entries {
@@ -118,7 +117,7 @@ func touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now())
 
 var separators = regexp.MustCompile(`[^a-z0-9]+`)
 
-// reference names a host that no registry has, so a node that lacks the image cannot pull another in its place.
+// reference uses a registry host that does not exist, so a node that lacks the image cannot pull a different one.
 func reference(repository, tag string) string {
 	name := separators.ReplaceAllString(strings.ToLower(repository), "-")
 	name = strings.Trim(name[max(0, len(name)-100):], "-")

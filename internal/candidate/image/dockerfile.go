@@ -17,17 +17,17 @@ import (
 )
 
 func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
-	// The first tag is this build's alone. The second keeps the layers for the next build, once the first is gone.
+	// The first tag is unique to this build and is removed afterwards. The second keeps the layers cached for the next.
 	tag, latest := reference(r.Repository, "build-"+rand.Text()), reference(r.Repository, "latest-build")
 	args, err := r.dockerArgs(tag, latest)
 	if err != nil {
 		return Built{}, err
 	}
-	if err := engineAnswers(ctx); err != nil {
+	if err := pingEngine(ctx); err != nil {
 		return Built{}, err
 	}
-	// The client is ours, and needs the engine's socket and the user's credentials. It is the engine that
-	// runs the candidate's steps.
+	// The docker client needs the engine's socket and the user's credentials, so it is not sandboxed. The candidate's
+	// build steps run in the engine.
 	unconfined, err := sandbox.New(ctx, sandbox.Config{Project: "docker", Isolation: sandbox.None})
 	if err != nil {
 		return Built{}, err
@@ -37,10 +37,10 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 		defer cancel()
 		_, _ = docker(cleanup, "image", "rm", "--no-prune", tag)
 	}()
-	// Attestations hold times, which would make each build a new image.
+	// Attestations hold timestamps, which would give every build a different digest.
 	env := append(os.Environ(), "BUILDX_NO_DEFAULT_ATTESTATIONS=1", "BUILDKIT_PROGRESS=plain", "BUILDX_GIT_INFO=0")
 	if err := r.run(ctx, unconfined, "docker build", sandbox.Command{Args: args, Checkout: c.dir, Env: env}); err != nil {
-		if lost := engineAnswers(ctx); lost != nil {
+		if lost := pingEngine(ctx); lost != nil {
 			return Built{}, lost
 		}
 		return Built{}, err
@@ -111,7 +111,7 @@ func (r Request) inCheckout(setting, path string) (string, error) {
 	return resolved, nil
 }
 
-func engineAnswers(ctx context.Context) error {
+func pingEngine(ctx context.Context) error {
 	if _, err := docker(ctx, "version", "--format", "{{.Server.Version}}"); err != nil {
 		return fmt.Errorf("a dockerfile needs a Docker engine; start one, or use go or command: %w", err)
 	}
@@ -119,12 +119,12 @@ func engineAnswers(ctx context.Context) error {
 }
 
 func docker(ctx context.Context, args ...string) (string, error) {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "docker", args...)
-	cmd.Stderr = &complaint
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("docker %s: %w: %.300s", strings.Join(args[:2], " "), err, bytes.TrimSpace(complaint.Bytes()))
+		return "", fmt.Errorf("docker %s: %w: %.300s", strings.Join(args[:2], " "), err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return strings.TrimSpace(string(out)), nil
 }

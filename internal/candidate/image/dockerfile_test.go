@@ -31,7 +31,7 @@ func TestMissingEngineIsNotTheCandidatesFault(t *testing.T) {
 	t.Setenv("DOCKER_CONTEXT", "")
 	t.Setenv("DOCKER_HOST", "unix://"+filepath.Join(t.TempDir(), "none"))
 	_, err := Build(t.Context(), r)
-	if _, blamed := verdict.AsFinding(err); blamed || err == nil || !strings.Contains(err.Error(), "needs a Docker engine") {
+	if _, decompressor := verdict.AsFinding(err); decompressor || err == nil || !strings.Contains(err.Error(), "needs a Docker engine") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -24,7 +24,7 @@ import (
 // Stack traces need neither.
 const goBuild = `exec go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$SHAKEDOWN_BINARY" "$1"`
 
-// goPackage admits no flag, pattern or version.
+// goPackage matches a package path, and no flag, pattern or version.
 var goPackage = regexp.MustCompile(`^[\w.][\w./~+-]*$`)
 
 func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
@@ -55,7 +55,7 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 	if err != nil {
 		return Built{}, err
 	}
-	file, err := openLeft(filepath.Join(outbox, "binary"))
+	file, err := openBuildOutput(filepath.Join(outbox, "binary"))
 	if err != nil {
 		return Built{}, err
 	}
@@ -83,8 +83,8 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 	return built, err
 }
 
-// originOf looks at the module that holds the main package. Go gives a version to every module that it
-// downloads, and "(devel)" to one that it finds in a directory.
+// originOf reports whether the main package came from the commit. Go gives a downloaded module a version, and a module
+// in a local directory "(devel)".
 func originOf(info *buildinfo.BuildInfo) evidence.Origin {
 	if cmp.Or(info.Main.Replace, &info.Main).Version == "(devel)" {
 		return evidence.Built

@@ -26,11 +26,11 @@ type Request struct {
 	// Repository is the name by which the manifests know the image.
 	Repository string
 	Image      scenarios.Image
-	// Checkout is a throwaway copy of the commit, and Dir the project's root relative to it.
-	// A ref needs neither, and no Sandbox.
+	// Checkout is a throwaway copy of the commit, and Dir is the project's root relative to it. Pulling a ref needs
+	// neither of them, nor a Sandbox.
 	Checkout, Dir string
 	Sandbox       *sandbox.Sandbox
-	// Arch is the node's architecture in Go's words, by default this machine's.
+	// Arch is the node's GOARCH. It defaults to this machine's.
 	Arch string
 	// Log receives the build's output, which goes nowhere else.
 	Log io.Writer
@@ -44,7 +44,7 @@ type Built struct {
 	Repository string `json:"repository"`
 	// Digest is that of the manifest: the registry's for a ref, and otherwise the one in the tarball.
 	Digest string `json:"digest"`
-	// Origin belongs to one request, and is not kept in the cache.
+	// Origin depends on the request, so it is not cached.
 	Origin evidence.Origin `json:"origin,omitempty"`
 }
 
@@ -82,7 +82,7 @@ func Build(ctx context.Context, r Request) (Built, error) {
 	if r.Image.Ref != "" {
 		built.Origin = evidence.Pulled
 	}
-	// A Go build has found out its origin itself.
+	// A Go build has already set its own origin.
 	built.Origin = cmp.Or(built.Origin, evidence.Built)
 	return built, nil
 }
@@ -128,7 +128,7 @@ func (r Request) run(ctx context.Context, in *sandbox.Sandbox, step string, c sa
 	return nil
 }
 
-// malformed says why some bytes are not an image that the node can run.
+// malformed is the error for build output that is not a valid image for the node.
 type malformed struct{ error }
 
 func malformedf(format string, args ...any) error { return malformed{fmt.Errorf(format, args...)} }

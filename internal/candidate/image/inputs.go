@@ -114,10 +114,10 @@ func readInput(from, to *os.Root, name string, kind fs.FileMode) (string, error)
 	if to == nil {
 		_, err = io.Copy(sum, file)
 	} else {
-		var twin *os.File
-		if twin, err = to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil {
-			_, err = io.Copy(io.MultiWriter(sum, twin), file)
-			err = errors.Join(err, twin.Close())
+		var copied *os.File
+		if copied, err = to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err == nil {
+			_, err = io.Copy(io.MultiWriter(sum, copied), file)
+			err = errors.Join(err, copied.Close())
 		}
 	}
 	return fmt.Sprintf("%s %x", mode, sum.Sum(nil)), err

@@ -58,7 +58,7 @@ func pull(ctx context.Context, r Request, c cache) (Built, error) {
 }
 
 func remoteSource(top *remote.Descriptor, arch string) (source, error) {
-	if top.MediaType.IsIndex() && !offers(top.Manifest, arch) {
+	if top.MediaType.IsIndex() && !hasPlatform(top.Manifest, arch) {
 		return source{}, malformedf("the registry has no variant for linux/%s", arch)
 	}
 	img, err := top.Image()
@@ -79,15 +79,14 @@ func remoteSource(top *remote.Descriptor, arch string) (source, error) {
 	return from, nil
 }
 
-func offers(rawIndex []byte, arch string) bool {
+func hasPlatform(rawIndex []byte, arch string) bool {
 	index, err := v1.ParseIndexManifest(bytes.NewReader(rawIndex))
 	return err == nil && slices.ContainsFunc(index.Manifests, func(child v1.Descriptor) bool {
 		return child.Platform == nil || child.Platform.OS == "linux" && child.Platform.Architecture == arch
 	})
 }
 
-// registryError blames the candidate only for an image that does not exist. Being turned away may be
-// the fault of this machine's credentials.
+// registryError returns a finding only if the image does not exist. A denial may be due to this machine's credentials.
 func (r Request) registryError(ref name.Reference, err error) error {
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		switch answer.StatusCode {

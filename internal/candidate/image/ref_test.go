@@ -57,7 +57,7 @@ func TestRef(t *testing.T) {
 
 	login("wrong")
 	_, err = Build(t.Context(), ask(tag.String()))
-	if _, blamed := verdict.AsFinding(err); blamed || err == nil || !strings.Contains(err.Error(), "docker login") {
+	if _, decompressor := verdict.AsFinding(err); decompressor || err == nil || !strings.Contains(err.Error(), "docker login") {
 		t.Errorf("a wrong password gave %v", err)
 	}
 

@@ -21,7 +21,7 @@ const (
 	maxImageBytes = 32 << 30
 )
 
-// A source is an image on its way into the cache.
+// A source is an image that is about to be written to the cache.
 type source struct {
 	// config is kept byte for byte, since its digest is the image's ID.
 	config []byte
@@ -121,7 +121,7 @@ func (w *tarballWriter) blob(kind types.MediaType, data []byte) v1.Descriptor {
 	return v1.Descriptor{MediaType: kind, Digest: digest, Size: int64(len(data))}
 }
 
-// layer appends a layer once, and checks it against the configuration, so that the ID vouches for every byte.
+// layer appends a layer unless it is already there, and verifies its digest, so that the image's ID covers every byte.
 func (w *tarballWriter) layer(ctx context.Context, want v1.Hash, open func() (io.ReadCloser, error)) (int64, error) {
 	if size, ok := w.sizes[want]; ok {
 		return size, nil
@@ -146,7 +146,7 @@ func (w *tarballWriter) layer(ctx context.Context, want v1.Hash, open func() (io
 	return size, nil
 }
 
-// copyBounded copies a stream that may be endless.
+// copyBounded copies until the stream ends, the context is cancelled or the limit is passed.
 func copyBounded(ctx context.Context, to io.Writer, from io.Reader, limit int64) error {
 	const step = 16 << 20
 	for ; limit > 0; limit -= step {

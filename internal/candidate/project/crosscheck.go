@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// An inventory is what one deployment offers to the names in a file.
+// An inventory holds the workloads and Services of one deployment, to check the names that a file uses.
 type inventory struct {
 	file      *source
 	workloads map[string]manifest.Workload
@@ -88,9 +88,9 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 	}
 }
 
-// checkVariant holds patched objects to the same rules as the others. Env changes nothing that they look at.
+// checkVariant applies a variant and checks the patched objects. A variant that only sets env needs no new check.
 func (l *loader) checkVariant(file *source, at strictyaml.Path, base []manifest.Object, variant scenarios.Variant) ([]manifest.Object, inventory) {
-	objects := vary(base, variant, func(inner strictyaml.Path, err error) { file.fail(at.To(inner...), err) })
+	objects := applyVariant(base, variant, func(inner strictyaml.Path, err error) { file.fail(at.To(inner...), err) })
 	if len(variant.Patches) == 0 {
 		return objects, inventory{file, l.inventory.workloads, l.inventory.services}
 	}
@@ -119,7 +119,7 @@ func (in inventory) check(root any) {
 			in.service(p.Path.To("url"), value.URL, value.Each)
 		case *map[string]field.Expectation:
 			for name := range *value {
-				in.figure(p.Path.To(name), name, true)
+				in.workloadField(p.Path.To(name), name, true)
 			}
 			return false
 		case *string:
@@ -128,7 +128,7 @@ func (in inventory) check(root any) {
 			}
 			if e, err := expr.Compile(*value); err == nil {
 				for _, read := range e.Reads() {
-					in.figure(p.Path, strings.TrimPrefix(read, field.Before+"."), false)
+					in.workloadField(p.Path, strings.TrimPrefix(read, field.Before+"."), false)
 				}
 			}
 		}
@@ -172,8 +172,9 @@ func (in inventory) service(at strictyaml.Path, address string, each scenarios.W
 	}
 }
 
-// figure checks a name under harness.workloads. An expression may read a part of one, and an expectation may not.
-func (in inventory) figure(at strictyaml.Path, name string, whole bool) {
+// workloadField checks a field name under harness.workloads. An expression may name a prefix, but an expectation must
+// name a whole field.
+func (in inventory) workloadField(at strictyaml.Path, name string, whole bool) {
 	if !strings.HasPrefix(name, "harness.workloads.") {
 		return
 	}

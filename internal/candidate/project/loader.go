@@ -15,10 +15,10 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// MaxScenarios bounds one project.
+// MaxScenarios is the most scenarios that a project may have.
 const MaxScenarios = 1000
 
-// A loader goes on after a problem, so that people see all of them at once.
+// A loader continues after a problem, so that all problems are reported at once.
 type loader struct {
 	Loaded
 	files     *worktree.Tree
@@ -27,11 +27,11 @@ type loader struct {
 	inventory inventory
 	// rendered is false when a source failed. Checks against half the objects would only mislead.
 	rendered bool
-	// understood holds the files whose meaning is in the contract, so that their bytes need not be.
-	understood []string
+	// parsed lists the files whose parsed content is in the contract, so their bytes need not be hashed as well.
+	parsed []string
 }
 
-// A source is a file that problems can be placed in.
+// A source is a project or scenario file, in which problems are reported by line.
 type source struct {
 	name string
 	text []byte
@@ -55,11 +55,11 @@ func (s *source) fail(at strictyaml.Path, err error) { s.report(at, "%v", err) }
 
 func (l *loader) open(name string) (*source, error) {
 	text, err := l.files.Read(name, strictyaml.MaxSize)
-	l.understood = append(l.understood, name)
+	l.parsed = append(l.parsed, name)
 	return &source{name: name, text: text, problems: &l.problems}, err
 }
 
-// collect keeps the problems in an error, and reports whether that is what it was.
+// collect records err if it is a list of problems, and reports whether it was.
 func (l *loader) collect(err error) bool {
 	problems, ok := errors.AsType[strictyaml.Problems](err)
 	l.problems = append(l.problems, problems...)
@@ -126,7 +126,7 @@ func (l *loader) render(ctx context.Context, file *source) error {
 		}
 	}
 	l.Objects = slices.DeleteFunc(l.Objects, func(o manifest.Object) bool { return slices.Contains(deploy.Exclude, o.String()) })
-	l.Objects = vary(l.Objects, scenarios.Variant{Patches: deploy.Patches}, func(at strictyaml.Path, err error) {
+	l.Objects = applyVariant(l.Objects, scenarios.Variant{Patches: deploy.Patches}, func(at strictyaml.Path, err error) {
 		file.fail(strictyaml.At("deploy").To(at...), err)
 	})
 	render.DropNamespace(l.Objects, deploy.Namespace)
@@ -134,7 +134,7 @@ func (l *loader) render(ctx context.Context, file *source) error {
 	return nil
 }
 
-// checkWorkloads reports a workload that cannot be read. Every mention of it would otherwise be blamed.
+// checkWorkloads reports workloads that do not decode. Otherwise each reference to one would be reported instead.
 func (l *loader) checkWorkloads() {
 	for _, o := range l.Objects {
 		if !o.MakesPods() {

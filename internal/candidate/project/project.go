@@ -31,8 +31,8 @@ type Loaded struct {
 	Lock []byte
 }
 
-// Load reads the project whose file is in root. For bad input the error is scenarios.Problems, or a Refused
-// that wraps them. Any other error means that the machine could not find out.
+// Load reads the project in the directory root. For invalid input the error is scenarios.Problems, or a Refused that
+// wraps them. Any other error is a failure of the machine.
 func Load(ctx context.Context, root string) (*Loaded, error) {
 	files, err := worktree.Open(ctx, root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -57,8 +57,8 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 
 }
 
-// Refused is bad input that includes objects which may not be deployed. Unlike the text of a problem, a
-// refusal is fit for evidence.
+// Refused is the error for invalid input that includes objects which may not be deployed. A refusal is safe to put in
+// evidence, while the text of a problem is not.
 type Refused struct {
 	Refusals []manifest.Refusal
 	problems error
@@ -73,7 +73,7 @@ func (l *Loaded) Variant(variants ...scenarios.Variant) ([]manifest.Object, erro
 	objects := l.Objects
 	var failures []error
 	for _, variant := range variants {
-		objects = vary(objects, variant, func(at strictyaml.Path, err error) {
+		objects = applyVariant(objects, variant, func(at strictyaml.Path, err error) {
 			failures = append(failures, fmt.Errorf("%s: %w", at, err))
 		})
 	}
@@ -85,8 +85,8 @@ func (l *Loaded) Variant(variants ...scenarios.Variant) ([]manifest.Object, erro
 	return objects, nil
 }
 
-// vary applies what it can of a variant, and reports the rest. Its result shares unchanged objects.
-func vary(objects []manifest.Object, variant scenarios.Variant, fail func(strictyaml.Path, error)) []manifest.Object {
+// applyVariant applies each patch and env setting, and reports those that fail. The result shares unchanged objects.
+func applyVariant(objects []manifest.Object, variant scenarios.Variant, fail func(strictyaml.Path, error)) []manifest.Object {
 	keep := func(at strictyaml.Path, changed []manifest.Object, err error) {
 		if err != nil {
 			fail(at, err)

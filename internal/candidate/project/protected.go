@@ -46,7 +46,7 @@ type protector struct {
 
 func (l *loader) protected(file *source) []contract.File {
 	p := &protector{files: l.files, seen: map[string]bool{contract.LockFile: true}}
-	for _, name := range l.understood {
+	for _, name := range l.parsed {
 		p.seen[path.Clean(name)] = true
 	}
 	for i, pattern := range l.Project.Protected {
@@ -66,7 +66,7 @@ func (l *loader) protected(file *source) []contract.File {
 	return p.found
 }
 
-// add takes everything at or below a name, and counts it.
+// add protects every file at or below a name, and returns how many entries it found.
 func (p *protector) add(name string) (int, error) {
 	if info, err := os.Lstat(filepath.Join(p.files.Root, name)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		return 1, p.addSymlink(name)

@@ -33,7 +33,8 @@ func helm(ctx context.Context, files *worktree.Tree, chart scenarios.Helm, names
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 
-	// Helm follows symlinks anywhere, so it gets a copy. A values schema may refer to any URL or file.
+	// Helm follows symlinks out of the repository, so it gets a copy of the chart. Schema validation is skipped because a
+	// values schema may refer to any URL or file.
 	if err := copyOut(files, chart.Chart, filepath.Join(scratch, "chart"), 0); err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func helm(ctx context.Context, files *worktree.Tree, chart scenarios.Helm, names
 	out, err := runHelm(ctx, scratch, args)
 	if err != nil {
 		for _, values := range append([]string{path.Join(chart.Chart, "values.yaml")}, chart.Values...) {
-			err = explain(files, values, err)
+			err = explainSyntax(files, values, err)
 		}
 		return nil, err
 	}
@@ -151,7 +152,7 @@ func parseChart(chart string, out []byte) (objects []manifest.Object, problems s
 	return objects, problems
 }
 
-// orderHooks puts install hooks in waves around the other objects, and drops the hooks that an install does not run.
+// orderHooks orders install hooks before and after the other objects, and drops hooks that an install does not run.
 func orderHooks(objects []manifest.Object) []manifest.Object {
 	var before, plain, after []manifest.Object
 	for _, o := range objects {
@@ -170,7 +171,7 @@ func orderHooks(objects []manifest.Object) []manifest.Object {
 	return slices.Concat(before, plain, after)
 }
 
-// numberWaves ends a wave with each hook that runs something, since helm waits for those alone.
+// numberWaves starts a new wave after each hook that makes pods, since those are the only hooks that Helm waits for.
 func numberWaves(hooks []manifest.Object, wave int) {
 	rank := func(o manifest.Object) (weight, runs int) {
 		weight, _ = strconv.Atoi(o.GetAnnotations()["helm.sh/hook-weight"]) // helm takes anything else for 0 too

@@ -21,14 +21,14 @@ import (
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
-// IsKustomization reports whether kustomize would take the file for one.
+// IsKustomization reports whether the file has one of the names that kustomize reads.
 func IsKustomization(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
-// build runs the library, with no limit on its time or memory. It adds the bytes that it reads to input.
+// build runs kustomize in this process, with no limit on time or memory. It counts the bytes read in input.
 func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []builtObject, err error) {
-	defer survive(&err)
+	defer recoverMergePanic(&err)
 	full, err := files.Resolve(dir)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []bui
 		return nil, errCopies
 	} else if err != nil {
 		cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), files.Root+"/", "")), " ")
-		return nil, explain(files, disk.last, fmt.Errorf("kustomize failed: %.1000s; make `kustomize build %s` work with no plugins", cause, dir))
+		return nil, explainSyntax(files, disk.last, fmt.Errorf("kustomize failed: %.1000s; make `kustomize build %s` work with no plugins", cause, dir))
 	}
 	size := 0
 	for _, resource := range built.Resources() {
@@ -67,8 +67,8 @@ func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []bui
 	return objects, nil
 }
 
-// A guardedDisk is all that kustomize reads through. The library has no switch for remote references, so
-// each kustomization is screened before the library sees it.
+// A guardedDisk is the file system that kustomize reads through. The library cannot turn remote references off, so each
+// kustomization is checked for them before the library sees it.
 type guardedDisk struct {
 	filesys.FileSystem
 	files *worktree.Tree
@@ -76,7 +76,7 @@ type guardedDisk struct {
 	input *atomic.Int64
 	// last is the file that was read last.
 	last string
-	// refused is kept here, because the library tries other readings of a name and drops their errors.
+	// refused is the first refusal. The library discards such errors when it tries another interpretation of a path.
 	refused error
 }
 
@@ -121,7 +121,7 @@ func (d *guardedDisk) refuse(err error) error {
 	return err
 }
 
-// kustomization screens one, and makes it record the file that each object comes from.
+// kustomization rejects remote references and Helm charts, and turns on the annotation that names each object's file.
 func (d *guardedDisk) kustomization(name string, raw []byte) ([]byte, error) {
 	text, problems := strictyaml.Text(name, raw)
 	if problems != nil {
@@ -129,31 +129,31 @@ func (d *guardedDisk) kustomization(name string, raw []byte) ([]byte, error) {
 	}
 	var k types.Kustomization
 	if err := k.Unmarshal(text); err != nil {
-		return nil, explain(d.files, name, strictyaml.Fail(name, 0, "%v; mend it, so that kustomize could read it", err))
+		return nil, explainSyntax(d.files, name, strictyaml.Fail(name, 0, "%v; mend it, so that kustomize could read it", err))
 	}
 	if len(k.HelmCharts)+len(k.HelmChartInflationGenerator) > 0 {
 		return nil, strictyaml.Fail(name, 0, "a kustomization may not run helm; list the chart as a helm source of its own")
 	}
 	k.BuildMetadata = append(k.BuildMetadata, types.OriginAnnotations)
-	screened, err := json.Marshal(k)
+	checked, err := json.Marshal(k)
 	if err == nil {
-		err = screen(screened)
+		err = rejectRemote(checked)
 	}
 	for _, config := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
 		if err == nil {
-			err = d.screenConfig(path.Dir(name), config)
+			err = d.checkPlugin(path.Dir(name), config)
 		}
 	}
 	if err != nil {
 		return nil, strictyaml.Fail(name, 0, "%v", err)
 	}
-	return screened, nil
+	return checked, nil
 }
 
-// screenConfig screens a generator or a transformer, which is written in place or names a file.
-func (d *guardedDisk) screenConfig(dir, config string) error {
+// checkPlugin rejects remote references in a generator or a transformer, which is either inline or the name of a file.
+func (d *guardedDisk) checkPlugin(dir, config string) error {
 	if strings.ContainsAny(config, "\n{") {
-		if err := screen([]byte(config)); err != nil {
+		if err := rejectRemote([]byte(config)); err != nil {
 			return err
 		}
 	}
@@ -172,7 +172,7 @@ func (d *guardedDisk) screenConfig(dir, config string) error {
 	if problems != nil {
 		return problems
 	}
-	return screen(text)
+	return rejectRemote(text)
 }
 
 var (
@@ -184,7 +184,7 @@ var (
 	}
 )
 
-func screen(text []byte) error {
+func rejectRemote(text []byte) error {
 	for _, doc := range split(text) {
 		value, err := doc.value()
 		if err != nil {

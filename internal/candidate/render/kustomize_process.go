@@ -19,11 +19,11 @@ import (
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
 
-// A few replacements or patches can double an object again and again, and the library cannot be stopped.
-// So it runs in a process of its own: this program, started again under this name.
+// A few replacements or patches can grow an object exponentially, and the library cannot be cancelled. So kustomize runs
+// in a child process, which is this program started again under this name.
 const kustomizeRole = "shakedown-kustomize"
 
-// kustomized is the answer of that process.
+// kustomized is what the child process writes to stdout.
 type kustomized struct {
 	Objects  []builtObject
 	Problems strictyaml.Problems
@@ -83,10 +83,10 @@ func runKustomize(ctx context.Context, root, dir string) (answer kustomized, err
 	return answer, fmt.Errorf("%w: run kustomize: %w: %.1000s", ErrUnavailable, errors.Join(ctx.Err(), err), &stderr)
 }
 
-func beKustomize(root, dir string) (exitCode int) {
+func kustomizeMain(root, dir string) (exitCode int) {
 	var input atomic.Int64
 	go enforceLimits(&input)
-	// A library that prints must not break the answer.
+	// Anything that a library prints goes to stderr, so that stdout holds only the JSON.
 	stdout := os.Stdout
 	os.Stdout = os.Stderr
 	files, err := worktree.Open(context.Background(), root)
@@ -104,8 +104,8 @@ func beKustomize(root, dir string) (exitCode int) {
 	return 0
 }
 
-// enforceLimits watches from the inside, because macOS does not enforce a limit on memory. The limit grows
-// with the input, so that a small file is refused quickly.
+// enforceLimits exits the process if it uses too much memory or time. It polls because macOS does not enforce memory
+// limits. The limit grows with the input, so that a small file is refused quickly.
 func enforceLimits(input *atomic.Int64) {
 	debug.SetGCPercent(100) // memory is measured at each collection, whatever GOGC says
 	live, started := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Now()

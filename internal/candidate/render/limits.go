@@ -9,7 +9,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )
 
-// Limits on what a small file can make us do, far above real use.
+// Limits on the work that a small input can cause. They are far above real use.
 const (
 	// MaxSize bounds a manifest, and all that one chart or kustomization renders.
 	MaxSize = 16 << 20
@@ -26,16 +26,16 @@ const (
 	maxReads = 500
 )
 
-// kustomize's role is taken here and not in main, so that every program which can load a project has it.
+// The child process is dispatched here and not in main, so that it works in every program that loads a project.
 func init() {
 	// The library keeps this limit in a global, which also reaches the patches that kustomize applies.
 	jsonpatch.AccumulatedCopySizeLimit = maxCopied
 	if len(os.Args) == 3 && os.Args[0] == kustomizeRole {
-		os.Exit(beKustomize(os.Args[1], os.Args[2]))
+		os.Exit(kustomizeMain(os.Args[1], os.Args[2]))
 	}
 }
 
 var errCopies = fmt.Errorf("the copy operations of a JSON patch are over the limit of %d KiB; copy less", maxCopied>>10)
 
-// overLimit matches the last words of a Go program that was refused memory.
+// overLimit matches what a Go program prints when it runs out of memory.
 var overLimit = regexp.MustCompile(`(?m)^(fatal error|runtime).*(out of memory|cannot allocate memory|stack overflow)`)

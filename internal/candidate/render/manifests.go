@@ -84,7 +84,7 @@ func split(text []byte) []section {
 	return sections
 }
 
-// value reads as kubectl does. It is nil for an empty document.
+// value decodes the document as kubectl does. It returns nil for an empty one.
 func (s section) value() (value any, err error) {
 	text := s.text
 	switch {
@@ -123,9 +123,9 @@ func (s section) problem(file string, err error) strictyaml.Problems {
 	return problems
 }
 
-// explain looks for the cause of a failure of Helm or kustomize in one file's syntax, since their own
-// messages give neither the user's name for the file nor a remedy. It returns the failure if it finds none.
-func explain(files *worktree.Tree, name string, failure error) error {
+// explainSyntax replaces a YAML error from Helm or kustomize with the syntax error in the named file, if it has one.
+// Their own messages give neither the user's name for the file nor a remedy.
+func explainSyntax(files *worktree.Tree, name string, failure error) error {
 	raw, err := files.Read(name, MaxSize)
 	if err != nil || !strings.Contains(failure.Error(), "yaml: ") {
 		return failure

@@ -20,10 +20,9 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Patch applies a patch whose text is in patch.Patch, and leaves the given objects as they are. Unlike
-// kustomize, it refuses one that selects nothing: a control built on it would not be weak.
-//
-// It merges with Kubernetes' own code, which needs no schema loaded and no lock held.
+// Patch applies the text in patch.Patch, and does not modify the given objects. Unlike kustomize, it rejects a patch
+// that selects nothing, because a control that relied on it would be no weaker than the candidate. It merges with
+// Kubernetes' own code, which needs no schema and no lock.
 func Patch(objects []manifest.Object, patch scenarios.Patch) ([]manifest.Object, error) {
 	if problems := strictyaml.CheckAliases("", []byte(patch.Patch)); problems != nil {
 		return nil, errors.New("the patch's " + problems[0].Message)
@@ -104,7 +103,7 @@ func selector(target scenarios.PatchTarget) (func(manifest.Object) bool, error) 
 }
 
 func mergePatch(o manifest.Object, merge map[string]any) (*unstructured.Unstructured, error) {
-	// The patch's own identity only picks its object, and under a target is a placeholder.
+	// The patch's kind and name only select the object, and must not overwrite its own.
 	patch := (&unstructured.Unstructured{Object: merge}).DeepCopy()
 	patch.SetGroupVersionKind(o.GroupVersionKind())
 	patch.SetName(o.GetName())
@@ -129,7 +128,7 @@ func jsonPatch(o manifest.Object, operations any) (*unstructured.Unstructured, e
 }
 
 func rewrite(o manifest.Object, patch any, apply func(original, patch []byte) ([]byte, error)) (result *unstructured.Unstructured, err error) {
-	defer survive(&err)
+	defer recoverMergePanic(&err)
 	original, originalErr := json.Marshal(o.Object)
 	change, changeErr := json.Marshal(patch)
 	if err := errors.Join(originalErr, changeErr); err != nil {
@@ -166,7 +165,7 @@ func SetEnv(objects []manifest.Object, workload scenarios.Workload, variables ma
 	return objects, nil
 }
 
-// withVariables keeps a variable in its place, since later ones may refer to it.
+// withVariables sets variables. An existing one keeps its position, since later ones may refer to it.
 func withVariables(env []any, variables map[string]string) []any {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		replaced := false

@@ -15,11 +15,10 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// ErrUnavailable is wrapped by an error that is the machine's, and not the input's.
+// ErrUnavailable is wrapped by errors that the machine caused, and not the input.
 var ErrUnavailable = errors.New("cannot render on this machine")
 
-// Source renders one source. The error is document.Problems where it can name a file, and then comes with
-// the objects that could be read.
+// Source renders one source. If the error is strictyaml.Problems, the objects that could be read are returned too.
 func Source(ctx context.Context, files *worktree.Tree, source scenarios.Source, namespace string) ([]manifest.Object, error) {
 	var objects []manifest.Object
 	var err error
@@ -38,7 +37,7 @@ func Source(ctx context.Context, files *worktree.Tree, source scenarios.Source, 
 	return objects, err
 }
 
-// DropNamespace frees objects from the namespace that the sources write. Any other stays, to be refused.
+// DropNamespace clears the namespace of the objects that are in the given one. Any other is left for manifest.Check.
 func DropNamespace(objects []manifest.Object, namespace string) {
 	for _, o := range objects {
 		if o.GetNamespace() == namespace {
@@ -54,7 +53,7 @@ var shortKinds = map[string]string{
 	"rs": "replicaset", "sa": "serviceaccount", "sc": "storageclass", "sts": "statefulset", "svc": "service",
 }
 
-// Find returns the one spelling of an object that is written kind/name in any of kubectl's.
+// Find returns the canonical kind/name of an object, given any spelling that kubectl accepts.
 func Find(objects []manifest.Object, written string) (string, error) {
 	word, name, _ := strings.Cut(written, "/")
 	word, _, _ = strings.Cut(strings.ToLower(word), ".")
@@ -70,7 +69,7 @@ func Find(objects []manifest.Object, written string) (string, error) {
 	return "", fmt.Errorf("the manifests have no %s; %s", written, strictyaml.Suggest(written, known))
 }
 
-// Copy returns objects that share nothing with these.
+// Copy returns a deep copy of the objects.
 func Copy(objects []manifest.Object) []manifest.Object {
 	copies := slices.Clone(objects)
 	for i := range copies {
@@ -79,8 +78,8 @@ func Copy(objects []manifest.Object) []manifest.Object {
 	return copies
 }
 
-// survive is deferred around the merging libraries, which panic on a null in a list of maps.
-func survive(err *error) {
+// recoverMergePanic turns a panic into an error. The merging libraries panic on a null in a list of maps.
+func recoverMergePanic(err *error) {
 	if recover() != nil {
 		*err = errors.New("a list has an empty or malformed item; remove it")
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// MaxFiles bounds one listing.
+// MaxFiles is the most files that one listing may return.
 const MaxFiles = 50_000
 
 // An Entry is a file, or a symlink that has not been followed.
@@ -47,7 +47,7 @@ func (t *Tree) Files(name string) ([]Entry, error) {
 	return entries, err
 }
 
-// Documents lists the YAML and JSON files below a directory, hidden ones aside. A file lists itself.
+// Documents lists the YAML and JSON files below a directory, except hidden ones. Given a file, it returns that file.
 func (t *Tree) Documents(name string) ([]string, error) {
 	entries, err := t.Files(name)
 	var names []string

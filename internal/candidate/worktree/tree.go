@@ -17,7 +17,7 @@ import (
 	"syscall"
 )
 
-// A Tree takes and gives names relative to the project's root, with slashes. Its errors name cause and remedy.
+// A Tree reads a project's files by slash-separated names relative to its root. Its errors give a cause and a remedy.
 type Tree struct {
 	// Root is absolute, with no symlinks.
 	Root string
@@ -96,7 +96,7 @@ func (t *Tree) holds(full string) bool {
 	return err == nil && filepath.IsLocal(inner)
 }
 
-// Name is the name of an absolute path.
+// Name converts an absolute path to a name relative to the root.
 func (t *Tree) Name(full string) string {
 	name, err := filepath.Rel(t.Root, full)
 	if err != nil {
@@ -105,7 +105,7 @@ func (t *Tree) Name(full string) string {
 	return filepath.ToSlash(name)
 }
 
-// Inside refuses a name that leaves the repository as it is written.
+// Inside returns an error if the name points outside the repository. It does not follow symlinks.
 func (t *Tree) Inside(name string) error {
 	if filepath.IsAbs(name) || !t.holds(filepath.Join(t.Root, name)) {
 		return fmt.Errorf("%q leaves the repository; write a path inside it, relative to the project's root", name)

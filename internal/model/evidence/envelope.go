@@ -38,7 +38,7 @@ func Sign(run Run, key *ecdsa.PrivateKey) ([]byte, error) {
 // judge: a run that failed opens as well as one that passed.
 func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	var envelope dsse.Envelope
-	// JSON readers disagree about repeated keys and about case, so another tool could show what was never verified.
+	// JSON parsers disagree about duplicate keys and letter case, so another tool could display data that was not verified.
 	strayKeys, err := strictjson.UnmarshalStrict(data, &envelope)
 	if err != nil || envelope.PayloadType != payloadType {
 		return Run{}, errors.New("this is not a DSSE envelope with an in-toto statement")

@@ -7,11 +7,11 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// MaxRecordBytes bounds one experiment's observations, in bytes.
+// MaxRecordBytes limits the size of one record's observations.
 const MaxRecordBytes = 4 << 20
 
-// An Observation stands for one or more identical samples in a row, and holds only what changed since
-// the observation before it.
+// An Observation represents one or more consecutive identical samples. It holds only what changed since the previous
+// observation.
 type Observation struct {
 	// Phase is how many marks had been made when it was recorded.
 	Phase int `json:"phase,omitempty"`
@@ -19,11 +19,11 @@ type Observation struct {
 	From    Millis `json:"from_ms"`
 	To      Millis `json:"to_ms"`
 	Samples int    `json:"samples"`
-	// Skipped counts the samples before it that were left out, because no rule could tell them from their neighbours.
+	// Skipped counts the samples before it that were dropped because they could not affect any check.
 	Skipped int `json:"skipped,omitempty"`
-	// Gap is how long the harness was not looking before this observation, where that was too long.
+	// Gap is how long the harness took no sample before this observation. Only excessive gaps are recorded.
 	Gap Millis `json:"gap_ms,omitempty"`
-	// Changed holds new values, and Edited makes long lists from their last values.
+	// Changed holds new values. Edited holds long lists, as differences from their previous values.
 	Changed field.Set           `json:"changed,omitempty"`
 	Edited  map[string][]Splice `json:"edited,omitempty"`
 	// Unknown names the fields that stopped being known.
@@ -36,7 +36,7 @@ type Observation struct {
 // Changes reports whether any field differs from the observation before.
 func (o Observation) Changes() bool { return len(o.Changed)+len(o.Edited)+len(o.Unknown) > 0 }
 
-// A State is what a series of observations has shown. The zero State is that before the first.
+// A State is the result of applying a series of observations, starting from the zero State.
 type State struct {
 	// Known holds the fields that are known now, and Last the last value of every field that ever was.
 	Known, Last field.Set
@@ -88,21 +88,21 @@ type Snapshot struct {
 }
 
 // Snapshots replays the changes. A pending field keeps its last value.
-func (e Record) Snapshots() []Snapshot {
-	snapshots := make([]Snapshot, len(e.Observations))
+func (r Record) Snapshots() []Snapshot {
+	snapshots := make([]Snapshot, len(r.Observations))
 	var state State
-	for i, o := range e.Observations {
+	for i, o := range r.Observations {
 		state, _ = state.Apply(o)
 		snapshots[i] = Snapshot{Observation: o, Fields: state.Known}
 	}
 	return snapshots
 }
 
-// Whole reports whether the record still holds every observation that was made.
-func (e Record) Whole() bool {
+// Whole reports whether the observations account for every sample that was taken.
+func (r Record) Whole() bool {
 	held := 0
-	for _, o := range e.Observations {
+	for _, o := range r.Observations {
 		held += o.Samples + o.Skipped
 	}
-	return held >= e.Samples
+	return held >= r.Samples
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// An Outage is a time in which a part of the test's own machinery did not answer. What the
-// application did or failed to do in that time says nothing about the candidate.
+// An Outage is a period in which part of the cluster or the harness did not answer. The candidate is not blamed for what
+// happened during it.
 type Outage struct {
-	// Part is for people: "the API server", or "the kubelet".
+	// Part is a phrase such as "the API server" or "the kubelet".
 	Part string `json:"part"`
 	From Millis `json:"from_ms"`
 	To   Millis `json:"to_ms"`
@@ -29,7 +29,7 @@ func (o Outage) String() string {
 	return fmt.Sprintf("%s did not answer for %s", o.Part, length)
 }
 
-// Excuse makes cluster_unhealthy of a finding that the outage may have caused, and still says what was found.
+// Excuse turns a finding that the outage may have caused into cluster_unhealthy, and keeps its text.
 func (o Outage) Excuse(f verdict.Finding) verdict.Finding {
 	return verdict.Found(verdict.ClusterUnhealthy, "%s, so the candidate is not blamed for this: %s", o, f.Sentence())
 }

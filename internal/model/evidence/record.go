@@ -9,7 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A Record is the reduced record of what happened in one namespace.
+// A Record is what one experiment observed, after redaction.
 type Record struct {
 	// Started is the origin of every Millis in the record.
 	Started  time.Time            `json:"started"`
@@ -21,9 +21,9 @@ type Record struct {
 	Restoration  *Proof        `json:"restoration,omitempty"`
 	Marks        []Mark        `json:"marks,omitempty"`
 	Observations []Observation `json:"observations,omitempty"`
-	// Samples counts all that the observations stand for, so that one cannot go missing unnoticed.
+	// Samples is the total number of samples, which reveals a missing observation.
 	Samples int `json:"samples,omitempty"`
-	// Delays are the times for which single fields went unseen, because their probe was slow.
+	// Delays are the periods in which single fields were not read, because their probe was slow.
 	Delays  []Delay  `json:"delays,omitempty"`
 	Outages []Outage `json:"outages,omitempty"`
 	// Warnings counts Kubernetes warning events by reason.
@@ -38,7 +38,7 @@ type Millis int64
 // Std converts to the standard library's type.
 func (m Millis) Std() time.Duration { return time.Duration(m) * time.Millisecond }
 
-// An Identity is what preflight pinned.
+// An Identity holds the exact cluster, namespace and pods that preflight found, before any fault.
 type Identity struct {
 	ClusterUID   string     `json:"cluster_uid"`
 	Namespace    string     `json:"namespace"`
@@ -48,7 +48,7 @@ type Identity struct {
 	Workloads    []Workload `json:"workloads,omitempty"`
 }
 
-// A Workload is a pinned workload and its pods.
+// A Workload identifies a workload and its pods.
 type Workload struct {
 	// Name is kind/name.
 	Name string `json:"name"`
@@ -56,14 +56,14 @@ type Workload struct {
 	Pods []Pod  `json:"pods,omitempty"`
 }
 
-// A Pod is a pinned pod.
+// A Pod identifies a pod and its containers.
 type Pod struct {
 	Name       string      `json:"name"`
 	UID        string      `json:"uid"`
 	Containers []Container `json:"containers,omitempty"`
 }
 
-// A Container is a pinned container.
+// A Container identifies a container and its image.
 type Container struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
@@ -87,18 +87,18 @@ type Mark struct {
 	At   Millis `json:"at_ms"`
 }
 
-// An Event is what a mark stands for.
+// An Event names what happened at a mark.
 type Event string
 
 // The events, roughly in order.
 const (
-	// Unharmed begins a control's first pass, which has no fault.
+	// Unharmed begins a control's first pass, which runs without the fault.
 	Unharmed Event = "unharmed"
 	// Begun begins the scenario's steps. The harness's counters count from here.
 	Begun     Event = "begun"
 	StepBegun Event = "step"
 	StepEnded Event = "step_ended"
-	// Injecting follows the observation that `before` reads, and precedes the mutation.
+	// Injecting comes after the observation that `before` reads, and just before the fault is applied.
 	Injecting Event = "injecting"
 	Applied   Event = "applied"
 	// Activated opens the fault's window, and Restoring closes it.
@@ -111,7 +111,7 @@ const (
 	Ended   Event = "ended"
 )
 
-// A Delay is the longest time between two readings of a field in one phase, where that was too long.
+// A Delay is the longest gap between two readings of a field in one phase. Only excessive gaps are recorded.
 type Delay struct {
 	Field string `json:"field"`
 	Phase int    `json:"phase"`
@@ -119,21 +119,21 @@ type Delay struct {
 }
 
 // Delay notes that a field went unread for too long in the newest phase.
-func (e *Record) Delay(name string, gap Millis) {
-	delay := Delay{Field: name, Phase: len(e.Marks), Gap: gap}
-	e.Delays = slices.DeleteFunc(slices.Clone(e.Delays), func(d Delay) bool {
+func (r *Record) Delay(name string, gap Millis) {
+	delay := Delay{Field: name, Phase: len(r.Marks), Gap: gap}
+	r.Delays = slices.DeleteFunc(slices.Clone(r.Delays), func(d Delay) bool {
 		same := d.Field == name && d.Phase == delay.Phase
 		if same {
 			delay.Gap = max(gap, d.Gap)
 		}
 		return same
 	})
-	e.Delays = append(e.Delays, delay)
+	r.Delays = append(r.Delays, delay)
 }
 
-// Find returns a mark and the phase that it opens. The phase is 0 where the mark was never made.
-func (e Record) Find(event Event, step int) (Mark, int) {
-	for i, mark := range e.Marks {
+// Find returns a mark and the number of the phase that it opens, or 0 if there is no such mark.
+func (r Record) Find(event Event, step int) (Mark, int) {
+	for i, mark := range r.Marks {
 		if mark.Event == event && mark.Step == step {
 			return mark, i + 1
 		}

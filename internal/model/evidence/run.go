@@ -1,5 +1,5 @@
-// Package evidence defines the signed record of a run. Its types are the allow-list: what has no place
-// here cannot reach a report, a notification or a verifier.
+// Package evidence defines the signed account of a run. Its types are an allow-list: data that has no field here cannot
+// reach a report, a notification or a verifier.
 package evidence
 
 import (
@@ -29,12 +29,12 @@ type Run struct {
 	Ended    time.Time `json:"ended"`
 	Contract Contract  `json:"contract"`
 	Cluster  Cluster   `json:"cluster,omitzero"`
-	// Isolation is what stood between the candidate's commands and the harness.
+	// Isolation names the sandbox that the candidate's commands ran in.
 	Isolation string     `json:"isolation,omitempty"`
 	Images    []Image    `json:"images,omitempty"`
 	Stages    []Stage    `json:"stages"`
 	Scenarios []Scenario `json:"scenarios"`
-	// Attempts are the earlier runs that the signing installation and its fleet know at the same tree and contract.
+	// Attempts are the earlier runs of the same tree and contract that are known to the signing installation or its fleet.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Outcome  Outcome   `json:"outcome"`
 }
@@ -67,7 +67,7 @@ type Cluster struct {
 	// UID is that of the kube-system namespace.
 	UID        string `json:"uid"`
 	Kubernetes string `json:"kubernetes"`
-	// IsolatesNamespaces is measured against a pod of our own. It is absent where that did not happen.
+	// IsolatesNamespaces is whether a test pod showed that network policies are enforced. It is absent if none was tried.
 	IsolatesNamespaces *bool  `json:"isolates_namespaces,omitempty"`
 	PodSecurity        string `json:"pod_security,omitempty"`
 }
@@ -91,10 +91,10 @@ const (
 	Pulled Origin = "pulled"
 )
 
-// A StageName is a part of the pipeline.
+// A StageName names one stage of a run.
 type StageName string
 
-// The stages, in order. Report and teardown follow the signature, so evidence never lists them.
+// The stages, in order. Report and teardown happen after signing, so evidence never lists them.
 const (
 	Checkout StageName = "checkout"
 	CI       StageName = "ci"
@@ -106,7 +106,7 @@ const (
 	Teardown StageName = "teardown"
 )
 
-// Judged lists the stages that a real run's verdict rests on.
+// Judged lists the stages that decide the verdict of a run on a cluster.
 func Judged() []StageName { return []StageName{Checkout, CI, Build, Deploy, E2E, Chaos} }
 
 // RequiredStages lists the stages that this run must pass. A rehearsal builds and deploys nothing.
@@ -117,7 +117,7 @@ func (r Run) RequiredStages() []StageName {
 	return Judged()
 }
 
-// A Stage is the outcome of one part of the pipeline.
+// A Stage is the outcome of one stage.
 type Stage struct {
 	Name    StageName       `json:"name"`
 	Verdict verdict.Verdict `json:"verdict"`

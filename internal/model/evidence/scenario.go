@@ -8,7 +8,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A Scenario is the rules, what was seen, and the judgement that follows from the two.
+// A Scenario holds one scenario's rules, its records, and the judgement that follows from them.
 type Scenario struct {
 	Rules Rules `json:"rules"`
 	// Experiment and Control are absent where they never ran.
@@ -19,8 +19,8 @@ type Scenario struct {
 
 // Rules are the part of the contract that judges one scenario. Probes stay out: they hold URLs and payloads.
 type Rules struct {
-	// Version is RulesVersion as it was when they were recorded, and absent for version 1. A record is
-	// always judged as it was first.
+	// Version is the RulesVersion that recorded them, and is absent for version 1. A record is always judged again by the
+	// version that first judged it.
 	Version    int         `json:"version,omitempty"`
 	Name       string      `json:"name"`
 	Hypothesis string      `json:"hypothesis"`
@@ -30,14 +30,14 @@ type Rules struct {
 	Steps    []StepRules                  `json:"steps"`
 	Always   map[string]string            `json:"always,omitempty"`
 	Expect   map[string]field.Expectation `json:"expect"`
-	// Steady is the operation's end with no fault, which a control must reach first.
+	// Steady is how the operation must end without a fault. A control must reach it before its fault is injected.
 	Steady   map[string]field.Expectation `json:"steady,omitempty"`
 	Counters []string                     `json:"counters,omitempty"`
 	Converge scenarios.Converge           `json:"converge"`
 	// Violates is what the control must break. It is empty where there is no control.
 	Violates []string `json:"violates,omitempty"`
 
-	// Hold is absent where there is no fault, or one that is over at once.
+	// Hold is absent if there is no fault, or if the fault is instantaneous.
 	Hold       *HoldRules           `json:"hold,omitempty"`
 	Standing   *StandingRules       `json:"standing,omitempty"`
 	Invariants map[string]Invariant `json:"invariants,omitempty"`
@@ -47,10 +47,10 @@ type Rules struct {
 	Later []string `json:"later,omitempty"`
 }
 
-// RulesVersion rises whenever the same rules and record would get another judgement.
+// RulesVersion must be increased whenever the same rules and record would be judged differently.
 const RulesVersion = 2
 
-// Quiet is how long the settled system is watched.
+// Quiet is how long the system is watched for late effects after it has converged.
 func (r Rules) Quiet() time.Duration {
 	if r.Converge.Quiet == nil {
 		return 0
@@ -73,9 +73,9 @@ type StandingRules struct {
 	Restarted string `json:"restarted,omitempty"`
 }
 
-// An Invariant is CEL that holds at rest.
+// An Invariant is a CEL condition that must hold once the system has settled.
 type Invariant struct {
-	// Alias is that of the operation whose names it uses.
+	// Alias names the operation whose fields the condition reads.
 	Alias     string `json:"alias,omitempty"`
 	Condition string `json:"condition"`
 }
@@ -83,7 +83,7 @@ type Invariant struct {
 // FaultRules describe a fault, and its proofs in CEL.
 type FaultRules struct {
 	Kind scenarios.FaultKind `json:"kind"`
-	// Summary is for people: "latency on link broker".
+	// Summary is a phrase such as "latency on link broker".
 	Summary  string             `json:"summary"`
 	Gated    bool               `json:"gated,omitempty"`
 	Until    string             `json:"until,omitempty"`
@@ -102,7 +102,7 @@ type StepRules struct {
 	Time      scenarios.Duration `json:"time,omitempty"`
 }
 
-// A Judgement is what the rules make of an experiment and its control.
+// A Judgement is the result of applying the rules to an experiment and its control.
 type Judgement struct {
 	Verdict  verdict.Verdict  `json:"verdict"`
 	Findings verdict.Findings `json:"findings,omitempty"`
@@ -110,7 +110,7 @@ type Judgement struct {
 	Checks []Check `json:"checks,omitempty"`
 	// Observed is the last observation.
 	Observed field.Set `json:"observed,omitempty"`
-	// FaultProved is whether the fault happened, met the operation, and was undone.
+	// FaultProved is whether the fault took effect, overlapped the operation, and was undone.
 	FaultProved bool `json:"fault_proved,omitempty"`
 	// Recovery is the time from the start of restoration until the system worked again.
 	Recovery *Millis           `json:"recovery_ms,omitempty"`
@@ -125,7 +125,7 @@ type Check struct {
 	Verdict verdict.Verdict `json:"verdict"`
 }
 
-// A ControlJudgement says what the weak build broke.
+// A ControlJudgement says which checks the control, a deliberately weakened build, violated.
 type ControlJudgement struct {
 	// Violated lists the named checks that were seen wrong under a proved fault.
 	Violated []string `json:"violated"`

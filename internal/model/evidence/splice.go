@@ -2,18 +2,17 @@ package evidence
 
 import "github.com/shakedown/shakedown/internal/model/field"
 
-// A shorter list is written whole, which is easier to read.
+// longList is the length from which a list is stored as splices. A shorter one is easier to read whole.
 const longList = 32
 
-// A Splice is one part of a list: Copy items of its last value, beginning with item From, and then new ones.
+// A Splice is one part of a list: Copy items of its previous value, starting at index From, followed by the items in Add.
 type Splice struct {
 	From int           `json:"from,omitempty"`
 	Copy int           `json:"copy,omitempty"`
 	Add  []field.Value `json:"add,omitempty"`
 }
 
-// edit makes one long list from another, wherever items were added, removed or moved. It returns nil
-// where the value is better written whole.
+// edit returns the splices that turn one long list into another, or nil if the new value is better stored whole.
 func edit(old, now field.Value) []Splice {
 	from, _ := old.Items()
 	to, _ := now.Items()
@@ -42,7 +41,7 @@ func edit(old, now field.Value) []Splice {
 	return splices
 }
 
-// splice undoes edit. A fixture is a file that anyone may write, so a list cannot outgrow a record's bound.
+// splice applies the result of edit. Anyone can write a fixture, so the length of the result is limited.
 func splice(old field.Value, splices []Splice) field.Value {
 	from, _ := old.Items()
 	var items []field.Value

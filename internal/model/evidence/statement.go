@@ -31,7 +31,7 @@ type digest struct {
 }
 
 func statementOf(run Run) statement {
-	// cosign matches subjects by SHA-256 alone, so the commit also gets that of its ID's text.
+	// cosign matches subjects only by SHA-256, so the commit's subject also carries the SHA-256 of its ID.
 	sum := sha256.Sum256([]byte(run.Commit))
 	subjects := []subject{{Name: run.Project, Digest: digest{GitCommit: run.Commit, SHA256: hex.EncodeToString(sum[:])}}}
 	for _, image := range run.Images {

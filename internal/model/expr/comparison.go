@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A Comparison is an ==, !=, in or ordering, as far as it can be read without values.
+// A Comparison is an ==, !=, in or ordering operator, with what the syntax alone says about its operands.
 type Comparison struct {
 	Orders   bool
 	Operands [2]Operand

@@ -13,7 +13,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A group is the part of a dotted name before a dot. Its own type keeps nest from writing into a field's value.
+// A group holds the fields that share a dotted prefix. It is a distinct type so that nest never writes into a field's value.
 type group map[string]any
 
 // nest turns dotted names into the nested maps that CEL selects from.

@@ -18,8 +18,8 @@ import (
 // CostLimit bounds one evaluation, in CEL's own units: roughly one for each element visited.
 const CostLimit = 1_000_000
 
-// A Misuse is a question that has no true answer, such as whether a number equals a string. Its text holds
-// no value, so it may go into evidence.
+// A Misuse is the error for an expression that has no meaningful answer, such as whether a number equals a string. Its
+// text holds no value, so it may go into evidence.
 type Misuse string
 
 func (m Misuse) Error() string { return string(m) }
@@ -41,10 +41,10 @@ type Expr struct {
 	syntax
 }
 
-// A contract repeats its expressions, and each observation needs them all again.
+// compiled caches expressions by their source, since every observation evaluates all of them again.
 var compiled sync.Map
 
-// Compile accepts any variable, since only the caller knows which exist: check Reads.
+// Compile parses and checks an expression. It accepts any variable, so the caller must check Reads against those that exist.
 func Compile(source string) (*Expr, error) {
 	if known, ok := compiled.Load(source); ok {
 		return known.(*Expr), nil
@@ -80,8 +80,8 @@ func (e *Expr) Version1() *Expr {
 	return &old
 }
 
-// CompileCondition compiles a condition over observed fields. Their strings may be hashes by then, so
-// looking inside one would give a confident wrong answer.
+// CompileCondition compiles a condition over observed fields. It rejects string functions, because observed strings may
+// have been replaced by hashes.
 func CompileCondition(source string) (*Expr, error) {
 	e, err := Compile(source)
 	if err != nil {
@@ -109,7 +109,7 @@ func (e *Expr) Reads() []string { return e.reads }
 // Strings lists the string literals in the expression.
 func (e *Expr) Strings() []string { return e.strings }
 
-// Kind is that of the expression's value, or empty where it depends on a variable's.
+// Kind is the type of the result, or empty if that depends on a variable.
 func (e *Expr) Kind() field.Kind { return e.kind }
 
 // Comparisons lists the comparisons that the expression makes.
@@ -118,7 +118,7 @@ func (e *Expr) Comparisons() []Comparison { return e.comparisons }
 // Guarded lists the paths that are named inside has().
 func (e *Expr) Guarded() []string { return e.guarded }
 
-// Eval evaluates over an answer or a request. It fails where the result depends on a variable that is missing.
+// Eval evaluates over a probe's response or a witness's request. It fails if the result depends on a missing variable.
 func (e *Expr) Eval(vars field.Set) (field.Value, error) {
 	out, err := e.run(e.overAnswers, vars)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// strictProgram plans an expression with the functions of strict.go in place of CEL's own, which cannot
-// be overridden. CEL's say that 3 != "3", round integers beside doubles, and search lists one by one.
+// strictProgram rewrites an expression to call the functions in strict.go, since CEL's operators cannot be overridden.
+// CEL's own say that 3 != "3", round integers when comparing them with doubles, and search lists in linear time.
 func strictProgram(env *cel.Env, source string, hashes bool) (cel.Program, error) {
 	tree, issues := env.Parse(source)
 	if issues.Err() != nil {
@@ -113,14 +113,14 @@ func (r *rewriter) bindSets(root ast.Expr) {
 	}
 }
 
-// foldHeaders lets anything that is called headers be searched in any case.
+// foldHeaders makes lookups case-insensitive in any variable or field named headers.
 func (r *rewriter) foldHeaders(e ast.Expr) {
 	if e.AsIdent() == "headers" || e.AsSelect().FieldName() == "headers" {
 		r.wrap(e, fnAnyCase)
 	}
 }
 
-// guardHashes puts a check before every operand whose content matters, and not only its identity.
+// guardHashes makes it an error to use a hashed string for anything but a test of equality.
 func (r *rewriter) guardHashes(root ast.Expr) {
 	var whole, withItems []ast.Expr
 	harmless := map[int64]bool{}
@@ -142,11 +142,11 @@ func (r *rewriter) guardHashes(root ast.Expr) {
 			withItems = append(withItems, operands[1])
 		case operators.Equals, operators.NotEquals, operators.In:
 			a, b := operands[0], operands[1]
-			// Two sorted lists are equal in any order of sorting, that of their hashes included.
+			// Comparing two sorted lists gives the same answer whether they are sorted by value or by hash.
 			if name != operators.In && a.AsCall().FunctionName() == "sort" && b.AsCall().FunctionName() == "sort" {
 				harmless[a.ID()], harmless[b.ID()] = true, true
 			}
-			// A string that the condition makes was never hashed, so it would differ from its own hash.
+			// A string that the condition builds is not hashed, so it would never equal a hashed field.
 			if makesString(a) && !isConstant(b) || makesString(b) && !isConstant(a) {
 				withItems = append(withItems, a, b)
 			}

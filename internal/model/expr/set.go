@@ -15,7 +15,7 @@ type set struct {
 	hasNumbers, hasStrings bool
 }
 
-// A member is equal for equal values. A list or a map stands for itself by its JSON.
+// A member is a comparable key for a value. Lists and maps are keyed by their JSON.
 type member struct {
 	scalar         field.Value
 	typeName, json string
@@ -75,7 +75,7 @@ func hasAny(indexed, list ref.Val) ref.Val {
 	return not(every(list, func(item ref.Val) ref.Val { return not(has(indexed, item)) }))
 }
 
-// not leaves an error as it is.
+// not negates a boolean, and passes an error through.
 func not(v ref.Val) ref.Val {
 	if b, isBool := v.(types.Bool); isBool {
 		return !b

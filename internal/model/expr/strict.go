@@ -113,7 +113,7 @@ func equals(a, b ref.Val) ref.Val {
 	})
 }
 
-// every is CEL's all(): one false decides, and otherwise one error does.
+// every works like CEL's all(): any false makes it false, and otherwise any error makes it that error.
 func every(collection ref.Val, test func(ref.Val) ref.Val) ref.Val {
 	var result ref.Val = types.True
 	for item := range items(collection) {
@@ -171,7 +171,7 @@ func allUnhashed(v ref.Val) ref.Val {
 	return unhashed(v)
 }
 
-// anyCase is a map of headers, whose names the harness offers in lower case.
+// anyCase is a map of headers with case-insensitive lookup. The harness stores their names in lower case.
 type anyCase struct{ traits.Mapper }
 
 func inAnyCase(v ref.Val) ref.Val {

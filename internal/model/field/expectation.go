@@ -115,7 +115,7 @@ func (e Expectation) MarshalJSON() ([]byte, error) {
 	return json.Marshal(bounds(e))
 }
 
-// UnmarshalJSON implements json.Unmarshaler. A map is always bounds, so a misspelt one cannot turn into a value.
+// UnmarshalJSON implements json.Unmarshaler. A map is always read as bounds, so a misspelt key is an error.
 func (e *Expectation) UnmarshalJSON(text []byte) error {
 	*e = Expectation{}
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {

@@ -23,7 +23,7 @@ const (
 	Before  = "before"
 )
 
-// Figures for one workload, and for one witness.
+// The last parts of the field names for one workload, and for one witness.
 const (
 	Ready    = "ready"
 	Restarts = "restarts"
@@ -49,8 +49,8 @@ func IsHarness(name string) bool {
 		slices.Contains([]string{WorkerRestarts, OOMEvents, ReadyWorkers, PhysicalCalls, DuplicateCalls}, name)
 }
 
-// IsCumulative reports whether a harness field only ever grows. Such a field bridges a gap in the
-// observations, and is wrong for good as soon as it passes its maximum.
+// IsCumulative reports whether a harness field only ever grows. Such a field stays meaningful across a gap in the
+// observations, and cannot recover once it has passed its maximum.
 func IsCumulative(name string) bool {
 	last := name[strings.LastIndex(name, ".")+1:]
 	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, Unready, "starting", "gate_holding"}, last)

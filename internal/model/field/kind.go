@@ -1,6 +1,6 @@
 package field
 
-// A Kind is one of JSON's types, in the words of a message.
+// A Kind is a JSON type, worded for use in a message.
 type Kind string
 
 // The kinds of value.
@@ -30,7 +30,7 @@ func (v Value) Kind() Kind {
 	return KindNumber
 }
 
-// Mixed explains why 3 and "3" are neither equal nor unequal.
+// Mixed is the message for comparing a number with a string, such as 3 with "3".
 const Mixed = "a number is compared with a string; convert one of them with int() or string() in the probe's fields"
 
 // mixed reports whether two values could be told apart only by comparing a number with a string.
@@ -39,7 +39,7 @@ func mixed(a, b any) bool {
 	return found && !differ
 }
 
-// contrast walks two values together. It finds a number opposite a string, and any other difference.
+// contrast compares two values deeply. It reports whether a number faces a string, and whether anything else differs.
 func contrast(a, b any) (mixed, differ bool) {
 	note := func(a, b any) {
 		m, d := contrast(a, b)

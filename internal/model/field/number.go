@@ -47,7 +47,7 @@ func integer(n *big.Int) Value {
 	return Value{f}
 }
 
-// parseNumber keeps as a string what no number here can hold. Rounding would make two long IDs equal.
+// parseNumber returns a string for a number that does not fit. Rounding it could make two long IDs equal.
 func parseNumber(text string) any {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n

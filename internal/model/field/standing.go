@@ -10,7 +10,7 @@ import (
 // Unready is how many of a workload's pods should be ready and are not.
 const Unready = "unready"
 
-// Figures for one stream.
+// The last parts of the field names for one stream.
 const (
 	Errors    = "errors"
 	Successes = "successes"
@@ -40,7 +40,7 @@ func ParseWorkload(name string) (workload, figure string) {
 	return "", ""
 }
 
-// StandingTotals are the sums that a contract may name in place of the standing checks behind them.
+// StandingTotals are the totals that a contract may check in place of the standing checks on their parts.
 var StandingTotals = []string{DuplicateCalls, WorkerRestarts, OOMEvents}
 
 // IsStanding reports whether a field must be zero in every scenario that does not say otherwise.

@@ -106,7 +106,7 @@ func (v Value) MapStrings(replace func(string) string) Value {
 	return Value{rebuild(v.native, replace)}
 }
 
-// Text is a string as it is, and any other value as JSON.
+// Text returns a string without quotes, and any other value as JSON.
 func (v Value) Text() string {
 	if s, ok := v.native.(string); ok {
 		return s

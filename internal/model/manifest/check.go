@@ -25,13 +25,13 @@ type Refusal struct {
 
 func (r Refusal) Error() string { return r.File + ": " + r.Object + ": " + r.Reason }
 
-// Finding is the refusal as evidence holds it.
+// Finding converts the refusal for use in evidence.
 func (r Refusal) Finding() verdict.Finding {
 	return verdict.Finding{Code: verdict.ObjectRefused, Check: r.Object, Detail: r.File + ": " + r.Reason}
 }
 
-// Check lists everything that could reach beyond an experiment's namespace, or into the rig, and the
-// links that cannot be covered. It gives one reason for each.
+// Check returns a refusal for each object that could reach outside an experiment's namespace or interfere with the rig,
+// and for each link that cannot be routed through the rig.
 func Check(objects []Object, project scenarios.Project) []Refusal {
 	var refusals []Refusal
 	seen := map[string]Object{}
@@ -112,8 +112,7 @@ func isOurs(namespace string, project scenarios.Project) bool {
 	return namespace == "" || namespace == project.Deploy.Namespace
 }
 
-// usesOurLabels looks everywhere, since labels are keys in metadata and selectors, and the value of
-// "key" in expressions.
+// usesOurLabels searches the whole object, since a label may be a map key or the value of "key" in a selector.
 func usesOurLabels(value any) bool {
 	switch value := value.(type) {
 	case []any:

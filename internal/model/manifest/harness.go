@@ -15,49 +15,49 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Harness returns the objects that the harness adds to a namespace: the rig's pod, the Services that
-// lead to it, and the network policies. It does not read the plan's LinkIPs, which come from applying these.
-func Harness(objects []Object, plan Instrumentation) ([]Object, error) {
-	wiring, err := Wire(objects, plan.Project)
+// Harness returns the objects that the harness adds to a namespace: the rig's pod, the Services that lead to it, and the
+// network policies. It does not read LinkIPs, which are known only once these have been applied.
+func Harness(objects []Object, inst Instrumentation) ([]Object, error) {
+	wiring, err := Wire(objects, inst.Project)
 	if err != nil {
 		return nil, err
 	}
-	own := append(fence(objects, plan), rigPod(plan))
+	own := append(isolationPolicies(objects, inst), rigPod(inst))
 	for _, name := range slices.Sorted(maps.Keys(wiring.Witnesses)) {
-		own = append(own, rigService(name, map[int]int{witnessPort(plan.Project.Witnesses[name]): wiring.Witnesses[name]}))
+		own = append(own, rigService(name, map[int]int{witnessPort(inst.Project.Witnesses[name]): wiring.Witnesses[name]}))
 	}
-	for _, d := range wiring.detours {
+	for _, d := range wiring.redirects {
 		own = append(own, rigService(d.service, d.ports))
 	}
 	harness := make([]Object, len(own))
 	for i, typed := range own {
-		if harness[i], err = Own(typed, plan); err != nil {
+		if harness[i], err = Own(typed, inst); err != nil {
 			return nil, err
 		}
 	}
 	return harness, nil
 }
 
-// Own makes one of the harness's objects, in the plan's namespace and with its labels.
-func Own(typed runtime.Object, plan Instrumentation) (Object, error) {
+// Own converts a typed object of the harness, and gives it the experiment's namespace and labels.
+func Own(typed runtime.Object, inst Instrumentation) (Object, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err != nil {
 		return Object{}, fmt.Errorf("encode a %T: %w", typed, err)
 	}
 	o := Object{Unstructured: &unstructured.Unstructured{Object: content}}
-	o.SetNamespace(plan.Namespace)
-	o.SetLabels(labels.Merge(o.GetLabels(), plan.Labels))
+	o.SetNamespace(inst.Namespace)
+	o.SetLabels(labels.Merge(o.GetLabels(), inst.Labels))
 	return o, nil
 }
 
 func rigLabels() map[string]string { return map[string]string{rigLabel: "true"} }
 
-// rigPod is the pod that serves the plan's links and witnesses. It has no readiness probe, which would
-// cost a second: deploying ends with a connection to its ready port.
-func rigPod(plan Instrumentation) *corev1.Pod {
-	c := rigContainer(plan.RigImage)
+// rigPod is the pod that serves the links and witnesses. It has no readiness probe, which would add a second to each
+// deployment. The deployer connects to its ready port instead.
+func rigPod(inst Instrumentation) *corev1.Pod {
+	c := rigContainer(inst.RigImage)
 	c.Command = []string{rigServer}
-	c.Env = []corev1.EnvVar{{Name: rigConfigEnv, Value: plan.RigConfig}}
+	c.Env = []corev1.EnvVar{{Name: rigConfigEnv, Value: inst.RigConfig}}
 	// With no request, a busy application would starve the proxy and add latency that no scenario asked for.
 	c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("20m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
 	pod := &corev1.Pod{
@@ -72,7 +72,7 @@ func rigPod(plan Instrumentation) *corev1.Pod {
 			TerminationGracePeriodSeconds: new(int64(1)),
 		},
 	}
-	pinEgress(&pod.Spec, plan.Egress)
+	pinEgress(&pod.Spec, inst.Egress)
 	return pod
 }
 

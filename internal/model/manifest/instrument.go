@@ -16,7 +16,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// An Instrumentation is all that instrumenting needs beside the objects.
+// An Instrumentation says how to adapt an application's objects to one experiment.
 type Instrumentation struct {
 	Project scenarios.Project
 	// Images is keyed by a reference exactly as written, or else by its Repository.
@@ -54,7 +54,7 @@ type Endpoint struct {
 	IPs     []netip.Addr      `json:"ips"`
 }
 
-// Image returns the image that stands in for a reference in the manifests.
+// Image returns the image that replaces a reference in the manifests.
 func (p Instrumentation) Image(written string) (Image, error) {
 	if image, found := p.Images[written]; found {
 		return image, nil
@@ -72,14 +72,14 @@ func (p Instrumentation) Image(written string) (Image, error) {
 
 // Instrument returns copies of the objects as they are deployed. Baselines, experiments and controls
 // all go through it, so that they differ only in the fault. It fails for objects that Check refuses.
-func Instrument(objects []Object, plan Instrumentation) ([]Object, error) {
-	if refusals := Check(objects, plan.Project); len(refusals) > 0 {
+func Instrument(objects []Object, inst Instrumentation) ([]Object, error) {
+	if refusals := Check(objects, inst.Project); len(refusals) > 0 {
 		return nil, refusals[0].Finding()
 	}
-	wiring, _ := wire(objects, plan.Project)
+	wiring, _ := wire(objects, inst.Project)
 	in := instrumenter{
-		Instrumentation: plan, detours: wiring.detours,
-		policies: decodeAll[networkingv1.NetworkPolicy](objects, "NetworkPolicy"), renamer: newRenamer(objects, plan),
+		Instrumentation: inst, redirects: wiring.redirects,
+		policies: decodeAll[networkingv1.NetworkPolicy](objects, "NetworkPolicy"), renamer: newRenamer(objects, inst),
 	}
 	instrumented := make([]Object, len(objects))
 	for i, o := range objects {
@@ -94,9 +94,9 @@ func Instrument(objects []Object, plan Instrumentation) ([]Object, error) {
 
 type instrumenter struct {
 	Instrumentation
-	detours  []*detour
-	policies []networkingv1.NetworkPolicy
-	renamer  renamer
+	redirects []*redirect
+	policies  []networkingv1.NetworkPolicy
+	renamer   renamer
 }
 
 func (in instrumenter) object(o Object) error {
@@ -104,7 +104,7 @@ func (in instrumenter) object(o Object) error {
 	o.SetLabels(labels.Merge(o.GetLabels(), in.Labels))
 	switch {
 	case o.is("Service"):
-		return edit(o, keepInside)
+		return edit(o, makeClusterLocal)
 	case o.is("NetworkPolicy"):
 		return edit(o, func(policy *networkingv1.NetworkPolicy) { narrow(policy, in.Project.Deploy.Namespace) })
 	case o.is("RoleBinding"):
@@ -128,7 +128,7 @@ func (in instrumenter) object(o Object) error {
 	return nil
 }
 
-// claims marks those that a StatefulSet will make as ours, like every other object.
+// claims adds our labels to a StatefulSet's volume claim templates, so that its claims are owned like every other object.
 func (in instrumenter) claims(o Object) {
 	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "volumeClaimTemplates")
 	templates, _ := value.([]any)
@@ -140,8 +140,8 @@ func (in instrumenter) claims(o Object) {
 	}
 }
 
-// keepInside drops what would collide between experiments: the node's ports, and fixed addresses.
-func keepInside(service *corev1.Service) {
+// makeClusterLocal drops node ports and fixed addresses, which would collide between experiments.
+func makeClusterLocal(service *corev1.Service) {
 	written := service.Spec
 	service.Spec = corev1.ServiceSpec{
 		Type: corev1.ServiceTypeClusterIP, Selector: written.Selector, Ports: written.Ports,
@@ -181,7 +181,7 @@ func (in instrumenter) pods(o Object) error {
 	} else if slices.Contains(in.Victims, o.workload()) && replicas > 1 {
 		addRig(pod, in.RigImage)
 	}
-	for _, d := range in.detours {
+	for _, d := range in.redirects {
 		if !slices.Contains(d.clients, o.workload()) {
 			continue
 		}

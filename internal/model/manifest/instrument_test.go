@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-func testPlan() Instrumentation {
+func testInstrumentation() Instrumentation {
 	return Instrumentation{
 		Project:   scenarios.Project{Deploy: scenarios.Deploy{Namespace: "prod"}},
 		Images:    map[string]Image{"docker.io/library/app": {Reference: "local/app:1"}, "app:old": {Reference: "local/app:0"}},
@@ -40,9 +40,9 @@ func TestInstrumentPods(t *testing.T) {
 		{name: main, image: "docker.io/library/app:latest", imagePullPolicy: Always, resources: {limits: {memory: 64Mi}}}]`
 	documents := []string{deployment("worker", pod), deployment("api", pod), object("v1", "Pod", "once", "spec: {"+plain+"}")}
 	written := parse(t, documents...)
-	plan := testPlan()
-	plan.Rigged = []scenarios.Workload{worker}
-	objects := must(Instrument(written, plan))(t)
+	inst := testInstrumentation()
+	inst.Rigged = []scenarios.Workload{worker}
+	objects := must(Instrument(written, inst))(t)
 	equal(t, "the input", parse(t, documents...), written)
 
 	for _, o := range objects {
@@ -69,11 +69,11 @@ func TestInstrumentPods(t *testing.T) {
 }
 
 func TestAVictimsReplicasGetTheRigAndKeepTheirOwnProcesses(t *testing.T) {
-	plan := testPlan()
-	plan.Victims = []scenarios.Workload{worker}
+	inst := testInstrumentation()
+	inst.Victims = []scenarios.Workload{worker}
 	for replicas, want := range map[string]int{"1": 0, "2": 1} {
 		written := object("apps/v1", "Deployment", "worker", "spec: {replicas: "+replicas+", template: {spec: {"+plain+"}}}")
-		pod := must(must(Instrument(parse(t, written), plan))(t)[0].Template())(t).Spec
+		pod := must(must(Instrument(parse(t, written), inst))(t)[0].Template())(t).Spec
 		equal(t, "installers with "+replicas+" replicas", want, len(pod.InitContainers))
 		equal(t, "shared processes", nil, pod.ShareProcessNamespace)
 	}
@@ -81,16 +81,16 @@ func TestAVictimsReplicasGetTheRigAndKeepTheirOwnProcesses(t *testing.T) {
 
 func TestInstrumentLabelsClaimTemplates(t *testing.T) {
 	written := object("apps/v1", "StatefulSet", "db", "spec: {template: {spec: {"+plain+"}}, volumeClaimTemplates: [{metadata: {name: data, labels: {a: b}}}]}")
-	set := must(decode[appsv1.StatefulSet](must(Instrument(parse(t, written), testPlan()))(t)[0]))(t)
+	set := must(decode[appsv1.StatefulSet](must(Instrument(parse(t, written), testInstrumentation()))(t)[0]))(t)
 	equal(t, "labels", map[string]string{"a": "b", RunLabel: "7"}, set.Spec.VolumeClaimTemplates[0].Labels)
 }
 
 func TestInstrumentFails(t *testing.T) {
-	_, err := Instrument(parse(t, deployment("api", "containers: [{name: c, image: stranger}]")), testPlan())
+	_, err := Instrument(parse(t, deployment("api", "containers: [{name: c, image: stranger}]")), testInstrumentation())
 	if err == nil || !strings.Contains(err.Error(), "no image was built or resolved for stranger") {
 		t.Errorf("an unknown image gave %v", err)
 	}
-	_, err = Instrument(parse(t, object("v1", "Node", "a", "")), testPlan())
+	_, err = Instrument(parse(t, object("v1", "Node", "a", "")), testInstrumentation())
 	finding, _ := verdict.AsFinding(err)
 	equal(t, "a refused object", verdict.ObjectRefused, finding.Code)
 }
@@ -99,7 +99,7 @@ func TestInstrumentServices(t *testing.T) {
 	objects := must(Instrument(parse(t,
 		service("a", "type: LoadBalancer, clusterIP: 10.0.0.9, externalTrafficPolicy: Local, healthCheckNodePort: 30001, selector: {app: a}, ports: [{port: 80, nodePort: 30080}]"),
 		service("b", "clusterIP: None"),
-	), testPlan()))(t)
+	), testInstrumentation()))(t)
 	equal(t, "a load balancer",
 		corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: map[string]string{"app": "a"}, Ports: []corev1.ServicePort{{Port: 80}}},
 		must(decode[corev1.Service](objects[0]))(t).Spec)
@@ -115,7 +115,7 @@ func TestInstrumentRenames(t *testing.T) {
 		object("v1", "ConfigMap", "a", "data: {k: '"+before+"'}"),
 		object("v1", "Secret", "a", "data: {k: "+base64.StdEncoding.EncodeToString([]byte(before))+"}, stringData: {s: '"+before+"'}"),
 		binding("ClusterRole", "view", "kind: ServiceAccount, name: app, namespace: prod"),
-	), testPlan()))(t)
+	), testInstrumentation()))(t)
 	c := must(objects[1].Template())(t).Spec.Containers[0]
 	secret := must(decode[corev1.Secret](objects[3]))(t)
 	equal(t, "texts", slices.Repeat([]string{after}, 5), []string{
@@ -125,24 +125,24 @@ func TestInstrumentRenames(t *testing.T) {
 }
 
 // reached follows a client's connection through its alias and the link's Service to the rig's route.
-func reached(t *testing.T, written Objects, plan Instrumentation, client scenarios.Workload, host string, port int32) string {
+func reached(t *testing.T, written Objects, inst Instrumentation, client scenarios.Workload, host string, port int32) string {
 	t.Helper()
-	services := Objects(must(Harness(written, plan))(t)).Services()
-	plan.LinkIPs = map[string]string{}
+	services := Objects(must(Harness(written, inst))(t)).Services()
+	inst.LinkIPs = map[string]string{}
 	for _, s := range services {
-		plan.LinkIPs[s.Name] = "ip of " + s.Name
+		inst.LinkIPs[s.Name] = "ip of " + s.Name
 	}
-	w, _ := Objects(must(Instrument(written, plan))(t)).Workload(client)
+	w, _ := Objects(must(Instrument(written, inst))(t)).Workload(client)
 	alias, found := find(w.Template.Spec.HostAliases, func(a corev1.HostAlias) bool { return slices.Contains(a.Hostnames, host) })
 	if !found {
 		return "DNS"
 	}
-	s, found := find(services, func(s Service) bool { return plan.LinkIPs[s.Name] == alias.IP })
+	s, found := find(services, func(s Service) bool { return inst.LinkIPs[s.Name] == alias.IP })
 	if !found {
 		return alias.IP
 	}
 	p, _ := find(s.Ports, func(p corev1.ServicePort) bool { return p.Port == port })
-	route, _ := find(must(Wire(written, plan.Project))(t).Routes, func(r Route) bool { return r.Port == p.TargetPort.IntValue() })
+	route, _ := find(must(Wire(written, inst.Project))(t).Routes, func(r Route) bool { return r.Port == p.TargetPort.IntValue() })
 	return route.Name + " to " + route.Upstream + route.Witness
 }
 
@@ -152,11 +152,11 @@ func TestLinks(t *testing.T) {
 		service("nats", "ports: [{port: 4222}, {port: 8222}, {port: 6222}]"), service("db", "clusterIP: None"),
 	)
 	models := scenarios.Address{Host: "models.example.com", Port: 443}
-	plan := testPlan()
-	plan.Egress = []Endpoint{{Address: models, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}}
-	plan.Project.Egress = []scenarios.Address{models, {Host: models.Host, Port: 80}}
-	plan.Project.Witnesses = map[string]scenarios.Witness{"payments": {}}
-	plan.Project.Links = map[string]scenarios.Link{
+	inst := testInstrumentation()
+	inst.Egress = []Endpoint{{Address: models, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}}
+	inst.Project.Egress = []scenarios.Address{models, {Host: models.Host, Port: 80}}
+	inst.Project.Witnesses = map[string]scenarios.Witness{"payments": {}}
+	inst.Project.Links = map[string]scenarios.Link{
 		"consume": link("nats", 4222, worker), "monitor": link("nats.prod", 8222, worker), "publish": link("nats", 4222, api),
 		"store": link("db", 5432, worker, api), "pay": link("payments", 80, worker), "infer": link(models.Host, 443, worker),
 	}
@@ -181,9 +181,9 @@ func TestLinks(t *testing.T) {
 		{worker, models.Host, 80, "through-models.example.com-80 to models.example.com:80"},
 		{api, models.Host, 443, "192.0.2.1"},
 	} {
-		equal(t, tt.client.String()+" to "+tt.host, tt.want, reached(t, written, plan, tt.client, tt.host, tt.port))
+		equal(t, tt.client.String()+" to "+tt.host, tt.want, reached(t, written, inst, tt.client, tt.host, tt.port))
 	}
-	if _, err := Instrument(written, plan); err == nil {
+	if _, err := Instrument(written, inst); err == nil {
 		t.Error("links with no addresses were left out in silence")
 	}
 }

@@ -1,6 +1,6 @@
 package manifest
 
-// The names of the harness's own things all begin with one of these, and the application's may not.
+// These prefixes are reserved for the harness. An application's names and labels may not use them.
 const (
 	namePrefix  = "shakedown-"
 	labelPrefix = "shakedown.dev/"
@@ -25,7 +25,7 @@ const (
 	// InstallationLabel and RunLabel say who owns a namespace.
 	InstallationLabel = labelPrefix + "installation"
 	RunLabel          = labelPrefix + "run"
-	// StampAnnotation ties those labels to one namespace, so that a copy of it is nobody's.
+	// StampAnnotation ties those labels to one namespace, so that a copy of the namespace does not count as ours.
 	StampAnnotation = labelPrefix + "stamp"
 	// WorkloadAnnotation is on every pod, and names the object that it was made from, as kind/name.
 	WorkloadAnnotation = labelPrefix + "workload"

@@ -1,5 +1,4 @@
 // Package manifest checks an application's Kubernetes objects, and instruments them for an experiment.
-// It is pure: the same objects and plan always give the same result.
 package manifest
 
 import (

@@ -12,9 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Network policies only ever add to what is allowed. So the fence allows little, two more policies open
-// the namespace's inside to the pods for which the application has no policy of its own, and the
-// application's policies are narrowed to that inside.
+// Network policies are additive. So one policy denies nearly everything, two more allow traffic inside the namespace for
+// pods that the application's own policies do not select, and those policies are narrowed to the namespace.
 
 type peer = networkingv1.NetworkPolicyPeer
 
@@ -26,7 +25,7 @@ var governedLabel = map[networkingv1.PolicyType]string{
 
 func wholeNamespace() []peer { return []peer{{PodSelector: &metav1.LabelSelector{}}} }
 
-func fence(objects Objects, plan Instrumentation) []runtime.Object {
+func isolationPolicies(objects Objects, inst Instrumentation) []runtime.Object {
 	rig := []peer{{PodSelector: &metav1.LabelSelector{MatchLabels: rigLabels()}}}
 	egress := []networkingv1.NetworkPolicyEgressRule{{To: rig}, {
 		To: []peer{{
@@ -35,9 +34,9 @@ func fence(objects Objects, plan Instrumentation) []runtime.Object {
 		}},
 		Ports: []networkingv1.NetworkPolicyPort{policyPort(corev1.ProtocolUDP, 53), policyPort(corev1.ProtocolTCP, 53)},
 	}}
-	outside := plan.Egress
+	outside := inst.Egress
 	if slices.ContainsFunc(objects, func(o Object) bool { return o.is("RoleBinding") }) {
-		outside = slices.Concat(outside, plan.APIServer)
+		outside = slices.Concat(outside, inst.APIServer)
 	}
 	for _, endpoint := range outside {
 		// One rule for each address, since a rule with no address at all would allow every one.
@@ -84,7 +83,7 @@ func ungoverned(direction networkingv1.PolicyType) metav1.LabelSelector {
 	}}
 }
 
-// directions applies the API server's default.
+// directions returns a policy's types, with the API server's default applied.
 func directions(spec networkingv1.NetworkPolicySpec) []networkingv1.PolicyType {
 	switch {
 	case len(spec.PolicyTypes) > 0:
@@ -116,7 +115,7 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 	return err == nil && parsed.Matches(set)
 }
 
-// narrow keeps only what a policy allows inside its own namespace, whose name in the sources is given.
+// narrow removes whatever a policy allows outside its own namespace, which the sources call by the given name.
 func narrow(policy *networkingv1.NetworkPolicy, namespace string) {
 	spec := &policy.Spec
 	spec.PolicyTypes = directions(*spec)

@@ -76,15 +76,15 @@ func TestPolicies(t *testing.T) {
 		{"someone else", own("podSelector: {matchLabels: {app: api}}, ingress: [{from: [{podSelector: {matchLabels: {app: web}}}]}]"), false, false},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			plan := testPlan()
-			plan.Egress = []Endpoint{
+			inst := testInstrumentation()
+			inst.Egress = []Endpoint{
 				{Address: scenarios.Address{Host: "models.example.com", Port: 443}, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}},
 				{Address: scenarios.Address{Host: "nowhere.example.com", Port: 443}},
 			}
-			plan.APIServer = []Endpoint{{Address: scenarios.Address{Port: 6443}, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.9")}}}
+			inst.APIServer = []Endpoint{{Address: scenarios.Address{Port: 6443}, IPs: []netip.Addr{netip.MustParseAddr("192.0.2.9")}}}
 			written := parse(t, deployment("worker", plain), deployment("api", plain), tt.document)
-			objects := must(Instrument(written, plan))(t)
-			policies := ownPolicies(append(objects, must(Harness(written, plan))(t)...))
+			objects := must(Instrument(written, inst))(t)
+			policies := decodeAll[networkingv1.NetworkPolicy](append(objects, must(Harness(written, inst))(t)...), "NetworkPolicy")
 			pod := func(o Object) end { return end{namespace: "run", labels: must(o.Template())(t).Labels} }
 			worker, api, rig := pod(objects[0]), pod(objects[1]), end{namespace: "run", labels: rigLabels()}
 			dns, twin := end{namespace: "kube-system", labels: labels.Set{"k8s-app": "kube-dns"}}, end{namespace: "other", labels: rigLabels()}

@@ -13,8 +13,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Objects answers questions about rendered objects. It passes over those that do not decode, which
-// Check reports.
+// Objects offers queries over rendered objects. They skip objects that do not decode, which Check reports.
 type Objects []Object
 
 // A Workload is a Deployment, StatefulSet or DaemonSet.
@@ -22,8 +21,8 @@ type Workload struct {
 	scenarios.Workload
 	Replicas int
 	Template corev1.PodTemplateSpec
-	// governor is the Service under which a StatefulSet's pods have names of their own.
-	governor string
+	// governingService is a StatefulSet's serviceName, under which each of its pods has a DNS name.
+	governingService string
 }
 
 // Workloads lists the workloads, in the order written.
@@ -41,7 +40,7 @@ func (objects Objects) Workloads() []Workload {
 		if replicas, found, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "replicas"); found {
 			w.Replicas = int(replicas)
 		}
-		w.governor, _, _ = unstructured.NestedString(o.Object, "spec", "serviceName")
+		w.governingService, _, _ = unstructured.NestedString(o.Object, "spec", "serviceName")
 		workloads = append(workloads, w)
 	}
 	return workloads
@@ -136,7 +135,7 @@ func (objects Objects) Images() []string {
 	return slices.Compact(images)
 }
 
-// Repository drops a reference's tag and digest, and spells out what Docker leaves implicit.
+// Repository returns an image reference's fully qualified name, without its tag or digest.
 func Repository(image string) (string, error) {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 
 var (
 	readVerbs = []string{"get", "list", "watch"}
-	// writable is what leader election and keeping state need. Writing pods, workloads, Services or
-	// policies would let an application replace the rig, or what preflight pinned.
+	// writable lists the resources that leader election and stored state need. An application that could write pods,
+	// workloads, Services or policies could replace the rig, or the objects that preflight identified.
 	writable = []string{"configmaps", "events", "leases", "secrets"}
 	// readableParts leaves out exec, attach, portforward and proxy, where get opens a connection.
 	readableParts = []string{"", "log", "scale", "status"}

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A renamer moves the host names in an application's configuration from the namespace written in its
-// sources to the experiment's.
+// A renamer rewrites the host names in an application's configuration, from the namespace that its sources use to the
+// experiment's namespace.
 type renamer struct {
 	from, to string
 	services map[string]bool
@@ -17,12 +17,12 @@ type renamer struct {
 
 var dottedName = regexp.MustCompile(`[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+`)
 
-func newRenamer(objects Objects, plan Instrumentation) renamer {
-	r := renamer{from: plan.Project.Deploy.Namespace, to: plan.Namespace, services: map[string]bool{}}
+func newRenamer(objects Objects, inst Instrumentation) renamer {
+	r := renamer{from: inst.Project.Deploy.Namespace, to: inst.Namespace, services: map[string]bool{}}
 	for _, service := range objects.Services() {
 		r.services[service.Name] = true
 	}
-	for name := range plan.Project.Witnesses {
+	for name := range inst.Project.Witnesses {
 		r.services[name] = true
 	}
 	return r

@@ -20,12 +20,12 @@ type Wiring struct {
 	// Witnesses maps each witness to its port.
 	Witnesses map[string]int
 
-	detours []*detour
+	redirects []*redirect
 }
 
 // A Route is one proxy in the rig.
 type Route struct {
-	// Name is the link's. A route that is no Link only passes another port of the same host through.
+	// Name is the link's name. If Link is false, the route only forwards another port of a linked host.
 	Name     string
 	Link     bool
 	Port     int
@@ -34,9 +34,9 @@ type Route struct {
 	Witness string
 }
 
-// A detour is a Service that stands in for a host, for some clients. A pod has one address for each
-// name, so all the links from one client to one host share a detour.
-type detour struct {
+// A redirect is a Service that sends some clients' traffic for one host through the rig. A pod resolves a name to one
+// address, so all the links from one client to one host share a redirect.
+type redirect struct {
 	service string
 	host    host
 	clients []scenarios.Workload
@@ -74,8 +74,8 @@ func wire(objects Objects, project scenarios.Project) (Wiring, []Refusal) {
 			refusals = append(refusals, refuseSetting("link", name, err))
 		}
 	}
-	w.mergeDetours()
-	for i, d := range w.detours {
+	w.mergeRedirects()
+	for i, d := range w.redirects {
 		d.service = namePrefix + "link-" + strconv.Itoa(i+1)
 		for _, port := range d.host.ports {
 			if d.ports[port] == 0 {
@@ -116,10 +116,10 @@ func (w *Wiring) addLink(name string, objects Objects, project scenarios.Project
 		if err := checkClient(client, to, objects, project.Deploy.Namespace); err != nil {
 			return err
 		}
-		d, found := find(w.detours, func(d *detour) bool { return d.host.name == to.name && d.clients[0] == client })
+		d, found := find(w.redirects, func(d *redirect) bool { return d.host.name == to.name && d.clients[0] == client })
 		if !found {
-			d = &detour{host: to, clients: []scenarios.Workload{client}, ports: map[int]int{}}
-			w.detours = append(w.detours, d)
+			d = &redirect{host: to, clients: []scenarios.Workload{client}, ports: map[int]int{}}
+			w.redirects = append(w.redirects, d)
 		}
 		if taken := d.ports[link.To.Port]; taken != 0 && taken != rigPort {
 			other, _ := find(w.Routes, func(r Route) bool { return r.Port == taken })
@@ -130,17 +130,17 @@ func (w *Wiring) addLink(name string, objects Objects, project scenarios.Project
 	return nil
 }
 
-// mergeDetours lets clients with the same links to a host share a Service.
-func (w *Wiring) mergeDetours() {
-	var merged []*detour
-	for _, d := range w.detours {
-		if same, found := find(merged, func(m *detour) bool { return maps.Equal(m.ports, d.ports) }); found {
+// mergeRedirects lets clients with the same links to a host share a Service.
+func (w *Wiring) mergeRedirects() {
+	var merged []*redirect
+	for _, d := range w.redirects {
+		if same, found := find(merged, func(m *redirect) bool { return maps.Equal(m.ports, d.ports) }); found {
 			same.clients = append(same.clients, d.clients...)
 		} else {
 			merged = append(merged, d)
 		}
 	}
-	w.detours = merged
+	w.redirects = merged
 }
 
 func findHost(to scenarios.Address, objects Objects, project scenarios.Project) (host, error) {
@@ -187,7 +187,7 @@ func serviceHost(service Service, port int, objects Objects) (host, error) {
 		}
 	}
 	for _, w := range objects.Workloads() {
-		if !service.Headless || w.governor != service.Name {
+		if !service.Headless || w.governingService != service.Name {
 			continue
 		}
 		if w.Replicas > 1 {
@@ -204,7 +204,7 @@ func checkClient(client scenarios.Workload, to host, objects Objects, namespace 
 	if !found {
 		return fmt.Errorf("%s is not in the manifests", client)
 	}
-	if to.pod != "" && w.governor == to.name {
+	if to.pod != "" && w.governingService == to.name {
 		return fmt.Errorf("%s is the pod behind %s, and its own name cannot be redirected", client, to.name)
 	}
 	names := to.names(namespace)

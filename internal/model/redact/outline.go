@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// An outline is the ASCII letters and digits of a text, without those that belong to escapes. Programs
-// quote, escape, indent and wrap a value in countless ways, and these leave its outline as it is.
+// An outline is the ASCII letters and digits of a text, without those in escape sequences. Quoting, escaping, indenting
+// or wrapping a value does not change its outline, so a secret can be found in any of those forms.
 type outline struct {
 	letters string
 	// offsets holds each letter's place in the text.

@@ -13,17 +13,17 @@ const colourPattern = `\x1b\[[0-9;]{0,40}[mK]`
 var (
 	colour     = regexp.MustCompile(colourPattern)
 	lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	// Tag characters are invisible to a person, and yet spell words to a coding agent.
+	// Unicode tag characters are invisible to a person, but a coding agent reads them as text.
 	tags     = &unicode.RangeTable{R32: []unicode.Range32{{Lo: 0xe0000, Hi: 0xe007f, Stride: 1}}}
-	steering = []*unicode.RangeTable{unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, tags}
+	controls = []*unicode.RangeTable{unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, tags}
 )
 
-// Printable makes text fit to show. It drops colours, and spells out the characters that would steer a
-// terminal or reorder their neighbours. It spells them as JSON does, so JSON keeps its meaning.
+// Printable makes text safe to display. It drops colour codes, and escapes control and bidirectional characters. It uses
+// JSON's escapes, so JSON text keeps its meaning.
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range lineBreaks.Replace(colour.ReplaceAllString(text, "")) {
-		if r == '\n' || r == '\t' || !unicode.In(r, steering...) {
+		if r == '\n' || r == '\t' || !unicode.In(r, controls...) {
 			out.WriteRune(r)
 			continue
 		}
@@ -34,7 +34,7 @@ func Printable(text string) string {
 	return out.String()
 }
 
-// Line is Printable for text that must not start a line, and so pass for one of ours.
+// Line is Printable on a single line, so that untrusted text cannot forge a line of our output.
 func Line(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
 
 // Shorten cuts text to at most limit characters, and marks a cut with an ellipsis.

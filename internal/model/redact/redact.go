@@ -1,4 +1,4 @@
-// Package redact reduces what an application says to what evidence may hold.
+// Package redact removes secrets, payloads and control characters from text that goes into evidence, logs or a terminal.
 package redact
 
 import (
@@ -21,19 +21,19 @@ type Policy struct {
 	// Plain names the fields whose short tokens may be shown.
 	Plain   []string
 	Secrets Secrets
-	// Replayed leaves hashes as they are. Hashed again with each run's key, they would differ between rehearsals.
+	// Replayed keeps existing hashes. Hashing them again with each run's key would make rehearsals differ.
 	Replayed bool
 }
 
-// A token is a word such as completed or E_TIMEOUT. It has no room for a URL, a sentence or a key.
+// token matches a short word such as completed or E_TIMEOUT, and not a URL, a sentence or a key.
 var token = regexp.MustCompile(`^[\pL\pN_.-]{0,32}$`)
 
 var hashed = regexp.MustCompile(`^#[0-9a-f]{12}$`)
 
-// IsHash reports whether a reduced string is a hash, which says nothing of the raw one's length or order.
+// IsHash reports whether a redacted string is a hash, whose length and order say nothing about the original.
 func IsHash(reduced string) bool { return hashed.MatchString(reduced) }
 
-// Fields reduces every string, map keys included.
+// Fields redacts every string, map keys included.
 func (p Policy) Fields(raw field.Set) field.Set {
 	reduced := make(field.Set, len(raw))
 	for name, value := range raw {
@@ -42,7 +42,7 @@ func (p Policy) Fields(raw field.Set) field.Set {
 	return reduced
 }
 
-// Matches reports whether a reduced string came from the raw one.
+// Matches reports whether a redacted string came from the raw one.
 func (p Policy) Matches(reduced, raw string) bool { return reduced == raw || reduced == p.hash(raw) }
 
 func (p Policy) reduce(s string, plain bool) string {

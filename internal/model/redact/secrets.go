@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// A shorter value, such as the user name "app", would blot out ordinary words and protect nothing.
+	// Masking a shorter value, such as the user name "app", would hide ordinary words and protect nothing.
 	shortestSecret = 6
-	// Fewer letters of a secret's beginning end too many innocent lines, and give away nothing.
+	// A shorter prefix of a secret would match the end of too many ordinary lines, and reveals nothing.
 	shortestBeginning = 4
 )
 
@@ -31,14 +31,14 @@ type Secrets struct {
 
 type secretOutline struct {
 	letters string
-	// beginning is how many letters at the end of a line suggest that the rest will follow.
+	// beginning is the shortest prefix at the end of a line that is treated as the start of this secret.
 	beginning int
 }
 
 // A value that is itself JSON may hold another, such as a private key, with escaped line breaks.
 var lineBreak = regexp.MustCompile(`[\r\n]|\\n`)
 
-// With adds values.
+// With returns a copy that also knows these values.
 func (s Secrets) With(values ...string) Secrets {
 	var forms, lines []string
 	for _, value := range values {
@@ -95,7 +95,7 @@ func base64Forms(value string) []string {
 // In reports whether the text holds a secret, or a line of one.
 func (s Secrets) In(text string) bool { return len(s.find(text)) > 0 }
 
-// wholeIn does not count a line. A secret may be a file of settings, whose lines are ordinary words.
+// wholeIn is like In, but ignores single lines. A secret may be a settings file, whose lines are ordinary words.
 func (s Secrets) wholeIn(text string) bool {
 	return slices.ContainsFunc(s.forms, func(form string) bool { return strings.Contains(text, form) })
 }
@@ -113,8 +113,8 @@ func (s Secrets) Scrub(text string) string {
 	return out.String() + text[done:]
 }
 
-// Settled is how much of a stream's text can be scrubbed now: its whole lines, short of the one where a
-// secret may have begun that later text would finish.
+// Settled returns how many bytes of a stream are safe to scrub and write now. That is its complete lines, up to the
+// first that may hold the start of an unfinished secret.
 func (s Secrets) Settled(text string) int {
 	lineOf := func(offset int) int { return strings.LastIndexByte(text[:offset], '\n') + 1 }
 	end := lineOf(len(text))
@@ -139,7 +139,7 @@ func (s Secrets) Settled(text string) int {
 // A span is a part of a text, in bytes.
 type span struct{ from, to int }
 
-// find lists where the secrets are, by their beginnings. They may overlap.
+// find returns the places of all secrets in the text, ordered by start. They may overlap.
 func (s Secrets) find(text string) []span {
 	var spans []span
 	for _, exact := range [][]string{s.forms, s.lines} {

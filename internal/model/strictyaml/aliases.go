@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// valueBytes is what a value counts for, besides its text.
+	// valueBytes is the size that each value is assumed to have, in addition to its text.
 	valueBytes = 16
 	// Aliases may add this much to any file, and more to a long one.
 	aliasAllowance = 2 << 20
@@ -27,7 +27,7 @@ func CheckAliases(file string, text []byte) Problems {
 	return nil
 }
 
-// An expansion counts what aliases would add, until nothing is left of its allowance.
+// An expansion adds up the bytes that aliases would expand to, until its allowance runs out.
 type expansion struct {
 	left int
 	// sizes holds the expanded size of each anchored value that has been read to its end.

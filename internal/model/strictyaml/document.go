@@ -1,4 +1,5 @@
-// Package strictyaml reads YAML or JSON strictly into Go values, and reports every problem with its line.
+// Package strictyaml reads YAML or JSON strictly into Go values, and reports every problem with its line. It also checks
+// the encoding, aliases and syntax of files that another library decodes.
 package strictyaml
 
 import (
@@ -50,12 +51,12 @@ type Document struct {
 	file     string
 	root     *node
 	problems Problems
-	// unread holds the paths that could not be decoded, and holed their parents. A later complaint
-	// about them would only echo the first.
-	unread, holed map[string]bool
+	// unread holds the paths that could not be decoded, and incomplete holds their parents. Report ignores both, since a
+	// further problem there would only repeat the first.
+	unread, incomplete map[string]bool
 }
 
-// Parse reads a file that holds one map. It returns no document when the text is beyond reading.
+// Parse reads a file that holds one map. It returns a nil document if the text cannot be parsed at all.
 func Parse(file string, raw []byte) (*Document, Problems) {
 	if len(raw) > MaxSize {
 		return nil, Fail(file, 0, "the file is larger than the limit of %d KiB; split it or shorten it", MaxSize>>10)
@@ -78,7 +79,7 @@ func Parse(file string, raw []byte) (*Document, Problems) {
 	case root.kind != mapKind:
 		return nil, Fail(file, root.line, "the file holds %s; write a map of keys, beginning with `version: 1`", root)
 	}
-	return &Document{file: file, root: root, problems: b.problems, unread: map[string]bool{}, holed: map[string]bool{}}, nil
+	return &Document{file: file, root: root, problems: b.problems, unread: map[string]bool{}, incomplete: map[string]bool{}}, nil
 }
 
 // Problems lists what has been found.
@@ -91,7 +92,7 @@ func (d *Document) Report(at Path, format string, args ...any) {
 			return
 		}
 	}
-	if len(at) == 0 || !d.holed[at.key()] {
+	if len(at) == 0 || !d.incomplete[at.key()] {
 		d.add(at, at, fmt.Sprintf(format, args...))
 	}
 }
@@ -131,7 +132,7 @@ func (d *Document) add(at, label Path, message string) {
 
 func (d *Document) markUnread(at Path) {
 	d.unread[at.key()] = true
-	d.holed[at[:max(len(at)-1, 0)].key()] = true
+	d.incomplete[at[:max(len(at)-1, 0)].key()] = true
 }
 
 // find returns the node at the path, if any, and the line of the last part of the path that exists.

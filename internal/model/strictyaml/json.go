@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// json reads valid JSON by JSON's own rules, which allow tabs and escapes that YAML readers stumble on.
+// json parses valid JSON with a JSON decoder, because YAML parsers reject some of its tabs and escapes.
 func (b *builder) json(text []byte) (*node, Problems) {
 	r := &jsonReader{builder: b, text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	r.decoder.UseNumber()

@@ -27,7 +27,7 @@ type node struct {
 	items   []*node
 	entries []entry
 	index   map[string]int
-	// What the node would come to with every alias written out.
+	// values, bytes and depth measure the node with every alias expanded.
 	values, bytes, depth int
 }
 
@@ -149,7 +149,7 @@ func (b *builder) put(n *node, e entry) {
 	n.put(e)
 }
 
-// measure finishes a list or a map.
+// measure computes the expanded size of a list or a map, and checks it against the limits.
 func (b *builder) measure(n *node) (*node, Problems) {
 	add := func(child *node) {
 		n.values += child.values + 1

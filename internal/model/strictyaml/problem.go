@@ -41,8 +41,8 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Err is nil when there are no problems. Otherwise it holds each once, by file in order of first
-// appearance, and then by line.
+// Err returns nil if there are no problems. Otherwise it returns them without duplicates, sorted by file in order of
+// first appearance, and then by line.
 func (ps Problems) Err() error {
 	if len(ps) == 0 {
 		return nil

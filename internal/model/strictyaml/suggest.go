@@ -8,7 +8,7 @@ import (
 
 const longestName = 200
 
-// Suggest is the remedy for a name that is not among the known ones: the nearest, or else all of them.
+// Suggest returns the remedy for an unknown name: the closest known name, or else a list of them.
 func Suggest(name string, known []string) string {
 	const shown = 20
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
@@ -24,7 +24,7 @@ func Suggest(name string, known []string) string {
 	return "choose from " + strings.Join(known, ", ")
 }
 
-// nearest returns the known name that a slip of the hand could have turned into this one, if any.
+// nearest returns the known name of which this one is a likely typo, if there is one.
 func nearest(name string, known []string) string {
 	if len(name) > longestName {
 		return ""

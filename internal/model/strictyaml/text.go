@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// Text returns a file as UTF-8 with no byte-order mark and with Unix line endings. It names any other encoding.
+// Text returns a file as UTF-8, with no byte-order mark and with Unix line endings. Any other encoding is a problem.
 func Text(file string, raw []byte) ([]byte, Problems) {
 	if encoding := foreignEncoding(raw); encoding != "" {
 		return nil, Fail(file, 1, "the file is encoded as %s; save it as UTF-8", encoding)
@@ -54,7 +54,7 @@ func foreignEncoding(raw []byte) string {
 	return ""
 }
 
-var misprints = []struct {
+var commonMistakes = []struct {
 	form    *regexp.Regexp
 	message string
 }{
@@ -64,12 +64,12 @@ var misprints = []struct {
 	{regexp.MustCompile(`^\s*(//|/\*)`), "comments begin with #; write this one so, or remove it"},
 }
 
-// Syntax is the problem for a parser's complaint. Parsers blame a line near a misprint, and do not name
-// what cannot be seen, so it looks for the usual ones itself.
+// Syntax turns a parser's error into a problem. Parsers often blame a neighbouring line and do not mention invisible
+// characters, so it first looks for common mistakes around that line.
 func Syntax(file string, text []byte, line int, cause string) Problems {
 	lines := bytes.Split(text, []byte("\n"))
 	for _, number := range []int{line, line - 1, line + 1} {
-		for _, m := range misprints {
+		for _, m := range commonMistakes {
 			if number >= 1 && number <= len(lines) && m.form.Match(lines[number-1]) {
 				return Fail(file, number, "not valid YAML or JSON: %s", m.message)
 			}

@@ -20,7 +20,7 @@ func (b *builder) yaml(text []byte) (root *node, fatal Problems) {
 	}()
 	// Without a last line break, the lexer drops a tag that ends the file.
 	tokens := lexer.Tokenize(strings.TrimSuffix(string(text), "\n") + "\n")
-	if fatal = b.screen(tokens); fatal != nil {
+	if fatal = b.checkTokens(tokens); fatal != nil {
 		return nil, fatal
 	}
 	bodies, fatal := documents(b.file, text, tokens, parser.AllowDuplicateMapKey())
@@ -68,8 +68,8 @@ func OneDocument(file string, raw []byte) ([]byte, Problems) {
 	return text, problems
 }
 
-// screen refuses what the parser would take long over, or would misreport.
-func (b *builder) screen(tokens token.Tokens) Problems {
+// checkTokens rejects input that the parser would be slow on, or would report misleadingly.
+func (b *builder) checkTokens(tokens token.Tokens) Problems {
 	brackets, dashes, values := 0, 0, 0
 	for _, t := range tokens {
 		line := t.Position.Line

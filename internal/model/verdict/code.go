@@ -14,7 +14,7 @@ const (
 	OperationRejected Code = "operation_rejected"
 )
 
-// We could not find out.
+// The run could not reach a verdict.
 const (
 	UnhealthyBeforeFault Code = "unhealthy_before_fault"
 	TargetNotFound       Code = "target_not_found"
@@ -43,7 +43,7 @@ const (
 	TeardownIncomplete   Code = "teardown_incomplete"
 )
 
-// We declined to start.
+// The run was refused before it started.
 const (
 	ContractInvalid    Code = "contract_invalid"
 	SourceUnreadable   Code = "source_unreadable"
@@ -109,7 +109,7 @@ var meanings = map[Code]meaning{
 	SecretMissing:      {Refused, "Ask the operator to add the secret to the settings."},
 }
 
-// Verdict is what a finding with this code makes of its subject. An unknown code is inconclusive.
+// Verdict is the verdict that a finding with this code leads to. An unknown code is inconclusive.
 func (c Code) Verdict() Verdict { return meanings[c].verdict }
 
 // NextStep tells a person what to do about the code.

@@ -48,7 +48,7 @@ func (f Finding) Sentence() string {
 // Findings are all the reasons why something did not pass.
 type Findings []Finding
 
-// Verdict is the answer for work that ran to its end with these findings.
+// Verdict combines the findings of work that ran to its end. With no findings, it is Passed.
 func (fs Findings) Verdict() Verdict {
 	verdicts := []Verdict{Passed}
 	for _, f := range fs {
@@ -73,7 +73,7 @@ func (fs Findings) Has(code Code) bool {
 	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Code == code })
 }
 
-// Decisive is the first finding that gives the verdict. It is empty where there are none.
+// Decisive returns the first finding that decides the verdict, or the zero Finding if there is none.
 func (fs Findings) Decisive() Finding {
 	if i := slices.IndexFunc(fs, func(f Finding) bool { return f.Code.Verdict() == fs.Verdict() }); i >= 0 {
 		return fs[i]

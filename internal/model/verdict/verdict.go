@@ -34,7 +34,7 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Combine merges verdicts. An observed violation outranks everything, and nothing at all is not a pass.
+// Combine returns the most severe verdict, where Failed outranks all others. With no verdicts, it is Inconclusive.
 func Combine(verdicts ...Verdict) Verdict {
 	for _, worst := range []Verdict{Failed, Refused, Inconclusive, Passed} {
 		if slices.Contains(verdicts, worst) {

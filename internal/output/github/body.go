@@ -11,9 +11,10 @@ import (
 const (
 	// maxBody is GitHub's own cap on a payload.
 	maxBody = 25 << 20
-	// A signature can be checked only at the end of a body, so anyone can fill this much memory.
+	// maxUnverified limits the memory that unauthenticated senders can use, since a signature is checked only after the
+	// whole body has arrived.
 	maxUnverified = 64 << 20
-	// A body's first chunk is not counted, so an ordinary push gets through even then.
+	// A body's first chunk does not count against that limit, so an ordinary push is accepted even when it is reached.
 	chunkSize = 64 << 10
 )
 
@@ -22,7 +23,7 @@ var (
 	errSignature = errors.New("the signature does not match")
 )
 
-// verifiedBody takes memory as the bytes arrive, so a sender gets none by merely announcing a long body.
+// verifiedBody reads a body and checks its signature. It reserves memory as bytes arrive, and ignores Content-Length.
 func (h *webhook) verifiedBody(from io.Reader, signature []byte) ([]byte, error) {
 	mac := hmac.New(sha256.New, h.secret)
 	var chunks [][]byte

@@ -43,7 +43,7 @@ type Client struct {
 	http   *http.Client
 }
 
-// NewClient checks the settings' form, without calling GitHub.
+// NewClient validates the settings without calling GitHub.
 func NewClient(config Config) (*Client, error) {
 	config.Token = strings.TrimSpace(config.Token)
 	config.BaseURL = strings.TrimRight(cmp.Or(config.BaseURL, "https://api.github.com"), "/")
@@ -90,7 +90,7 @@ func (c *Client) SetStatus(ctx context.Context, repository, commit string, statu
 }
 
 func (c *Client) classify(response *http.Response) error {
-	// Anything else may be the answer to a redirect that turned the POST into a GET.
+	// Only 201 is a success. A 200 may be the answer to a redirect that turned the POST into a GET.
 	if response.StatusCode == http.StatusCreated {
 		return nil
 	}

@@ -9,19 +9,19 @@ import (
 )
 
 const (
-	// deliveryTimeout is GitHub's own for a delivery.
+	// deliveryTimeout is how long GitHub waits for the answer to a delivery.
 	deliveryTimeout = 10 * time.Second
 	maxConnections  = 1024
 	maxHeaders      = 32 << 10
 )
 
-// A Server is open to anyone, so it bounds the time and the memory that a stranger can take.
+// A Server is reachable by anyone, so it limits the time and memory that one client can use.
 type Server struct{ *http.Server }
 
-// NewServer makes one.
+// NewServer returns a server with those limits.
 func NewServer(handler http.Handler) Server {
 	server := &http.Server{Handler: handler, ReadTimeout: deliveryTimeout, WriteTimeout: 3 * deliveryTimeout, MaxHeaderBytes: maxHeaders}
-	// An idle connection would hold one of the places.
+	// An idle connection would count against maxConnections.
 	server.SetKeepAlivesEnabled(false)
 	return Server{server}
 }

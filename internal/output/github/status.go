@@ -16,8 +16,8 @@ const maxDescription = 140
 // A Status is what GitHub shows beside a commit. Only Final can make one that says success.
 type Status struct{ state, description, link string }
 
-// Context names the status of the project in a directory, so that a repository's projects do not overwrite
-// each other's. It does not go by the project's name, which a commit could change to another's.
+// Context names the status of the project in a directory, so that a repository's projects do not overwrite each other's.
+// It does not use the project's name, because a commit could change that to another project's.
 func Context(dir string) string { return path.Join("shakedown", dir) }
 
 // Pending is the status of a run that has not ended.
@@ -26,9 +26,9 @@ func Pending(description, link string) Status { return Status{"pending", describ
 // Errored is the status of a commit that got no verdict from a run.
 func Errored(description string) Status { return Status{"error", describe(description), ""} }
 
-// Final is the status of a run that has ended. Branch protection reads it, so it is a success only where
-// `verify` would accept the evidence. Any other pass is an error, as is a run that could not find out.
-// The run is one that store.Signed has opened, and about names the commit that gets the status.
+// Final is the status of a run that has ended. Branch protection reads it, so it is a success only if `verify` would
+// accept the evidence. Any other pass is an error, as is an inconclusive run. The caller must have checked the run's
+// signature, and about names the commit that gets the status.
 func Final(run evidence.Run, about judge.Demands, link string) Status {
 	state, description := "error", report.Headline(run)
 	switch unmet := about.Unmet(run); {
@@ -44,7 +44,7 @@ func Final(run evidence.Run, about judge.Demands, link string) Status {
 	return Status{state, describe(description), link}
 }
 
-// describe fits text to GitHub, which refuses a long description and one with four-byte characters.
+// describe adapts text to GitHub, which rejects long descriptions and four-byte characters.
 func describe(text string) string {
 	line := strings.Map(func(r rune) rune {
 		if r > 0xffff {

@@ -60,9 +60,8 @@ type webhook struct {
 	unverified *semaphore.Weighted
 }
 
-// NewWebhook makes the handler for GitHub's deliveries. It calls accept before it answers, since GitHub
-// never redelivers by itself and a push that was lost must show as a failed delivery. So accept only
-// starts the work, and starts nothing twice for one commit.
+// NewWebhook makes the handler for GitHub's deliveries. It calls accept before it answers, because GitHub never
+// redelivers by itself and a lost push must show as a failed delivery. So accept must return quickly and be idempotent.
 func NewWebhook(secret string, repositories []Repository, accept func(context.Context, Push) error) (http.Handler, error) {
 	if secret == "" {
 		return nil, errors.New("the webhook's secret is empty; set the one that GitHub signs with")
@@ -91,7 +90,7 @@ func (r Repository) check() error {
 	if r.CloneURL == "" {
 		return fmt.Errorf("repository %s has no clone URL; say where to fetch it from", r.Name)
 	}
-	// The URL goes into workflow history.
+	// The URL is stored in workflow history, so it must not hold credentials.
 	if u, err := url.Parse(r.CloneURL); strings.HasPrefix(r.CloneURL, "http") && (err != nil || u.User != nil) {
 		return fmt.Errorf("repository %s has a URL that is malformed or holds credentials; give those to a git credential helper", r.Name)
 	}
@@ -116,7 +115,7 @@ func (r Repository) follows(branch string) bool {
 // ServeHTTP answers with a sentence, which GitHub shows in the webhook's list of deliveries.
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, sentence := h.handle(w, r)
-	// The server would otherwise wait for the rest of a body that was refused. This is time enough to read the answer.
+	// Without a deadline, the server would wait for the rest of a rejected body. A second lets the client read the answer.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.WriteHeader(status)
@@ -189,7 +188,7 @@ func (h *webhook) push(r *http.Request, body []byte) (status int, sentence strin
 		Branch: branch, Commit: payload.After, Before: commitForm.FindString(payload.Before),
 		Delivery: deliveryForm.FindString(r.Header.Get("X-GitHub-Delivery")),
 	}
-	// A sender that hangs up does not take back its push.
+	// The push is accepted even if the sender disconnects.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), acceptTimeout)
 	defer cancel()
 	for _, project := range projects {

@@ -5,10 +5,10 @@ import (
 	"os"
 )
 
-// A Palette colours words where the stream can show it. The words carry the meaning without it.
+// A Palette colours words if the stream is a terminal.
 type Palette struct{ colour bool }
 
-// PaletteFor honours NO_COLOR.
+// PaletteFor returns the palette for a stream. It honours NO_COLOR.
 func PaletteFor(out io.Writer) Palette {
 	_, isTerminal := terminal(out)
 	return Palette{colour: isTerminal && os.Getenv("NO_COLOR") == ""}

@@ -33,7 +33,7 @@ type row struct {
 
 // New makes a display.
 func New(out io.Writer) *Display {
-	out = unguarded(out)
+	out = unwrap(out)
 	d := &Display{out: out, palette: PaletteFor(out)}
 	if file, ok := terminal(out); ok {
 		d.size = func() (int, int) {

@@ -36,7 +36,7 @@ func Brief(run evidence.Run) string {
 		list(&d, "Findings", s.Findings, verdict.Finding.Error)
 		list(&d, "Failed tests", s.FailedTests, redact.Line)
 	}
-	// An agent can mend only what failed. What was inconclusive matters where nothing did.
+	// An agent can fix only failures, so inconclusive scenarios are included only if nothing failed.
 	all := entries(run)
 	wrong := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.Status > inconclusive || e.Status != all[0].Status })
 	briefed, _ := head(wrong, maxBriefed)
@@ -68,11 +68,11 @@ func (d *document) briefScenario(e entry) {
 	if len(e.Experiment.Warnings) > 0 {
 		d.linef("Kubernetes warnings: %s", clip(warnings(*e.Experiment), maxText))
 	}
-	moments := story(e.Rules, *e.Experiment)
+	moments := timeline(e.Rules, *e.Experiment)
 	if len(moments) > 0 {
 		d.linef("What was observed:")
 	}
-	// A long story keeps both ends: how the fault landed, and how things were left.
+	// A long timeline keeps both ends, which show the injection and the final state.
 	if cut := len(moments) - maxMoments; cut > 0 {
 		moments = slices.Replace(moments, maxMoments/2, maxMoments/2+cut,
 			moment{At: moments[maxMoments/2].At, Event: "(" + Plural(cut, "line") + " left out)"})

@@ -18,7 +18,7 @@ var pageFiles embed.FS
 
 var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
 	"capital": capital, "date": date, "short": short, "span": span, "status": statusOf, "worstFirst": worstFirst, "byCode": byCode,
-	// Every other piece of a next step is a command.
+	// A next step has commands in backquotes, so its odd-numbered pieces are commands.
 	"pieces": func(text string) []string { return strings.Split(text, "`") },
 	"odd":    func(i int) bool { return i%2 == 1 },
 	"yes":    func(b *bool) bool { return *b },
@@ -60,12 +60,12 @@ type section struct {
 type side struct {
 	*evidence.Record
 	IsControl bool
-	// Faulted is whether the scenario has a fault, whose proofs are then due.
+	// Faulted is whether the scenario has a fault, and so should have proofs of activation and restoration.
 	Faulted    bool
 	Picture    *picture
 	MoreFields int
 	Checks     []evidence.Check
-	Story      []moment
+	Timeline   []moment
 }
 
 // HTML renders report.html: one file, with no scripts, that loads nothing.
@@ -96,7 +96,7 @@ func pipeline(run evidence.Run) []bar {
 	return bars
 }
 
-// sections opens what went wrong. Where nothing did, it opens the first fault, as an example of the rest.
+// sections expands the scenarios that went wrong. If all passed, it expands the first with a fault, as an example.
 func sections(entries []entry) []section {
 	var all []section
 	for i, e := range entries {
@@ -115,7 +115,7 @@ func sides(s evidence.Scenario) []side {
 		if e != nil {
 			all = append(all, side{
 				Record: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,
-				Picture: draw(*e, names, checks, recovery), MoreFields: more, Checks: checks, Story: story(s.Rules, *e),
+				Picture: draw(*e, names, checks, recovery), MoreFields: more, Checks: checks, Timeline: timeline(s.Rules, *e),
 			})
 		}
 	}
@@ -128,7 +128,7 @@ func sides(s evidence.Scenario) []side {
 	return all
 }
 
-// Since gives a journal's time on the same clock as the picture.
+// Since formats the time of a journal entry relative to the start of the steps, as the picture does.
 func (s side) Since(t time.Time) string {
 	begun, _ := s.Find(evidence.Begun, 0)
 	return moment{At: evidence.Millis(t.Sub(s.Started).Milliseconds()) - begun.At}.When()

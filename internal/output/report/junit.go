@@ -52,8 +52,8 @@ type junitNote struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit renders junit.xml: one case for whether the run qualifies, and one for each stage and each of
-// the contract's scenarios. Only what passed is a bare case.
+// JUnit renders junit.xml: one case for whether the run qualifies, and one for each stage and each of the contract's
+// scenarios. Every case that did not pass is marked as a failure, an error or skipped.
 func JUnit(run evidence.Run) ([]byte, error) {
 	suite := junitSuite{
 		Name: redact.Line("shakedown " + run.Project),

@@ -18,7 +18,7 @@ func lanesFor(s evidence.Scenario) (names []string, more int) {
 		if e == nil {
 			continue
 		}
-		_, own := watched(*e)
+		_, own := sinceBegun(*e)
 		snapshots = append(snapshots, own...)
 		values := field.Set{}
 		for _, snapshot := range own {

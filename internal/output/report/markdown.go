@@ -14,8 +14,8 @@ var plainWord = regexp.MustCompile(`^\(?(\pL[\pL\pN]*(['’/-]\pL+)*|\pN+(\.\pN+
 
 var listMarker = regexp.MustCompile(`^\d+[.)]$`)
 
-// code shows a user's text as a code span. Backslashes would not do: GitHub finds mentions, references
-// and addresses in text after it has removed them.
+// code formats untrusted text as a code span. Backslash escapes are not enough, because GitHub looks for mentions,
+// references and addresses after it has removed them.
 func code(text string) string {
 	text = clip(text, maxText)
 	if text == "" {
@@ -31,7 +31,7 @@ func code(text string) string {
 	return fence + text + fence
 }
 
-// prose shows a user's sentence, with each run of words that are not plain as a code span.
+// prose formats an untrusted sentence, putting any words that could be markup in code spans.
 func prose(text string) string {
 	var words, odd []string
 	flush := func() {
@@ -51,8 +51,8 @@ func prose(text string) string {
 	return strings.Join(words, " ")
 }
 
-// A table is split at its bars before code spans are read. Dialects disagree on a bar after two
-// backslashes, so that sequence is never written.
+// Markdown splits a table at each | before it reads code spans. Dialects disagree about a | after two backslashes, so
+// that sequence is never written.
 var bars = strings.NewReplacer(`\|`, `\ \|`, `|`, `\|`)
 
 func (d *document) table(headings ...string) {

@@ -11,15 +11,15 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A picture is laid out in percent across and in pixels down, so that it fits any screen while its
-// text keeps its size. These are pixels.
+// A picture is laid out in percent horizontally and in pixels vertically, so that it fits any screen while its text
+// keeps its size. These constants are in pixels.
 const (
 	bandHeight = 22
 	laneHeight = 42
 	barHeight  = 20
 	axisHeight = 26
 	glyphWidth = 6.7
-	// A label is drawn where it fits the least width of a picture on a phone, or on a larger screen.
+	// These are a picture's minimum widths on a phone and on a larger screen. A label is drawn only if it fits.
 	narrowWidth = 280
 	wideWidth   = 460
 )
@@ -49,7 +49,7 @@ type picture struct {
 	Floor, Height int
 	// Window is the time for which the fault was proved active, and Recovery follows it.
 	Window, Recovery *band
-	// Onset is from the injection to its proof. A fault often does its work by then.
+	// Onset runs from the injection to its proof. A fault has often had its effect by then.
 	Onset *band
 	Lanes []lane
 	Gaps  []extent
@@ -89,11 +89,11 @@ type segment struct {
 
 // draw returns nil where nothing was observed.
 func draw(e evidence.Record, names []string, checks []evidence.Check, recovery *evidence.Millis) *picture {
-	origin, snapshots := watched(e)
+	origin, snapshots := sinceBegun(e)
 	if len(snapshots) == 0 {
 		return nil
 	}
-	// The margin gives the last value room, where an experiment stopped as soon as it saw it.
+	// The margin keeps the last value visible even if the experiment ended as soon as it was observed.
 	a := axis{origin, end(e) + (end(e)-origin)/16}
 	p := &picture{Floor: bandHeight + len(names)*laneHeight + 4, Ticks: a.ticks()}
 	p.Height = p.Floor + axisHeight
@@ -147,7 +147,7 @@ func segments(name string, snapshots []evidence.Snapshot) []segment {
 	return all
 }
 
-// label is a value in few characters. The whole of it is in the list of changes.
+// label abbreviates a value. The timeline shows it in full.
 func label(value field.Value) string {
 	if items, isList := value.Items(); isList && len(value.String()) > 20 {
 		return Plural(len(items), "item")

@@ -55,7 +55,7 @@ func qualifies(run evidence.Run) bool {
 	return run.Outcome.Qualifies && run.Outcome.Verdict == verdict.Passed
 }
 
-// whyNot has at least one reason for a run that does not qualify.
+// whyNot returns at least one reason if the run does not qualify.
 func whyNot(run evidence.Run) []string {
 	if len(run.Outcome.Reasons) == 0 && !qualifies(run) {
 		return []string{"the evidence gives no reason"}
@@ -74,7 +74,7 @@ func title(run evidence.Run) string {
 	return capital(run.Outcome.Verdict.String()) + ", and does not qualify"
 }
 
-// A caveat is a way in which a run is less than it may look.
+// A caveat is a reason why a run proves less than it may seem to.
 type caveat struct{ Name, Meaning string }
 
 func caveats(run evidence.Run) []caveat {
@@ -131,7 +131,7 @@ type group struct {
 	Findings verdict.Findings
 }
 
-// byCode puts the worst first.
+// byCode groups findings by code, worst first.
 func byCode(findings verdict.Findings) []group {
 	var groups []group
 	for _, code := range findings.Codes() {

@@ -82,8 +82,8 @@ func (d *document) signals(s evidence.Scenario) {
 	d.blockf("The fault showed as: %s", prose(e.Activation.Summary))
 	injecting, from := e.Find(evidence.Injecting, 0)
 	_, until := e.Find(evidence.Restoring, 0)
-	origin, _ := watched(e)
-	during := slices.DeleteFunc(story(s.Rules, e), func(m moment) bool {
+	origin, _ := sinceBegun(e)
+	during := slices.DeleteFunc(timeline(s.Rules, e), func(m moment) bool {
 		return len(m.Changes) == 0 || m.Phase < from || until > 0 && m.Phase >= until
 	})
 	if len(during) == 0 {
@@ -119,8 +119,8 @@ func (d *document) recovery(e entry) {
 	}
 	d.blockf("Times count from the start of restoration.\n")
 	steps := []string{cmp.Or(e.Rules.Fault.Kind.Traits().Remedy, "Undo the fault.")}
-	origin, _ := watched(*e.Experiment)
-	for _, m := range story(e.Rules, *e.Experiment) {
+	origin, _ := sinceBegun(*e.Experiment)
+	for _, m := range timeline(e.Rules, *e.Experiment) {
 		if m.Phase < from {
 			continue
 		}

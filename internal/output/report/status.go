@@ -79,7 +79,7 @@ type entry struct {
 
 func entryOf(s evidence.Scenario) entry {
 	e := entry{Scenario: s, Status: statusOf(s.Judgement.Verdict)}
-	// An inconclusive scenario with findings may have lost its record, rather than never have begun.
+	// An inconclusive scenario that has findings may have run and lost its record, so it is not shown as "not run".
 	if s.Experiment == nil && (e.Status == passed || e.Status == inconclusive && len(s.Judgement.Findings) == 0) {
 		e.Status = notRun
 	}
@@ -131,8 +131,8 @@ func (e entry) Recovery() string {
 	return span(e.Judgement.Recovery.Std())
 }
 
-// Teeth says what the control showed. It is empty where the scenario has none.
-func (e entry) Teeth() string {
+// ControlResult says what the control showed. It is empty if the scenario has none.
+func (e entry) ControlResult() string {
 	switch {
 	case len(e.Rules.Violates) == 0:
 		return ""

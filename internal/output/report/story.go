@@ -40,9 +40,10 @@ func (c change) String() string {
 	return c.Field + ": " + c.From + " → " + c.To
 }
 
-// story tells an experiment in order, from the start of its steps. That leaves out a control's unharmed pass.
-func story(rules evidence.Rules, e evidence.Record) []moment {
-	origin, snapshots := watched(e)
+// timeline lists an experiment's marks and changes in order, from the start of its steps. That leaves out a control's
+// pass without the fault.
+func timeline(rules evidence.Rules, e evidence.Record) []moment {
+	origin, snapshots := sinceBegun(e)
 	_, first := e.Find(evidence.Begun, 0)
 	var moments []moment
 	for i, mark := range e.Marks {
@@ -64,8 +65,8 @@ func story(rules evidence.Rules, e evidence.Record) []moment {
 	return moments
 }
 
-// watched returns when the scenario's steps began, and the observations since.
-func watched(e evidence.Record) (evidence.Millis, []evidence.Snapshot) {
+// sinceBegun returns when the scenario's steps began, and the observations since.
+func sinceBegun(e evidence.Record) (evidence.Millis, []evidence.Snapshot) {
 	begun, phase := e.Find(evidence.Begun, 0)
 	return begun.At, slices.DeleteFunc(e.Snapshots(), func(s evidence.Snapshot) bool { return s.Phase < phase })
 }
@@ -95,7 +96,7 @@ func changes(before, after field.Set) []change {
 	return all
 }
 
-// shown is a field's value as JSON, so that no string can be taken for the word unknown.
+// shown formats a field's value as JSON, so that the string "unknown" is distinct from an unknown value.
 func shown(fields field.Set, name string) string {
 	value, known := fields[name]
 	if !known {
@@ -108,7 +109,7 @@ func shown(fields field.Set, name string) string {
 	return value.String()
 }
 
-// fieldNames puts the harness's detailed figures after the fields that contracts mostly speak of.
+// fieldNames sorts the names, with the harness's detailed fields after those that contracts usually check.
 func fieldNames(fields field.Set) []string {
 	names := slices.Sorted(maps.Keys(fields))
 	return slices.Concat(

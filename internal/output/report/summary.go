@@ -49,7 +49,7 @@ func Summary(run evidence.Run) []byte {
 		d.table("Verdict", "Scenario", "Fault", "Time to recover", "Control")
 	}
 	for _, e := range rows {
-		d.row(badge(e.Status), code(clip(e.Rules.Name, maxCell)), prose(clip(e.Fault(), maxCell)), e.Recovery(), e.Teeth())
+		d.row(badge(e.Status), code(clip(e.Rules.Name, maxCell)), prose(clip(e.Fault(), maxCell)), e.Recovery(), e.ControlResult())
 	}
 	if more > 0 {
 		d.blockf("The other %d are in report.html.", more)
@@ -62,7 +62,7 @@ func Summary(run evidence.Run) []byte {
 	return d.Bytes()
 }
 
-// overall is the status that stands for the run: only one that qualifies gets the sign of a pass.
+// overall is the run's status. A run that passed but does not qualify is not shown as passed.
 func overall(run evidence.Run) status {
 	if run.Outcome.Verdict == verdict.Passed && !qualifies(run) {
 		return notRun

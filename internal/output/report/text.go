@@ -12,7 +12,7 @@ import (
 
 const hashNote = "A value written as # and 12 hex digits is a keyed hash of a string from the application: equal hashes mean equal strings."
 
-// clip is a line of at most limit characters.
+// clip makes untrusted text a single line of at most limit characters.
 func clip(text string, limit int) string { return redact.Shorten(redact.Line(text), limit) }
 
 func capital(text string) string {

@@ -39,7 +39,7 @@ type Update struct {
 	Violation string        `json:"violation,omitempty"`
 	Elapsed   time.Duration `json:"elapsed,omitempty"`
 	Link      string        `json:"link,omitempty"`
-	// Verdict and Qualifies are read at the End.
+	// Verdict and Qualifies are used only when Moment is End.
 	Verdict   verdict.Verdict `json:"verdict,omitempty"`
 	Qualifies bool            `json:"qualifies,omitempty"`
 	// Reason says why the run does not qualify, which rollback failed, or why a person is needed.
@@ -58,14 +58,14 @@ const (
 	maxLink     = 800
 )
 
-// Compose writes the message in Telegram's HTML. The first line is all that a lock screen shows, so it
-// holds the news and the project.
+// Compose writes the message in Telegram's HTML. A lock screen shows only the first line, so that holds the state and
+// the project.
 func Compose(u Update) string {
 	var lines []string
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 
-	icon, news := u.news()
-	add("%s <b>%s</b> · %s", icon, news, code(u.Project, maxName))
+	icon, headline := u.headline()
+	add("%s <b>%s</b> · %s", icon, headline, code(u.Project, maxName))
 	if u.Commit != "" {
 		add("%s", code(fmt.Sprintf("%.8s %s", u.Commit, u.Subject), maxSubject))
 	}
@@ -106,7 +106,7 @@ func Compose(u Update) string {
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
-func (u Update) news() (icon, words string) {
+func (u Update) headline() (icon, words string) {
 	switch {
 	case u.Moment == Start:
 		return "▶️", "Started"
@@ -162,10 +162,10 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%d s", seconds)
 }
 
-// code shows a user's text where Telegram makes no links, mentions or commands of it.
+// code formats untrusted text so that Telegram makes no links, mentions or commands of it.
 func code(s string, limit int) string { return "<code>" + text(s, limit) + "</code>" }
 
-// text makes one bounded line. It cuts before it escapes, so that no entity is cut in two.
+// text shortens and escapes a line, in that order, so that no HTML entity is cut in two.
 func text(s string, limit int) string {
 	return html.EscapeString(redact.Shorten(redact.Line(s), limit))
 }

@@ -50,7 +50,7 @@ type Sender struct {
 
 var tokenForm = regexp.MustCompile(`^\d+:([\w-]+)$`)
 
-// New checks the settings' form, without calling Telegram.
+// New validates the settings without calling Telegram.
 func New(config Config) (*Sender, error) {
 	token := tokenForm.FindStringSubmatch(strings.TrimSpace(config.Token))
 	if token == nil {

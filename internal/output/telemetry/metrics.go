@@ -41,7 +41,7 @@ func newInstruments() (instruments, error) {
 	return all, errors.Join(errs...)
 }
 
-// RecordRun counts a run that has ended. Commits and run IDs are no attributes, so the series stay few.
+// RecordRun records the metrics of a finished run. Commits and run IDs are not attributes, to keep cardinality low.
 func RecordRun(ctx context.Context, run evidence.Run) {
 	m, err := newInstruments()
 	if err != nil {

@@ -37,8 +37,8 @@ const (
 	overGRPC protocol = "grpc"
 )
 
-// Setup installs OpenTelemetry's global providers for the signals that are configured, without waiting
-// for a collector. The function that it returns sends what is left.
+// Setup installs OpenTelemetry's global providers for the configured signals, without waiting for a collector. The
+// function that it returns flushes them.
 func Setup(ctx context.Context, version string) (shutdown func() error, err error) {
 	traces, tracesErr := protocolFor("TRACES")
 	metrics, metricsErr := protocolFor("METRICS")
@@ -115,7 +115,7 @@ func metricExporter(ctx context.Context, p protocol) (metric.Exporter, error) {
 
 type providers []interface{ Shutdown(context.Context) error }
 
-// shutdown flushes side by side, so that one signal's dead collector does not use up the other's time.
+// shutdown flushes concurrently, so that one signal's dead collector does not use up the other's timeout.
 func (ps providers) shutdown() error {
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()

@@ -30,7 +30,7 @@ const (
 // Baggage is left out: it may hold anything, and the context is handed to the candidate.
 var propagator = propagation.TraceContext{}
 
-// Tracer makes Shakedown's spans. Without a collector it makes none, and still passes a parent's context on.
+// Tracer makes Shakedown's spans. Without a collector it records nothing, but still propagates a parent's context.
 func Tracer() trace.Tracer { return otel.Tracer(scope) }
 
 // RecordFault adds a span for the fault's window in the scenario's experiment, and one for its

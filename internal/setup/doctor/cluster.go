@@ -13,17 +13,17 @@ import (
 
 const dockerRemedy = "install and start Docker, and check that `docker ps` works as this user; DOCKER_HOST names another engine"
 
-// cluster asks as a run would. What the provider in use does not need is reported, and asks for nothing.
+// cluster chooses a provider as a run would. The requirements of the other provider are reported, but are never a problem.
 func (r Request) cluster(ctx context.Context) (provider string, checks []Check) {
-	// Not NewMachine, which would write the installation's ID.
+	// NewMachine would write the installation's ID, and doctor must write nothing.
 	machine := &runner.Machine{Store: &store.Store{Home: r.Home}}
 	provider, why, err := machine.Choose(ctx, r.Provider)
-	choice, lack := ok("provider", "%s, because %s", provider, why), problem
+	choice, severity := ok("provider", "%s, because %s", provider, why), problem
 	if err != nil {
 		if r.Temporal != nil && r.Provider == runner.Auto {
-			lack = warning
+			severity = warning
 		}
-		choice = lack("provider", "no cluster can be made here", "mend what follows; a machine that only starts runs on a shared Temporal needs no cluster")
+		choice = severity("provider", "no cluster can be made here", "mend what follows; a machine that only starts runs on a shared Temporal needs no cluster")
 	}
 	checks = []Check{choice}
 	for _, need := range []struct {
@@ -37,7 +37,7 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 		case need.err == nil:
 			checks = append(checks, ok(need.name, "%s", need.has))
 		case provider == "" || provider == need.provider:
-			checks = append(checks, lack(need.name, need.err.Error(), need.remedy))
+			checks = append(checks, severity(need.name, need.err.Error(), need.remedy))
 		default:
 			checks = append(checks, ok(need.name, "not needed: %v", need.err))
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/home"
 )
 
-// A State is how much a check's answer matters.
+// A State is the severity of a check's result.
 type State string
 
 const (
@@ -22,7 +22,7 @@ const (
 	Problem State = "problem"
 )
 
-// A Check is one answer.
+// A Check is the result of examining one requirement.
 type Check struct {
 	Name   string `json:"name"`
 	State  State  `json:"state"`
@@ -30,7 +30,7 @@ type Check struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// A Report holds every answer.
+// A Report holds the results of all checks.
 type Report struct {
 	// Ready is true when no check found a problem.
 	Ready bool `json:"ready"`
@@ -42,9 +42,9 @@ type Report struct {
 // A Request says what to examine.
 type Request struct {
 	Home home.Home
-	// Provider is the wish, as for `run`.
+	// Provider is the value of --provider.
 	Provider string
-	// Temporal is nil where the machine runs its own. Otherwise it tries the shared one, and names it.
+	// Temporal connects to the shared Temporal and returns its name. It is nil if the machine runs its own.
 	Temporal func(context.Context) (string, error)
 	// Notify sends a test message to the Telegram chat.
 	Notify bool

@@ -17,7 +17,7 @@ import (
 const (
 	gibibyte = 1 << 30
 	// A cluster and its images take about a gibibyte, and the fetched programs two more.
-	leastRoom, ampleRoom = 1 * gibibyte, 5 * gibibyte
+	minFree, ampleFree = 1 * gibibyte, 5 * gibibyte
 )
 
 func (r Request) temporal(ctx context.Context) Check {
@@ -33,7 +33,7 @@ func (r Request) temporal(ctx context.Context) Check {
 	return ok("temporal", "%s answers", name)
 }
 
-// ports need only be had: no listener of a run has a fixed number.
+// ports checks only that a loopback port can be opened, since a run uses no fixed port.
 func ports() Check {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -45,7 +45,7 @@ func ports() Check {
 
 func (r Request) disks() []Check {
 	checks := []Check{disk(r.Home.Dir, home.Variable)}
-	// Without a cache, the check of the programs has already said so.
+	// If there is no cache directory, the check of the programs has already reported it.
 	if cache, err := programs.CacheDir(); err == nil {
 		checks = append(checks, disk(cache, "SHAKEDOWN_CACHE"))
 	}
@@ -53,7 +53,7 @@ func (r Request) disks() []Check {
 }
 
 func disk(dir, variable string) Check {
-	// The directory is made on first use, in the nearest one that exists.
+	// The directory is made on first use, so check its nearest existing ancestor.
 	existing := dir
 	info, err := os.Stat(existing)
 	for ; err != nil && existing != filepath.Dir(existing); info, err = os.Stat(existing) {
@@ -63,16 +63,16 @@ func disk(dir, variable string) Check {
 	if err != nil || !info.IsDir() || unix.Access(existing, unix.W_OK) != nil || unix.Statfs(existing, &fs) != nil {
 		return problem("disk", dir+" cannot be written", "set "+variable+" to a directory that you can write")
 	}
-	return room(dir, variable, fs.Bavail*uint64(fs.Bsize))
+	return freeSpace(dir, variable, fs.Bavail*uint64(fs.Bsize))
 }
 
-func room(dir, variable string, free uint64) Check {
+func freeSpace(dir, variable string, free uint64) Check {
 	detail := fmt.Sprintf("%.1f GiB free for %s", float64(free)/gibibyte, dir)
-	remedy := fmt.Sprintf("free %d GiB, or set %s to a directory on another disk", ampleRoom/gibibyte, variable)
+	remedy := fmt.Sprintf("free %d GiB, or set %s to a directory on another disk", ampleFree/gibibyte, variable)
 	switch {
-	case free < leastRoom:
+	case free < minFree:
 		return problem("disk", detail, remedy)
-	case free < ampleRoom:
+	case free < ampleFree:
 		return warning("disk", detail, remedy)
 	}
 	return ok("disk", "%s", detail)

@@ -70,10 +70,10 @@ func (r Request) reviewers(reviewers []home.Reviewer) Check {
 
 func (r Request) telegram(ctx context.Context, settings home.Telegram) Check {
 	const name = "telegram"
-	// A run goes ahead without its messages, so this is a problem only for someone who asks for one.
-	lack := warning
+	// A run works without notifications, so a failure is a problem only with --notify.
+	severity := warning
 	if r.Notify {
-		lack = problem
+		severity = problem
 	} else if settings == (home.Telegram{}) {
 		return ok(name, "not set up, so no messages are sent")
 	}
@@ -83,7 +83,7 @@ func (r Request) telegram(ctx context.Context, settings home.Telegram) Check {
 	}
 	switch {
 	case err != nil:
-		return lack(name, err.Error(), "check telegram.token and telegram.chat in "+r.Home.SettingsPath())
+		return severity(name, err.Error(), "check telegram.token and telegram.chat in "+r.Home.SettingsPath())
 	case r.Notify:
 		return ok(name, "a test message was delivered")
 	}

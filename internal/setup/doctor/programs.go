@@ -35,7 +35,7 @@ func (r Request) programs(provider string) []Check {
 	}
 	var later, named []string
 	for _, p := range missing {
-		// One package may hold several programs, and one remedy then does for all.
+		// One package may hold several programs, and is reported only once.
 		switch {
 		case slices.Contains(named, p.Source):
 		case p.Fetchable:
@@ -55,32 +55,32 @@ func (r Request) programs(provider string) []Check {
 
 func isolation(ctx context.Context, settings home.Sandbox) Check {
 	const name, exposed = "sandbox", "a candidate's commands will see all that you can"
-	wanted, lack := sandbox.Isolation(settings.Isolation), warning
+	wanted, severity := sandbox.Isolation(settings.Isolation), warning
 	if _, err := sandbox.New(ctx, sandbox.Config{Isolation: sandbox.None, ReadOnly: settings.ReadOnly}); err != nil {
 		return problem(name, err.Error(), "mend sandbox.read_only in the settings")
 	}
 	switch wanted {
 	case "", sandbox.Auto:
 	case sandbox.Bubblewrap:
-		lack = problem
+		severity = problem
 	case sandbox.None:
 		return warning(name, "the settings turn isolation off, so "+exposed, "remove sandbox.isolation from the settings")
 	default:
 		return problem(name, "there is no isolation "+settings.Isolation, "write auto, bubblewrap or none for sandbox.isolation")
 	}
 	if runtime.GOOS != "linux" {
-		return lack(name, "bubblewrap needs Linux, so "+exposed, "qualify only commits that you trust here, and the others on a Linux worker")
+		return severity(name, "bubblewrap needs Linux, so "+exposed, "qualify only commits that you trust here, and the others on a Linux worker")
 	}
-	// Detect would fetch it.
+	// Look for bwrap first, because Detect would download it.
 	if _, err := exec.LookPath("bwrap"); err != nil {
 		if status, _ := programs.Look("bwrap"); status.Path == "" && status.Fetchable {
 			return ok(name, "the first run will fetch %s, and try it", status.Source)
 		} else if status.Path == "" {
-			return lack(name, "bubblewrap is missing, so "+exposed, status.Remedy)
+			return severity(name, "bubblewrap is missing, so "+exposed, status.Remedy)
 		}
 	}
 	if _, err := sandbox.Detect(ctx, nil); err != nil {
-		return lack(name, err.Error(), "allow bwrap to create user namespaces (on Ubuntu, by an AppArmor profile); until then "+exposed)
+		return severity(name, err.Error(), "allow bwrap to create user namespaces (on Ubuntu, by an AppArmor profile); until then "+exposed)
 	}
 	return ok(name, "bubblewrap works")
 }

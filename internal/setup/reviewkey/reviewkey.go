@@ -22,12 +22,12 @@ import (
 	"github.com/shakedown/shakedown/internal/model/contract"
 )
 
-// A Key can sign, though it may have to ask its owner first.
+// A Key is an SSH key. Signing with it may prompt for a passphrase or a touch.
 type Key struct {
 	Public ssh.PublicKey
 	// File is empty for a key that only ssh-agent has.
 	File string
-	// signer is nil when the private half is locked away.
+	// signer is nil if the private key is encrypted, or is held by an agent or a security key.
 	signer ssh.Signer
 }
 
@@ -38,7 +38,7 @@ func (k Key) String() string {
 	return ssh.FingerprintSHA256(k.Public) + " in " + k.File
 }
 
-// Line is the key as authorized_keys has it.
+// Line formats the public key as a line of authorized_keys.
 func (k Key) Line() string { return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(k.Public))) }
 
 // Open reads a private key, or the public half of one that ssh-agent or a security key holds.

@@ -25,7 +25,7 @@ func serves(service manifest.Service, w manifest.Workload) bool {
 	return len(service.Selector) > 0 && labels.SelectorFromSet(service.Selector).Matches(labels.Set(w.Template.Labels))
 }
 
-// findLinks takes a workload to use a Service that its settings mention as a host.
+// findLinks assumes that a workload calls each Service that its configuration mentions as a host.
 func (a *application) findLinks() {
 	for _, service := range a.objects.Services() {
 		name := regexp.QuoteMeta(service.Name)
@@ -50,7 +50,8 @@ func (a *application) findLinks() {
 	}
 }
 
-// guessLinks takes the workers to use each broker or database that nothing mentions, as when its address is in the code.
+// guessLinks assumes that the workers call each non-HTTP Service that no configuration mentions. Such a Service is
+// usually a broker or database whose address is in the code.
 func (a *application) guessLinks() {
 	for _, service := range a.objects.Services() {
 		if len(service.Ports) == 0 || a.isLinked(service) || a.httpPath(service, service.Ports[0]) != "" {
@@ -67,10 +68,10 @@ func (a *application) guessLinks() {
 	}
 }
 
-// addLink leaves out a link that the harness could not cover.
+// addLink adds a link unless the rig could not route it.
 func (a *application) addLink(l link) {
-	trial := scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}, Links: map[string]scenarios.Link{l.Name: l.Link}}
-	if _, err := manifest.Wire(a.objects, trial); len(l.From) > 0 && err == nil {
+	project := scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}, Links: map[string]scenarios.Link{l.Name: l.Link}}
+	if _, err := manifest.Wire(a.objects, project); len(l.From) > 0 && err == nil {
 		a.Links = append(a.Links, l)
 	}
 }
@@ -83,7 +84,7 @@ func (a *application) isLinked(service manifest.Service) bool {
 	})
 }
 
-// settingsOf is a workload's arguments and variables, with the ConfigMaps that it reads, a line each.
+// settingsOf returns a workload's arguments, variables and ConfigMap entries, one on each line.
 func (a *application) settingsOf(w manifest.Workload) string {
 	var lines []string
 	add := func(configMap, only string) {
@@ -120,7 +121,7 @@ func (a *application) settingsOf(w manifest.Workload) string {
 
 var workerName = regexp.MustCompile(`worker|consumer|processor`)
 
-// findWorkers takes the first of these guesses that fits anything.
+// findWorkers uses the first of these heuristics that matches any workload.
 func (a *application) findWorkers() {
 	for _, fits := range []func(manifest.Workload) bool{
 		func(w manifest.Workload) bool { return workerName.MatchString(w.Name) },

@@ -143,7 +143,7 @@ var (
 	notLabel  = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
-// quote keeps a name from the repository a single YAML string.
+// quote quotes text if YAML would not otherwise read it as one string.
 func quote(text string) string {
 	if plainText.MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
 		return text
@@ -151,7 +151,7 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// label makes a name that the formats accept, ending in the suffix.
+// label converts a name to a valid scenario or link name that ends in the suffix.
 func label(name, suffix string) string {
 	const longest = 40
 	name = strings.Trim(notLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")

@@ -17,8 +17,8 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A candidate is one way to deploy the application.
-type candidate struct {
+// A deployment is one way to deploy the application.
+type deployment struct {
 	sources []scenarios.Source
 	objects manifest.Objects
 }
@@ -34,8 +34,8 @@ func describeSource(source scenarios.Source) string {
 	return fmt.Sprintf("{manifests: %s}", quote(source.Manifests))
 }
 
-func renderAll(ctx context.Context, files *worktree.Tree, release string, sources []scenarios.Source) (candidate, error) {
-	c := candidate{sources: sources}
+func renderAll(ctx context.Context, files *worktree.Tree, release string, sources []scenarios.Source) (deployment, error) {
+	c := deployment{sources: sources}
 	for _, source := range sources {
 		namespace := ""
 		if source.Helm != nil {
@@ -53,9 +53,9 @@ func renderAll(ctx context.Context, files *worktree.Tree, release string, source
 	return c, nil
 }
 
-// choose takes the candidate with the most workloads, and of those the first.
-func choose(ctx context.Context, files *worktree.Tree, release string, options [][]scenarios.Source) (best candidate, others []string, err error) {
-	var usable []candidate
+// choose returns the first of the deployments that have the most workloads.
+func choose(ctx context.Context, files *worktree.Tree, release string, options [][]scenarios.Source) (best deployment, others []string, err error) {
+	var usable []deployment
 	var failures []error
 	for _, sources := range options {
 		if c, err := renderAll(ctx, files, release, sources); err != nil {
@@ -68,7 +68,7 @@ func choose(ctx context.Context, files *worktree.Tree, release string, options [
 		none := errors.New("found nothing to deploy; name the application's manifests with --manifests, --kustomize or --helm")
 		return best, nil, errors.Join(append([]error{none}, failures...)...)
 	}
-	slices.SortStableFunc(usable, func(a, b candidate) int { return cmp.Compare(len(b.objects.Workloads()), len(a.objects.Workloads())) })
+	slices.SortStableFunc(usable, func(a, b deployment) int { return cmp.Compare(len(b.objects.Workloads()), len(a.objects.Workloads())) })
 	for _, c := range usable[1:] {
 		others = append(others, describeSource(c.sources[0]))
 	}

@@ -44,7 +44,7 @@ func survey(ctx context.Context, files *worktree.Tree, sources []scenarios.Sourc
 		return nil, err
 	}
 	a := &application{Name: label(filepath.Base(files.Root), ""), ScenarioDir: "scenarios"}
-	var chosen candidate
+	var chosen deployment
 	if len(sources) > 0 {
 		chosen, err = renderAll(ctx, files, a.Name, sources)
 	} else {
@@ -85,7 +85,7 @@ func (a *application) findTest(names []string) {
 	}
 }
 
-// findImages matches by name alone. A wrong guess would put the application in a dependency's place.
+// findImages pairs images with build recipes only by name. A looser guess could replace a dependency with the application.
 func (a *application) findImages(names []string) {
 	for _, reference := range a.objects.Images() {
 		repository, err := manifest.Repository(reference)

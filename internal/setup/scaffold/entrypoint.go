@@ -14,7 +14,7 @@ import (
 
 var frontName = regexp.MustCompile(`api|web|front|gateway|server`)
 
-// findURL picks the HTTP Service that looks most like the front door: by its name, and then by nothing calling it.
+// findURL picks the HTTP Service that is most likely the entry point: by its name, and then by having no callers.
 func (a *application) findURL() {
 	best := 0
 	for _, service := range a.objects.Services() {

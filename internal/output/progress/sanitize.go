@@ -8,21 +8,21 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Sanitize wraps a stream so that nothing written to it can steer a terminal. Only this package writes past
-// the guard, for its own colours and cursor movements.
-func Sanitize(out io.Writer) io.Writer { return guarded{out} }
+// Sanitize wraps a stream so that control characters written to it are escaped. Only this package bypasses the wrapper,
+// for its own colours and cursor movements.
+func Sanitize(out io.Writer) io.Writer { return sanitizer{out} }
 
-type guarded struct{ raw io.Writer }
+type sanitizer struct{ raw io.Writer }
 
-func (g guarded) Write(p []byte) (int, error) {
+func (g sanitizer) Write(p []byte) (int, error) {
 	if _, err := io.WriteString(g.raw, redact.Printable(string(p))); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func unguarded(out io.Writer) io.Writer {
-	if g, isGuarded := out.(guarded); isGuarded {
+func unwrap(out io.Writer) io.Writer {
+	if g, wrapped := out.(sanitizer); wrapped {
 		return g.raw
 	}
 	return out
@@ -30,6 +30,6 @@ func unguarded(out io.Writer) io.Writer {
 
 // Conclude writes the line that gives a verdict, in its colour.
 func Conclude(out io.Writer, v verdict.Verdict, format string, args ...any) {
-	out = unguarded(out)
+	out = unwrap(out)
 	fmt.Fprintf(out, "%s: %s\n", PaletteFor(out).State(v.String()), redact.Line(fmt.Sprintf(format, args...)))
 }
