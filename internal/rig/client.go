@@ -74,6 +74,12 @@ func (c *Client) HolderToken(id string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+// Ping makes one round trip on the connection that the client's tunnels share.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := call[string](ctx, c, PathIdentify, struct{}{})
+	return err
+}
+
 // Status returns the witnesses' counts.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, PathStatus, struct{}{})

@@ -81,7 +81,8 @@ func (s *Schedule) early(turn Turn) (early, behind time.Duration) {
 	if s.start.IsZero() {
 		s.start = time.Now().Add(-offset)
 	}
-	if early = time.Until(s.start.Add(s.behind + offset)); -early > jitter {
+	early = time.Until(s.start.Add(s.behind + offset))
+	if -early > jitter {
 		s.behind -= early
 	}
 	return early, s.behind

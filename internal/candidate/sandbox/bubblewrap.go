@@ -32,9 +32,6 @@ func findBubblewrap(ctx context.Context, progress io.Writer) (string, error) {
 	}
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
-		if progress == nil {
-			progress = io.Discard
-		}
 		if bwrap, err = programs.Path(ctx, "bwrap", progress); err != nil {
 			return "", fmt.Errorf("install bubblewrap: %w", err)
 		}
@@ -47,7 +44,7 @@ func findBubblewrap(ctx context.Context, progress io.Writer) (string, error) {
 	argv := bubblewrapArgs(bwrap, self, view(systemPaths, nil, nil))
 	code, err := launch(ctx, argv, job{Args: []string{"/bin/sh", "-c", ":"}, Dir: "/", Confined: true}, newGateway(nil), &output)
 	if err == nil && code != 0 {
-		err = fmt.Errorf("a trial exited with %d", code)
+		err = fmt.Errorf("a test command exited with %d", code)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s does not work here; allow it to create namespaces: %w: %s", bwrap, err, bytes.TrimSpace(output.Bytes()))

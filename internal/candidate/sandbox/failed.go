@@ -32,15 +32,8 @@ var (
 	identifier = regexp.MustCompile(`^\w(?:[\w./ -]|::)*`)
 )
 
-// FailedTests finds the names of failed tests in the output of go test, pytest, cargo, jest and TAP
-// runners. The names go into evidence, so they are few, short, and cut down to identifiers.
-func FailedTests(output string) []string {
-	var scanner testScanner
-	_, _ = scanner.Write([]byte(output))
-	return scanner.finish()
-}
-
-// A testScanner reads a stream of any length in constant memory.
+// A testScanner finds the names of failed tests in the output of go test, pytest, cargo, jest and TAP
+// runners, in constant memory. The names go into evidence, so they are few, short, and cut down to identifiers.
 type testScanner struct {
 	secrets redact.Secrets
 	line    []byte
@@ -72,7 +65,8 @@ func (s *testScanner) failedTest(line string) string {
 	if !slices.ContainsFunc(failureHints, func(hint string) bool { return strings.Contains(line, hint) }) {
 		return ""
 	}
-	if line = redact.Printable(s.secrets.Scrub(line)); notFailure.MatchString(line) {
+	line = redact.Printable(s.secrets.Scrub(line))
+	if notFailure.MatchString(line) {
 		return ""
 	}
 	for _, pattern := range failureLines {

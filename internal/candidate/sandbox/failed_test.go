@@ -7,6 +7,12 @@ import (
 	"testing"
 )
 
+func failedTests(output string) []string {
+	var scanner testScanner
+	_, _ = scanner.Write([]byte(output))
+	return scanner.finish()
+}
+
 func TestFailedTests(t *testing.T) {
 	for runner, tc := range map[string]struct {
 		output string
@@ -33,7 +39,7 @@ func TestFailedTests(t *testing.T) {
 		},
 		"a long name": {"--- FAIL: " + strings.Repeat("x", 5000), []string{strings.Repeat("x", maxTestName)}},
 	} {
-		if got := FailedTests(tc.output); !slices.Equal(got, tc.want) {
+		if got := failedTests(tc.output); !slices.Equal(got, tc.want) {
 			t.Errorf("%s: want %q, got %q", runner, tc.want, got)
 		}
 		var scanner testScanner
@@ -46,12 +52,18 @@ func TestFailedTests(t *testing.T) {
 	}
 }
 
+func failedTests(output string) []string {
+	var scanner testScanner
+	_, _ = scanner.Write([]byte(output))
+	return scanner.finish()
+}
+
 func TestFailedTestsAreFew(t *testing.T) {
 	var output strings.Builder
 	for i := range 1000 {
 		fmt.Fprintf(&output, "--- FAIL: Test%d\n", i)
 	}
-	if got := FailedTests(output.String()); len(got) != maxFailedTests {
+	if got := failedTests(output.String()); len(got) != maxFailedTests {
 		t.Errorf("got %d names", len(got))
 	}
 }

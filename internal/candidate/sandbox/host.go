@@ -41,7 +41,8 @@ func inspectHost(ctx context.Context) (host, error) {
 		h.homes = append(h.homes, account.HomeDir)
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !slices.Contains(h.path, dir) {
+		dir = filepath.Clean(dir)
+		if filepath.IsAbs(dir) && !slices.Contains(h.path, dir) {
 			h.path = append(h.path, dir)
 		}
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 )
@@ -22,12 +23,7 @@ type bounded struct {
 	tail []byte
 }
 
-func newBounded(to io.Writer) *bounded {
-	if to == nil {
-		to = io.Discard
-	}
-	return &bounded{to: to}
-}
+func newBounded(to io.Writer) *bounded { return &bounded{to: cmp.Or(to, io.Discard)} }
 
 func (b *bounded) Write(p []byte) (int, error) {
 	room := min(int64(len(p)), max(0, headBytes-b.total))
@@ -38,7 +34,8 @@ func (b *bounded) Write(p []byte) (int, error) {
 		_, _ = b.to.Write(lines)
 		b.passed, b.tail = b.passed+int64(len(lines)), nil
 	}
-	if b.tail = append(b.tail, p[end:]...); len(b.tail) > headBytes+2*tailBytes {
+	b.tail = append(b.tail, p[end:]...)
+	if len(b.tail) > headBytes+2*tailBytes {
 		b.tail = append(b.tail[:0], b.tail[len(b.tail)-tailBytes:]...)
 	}
 	return len(p), nil

@@ -52,7 +52,8 @@ func (p policy) resolve(ctx context.Context, name string) ([]netip.Addr, error) 
 		return nil, errors.Join(refused, err)
 	}
 	for _, denied := range p.denied {
-		if denied = hostName(denied); denied == name {
+		denied = hostName(denied)
+		if denied == name {
 			return nil, refused
 		}
 		addresses, err := p.lookup(ctx, "ip", denied)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -143,12 +144,10 @@ func NamespaceIn(t testing.TB, client kubernetes.Interface) string {
 // Eventually polls until try succeeds, and otherwise fails the test with the last error.
 func Eventually(t testing.TB, what string, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(3 * time.Minute)
-	for err := try(); err != nil; err = try() {
-		if time.Now().After(deadline) {
-			t.Fatalf("wait for %s: %v", what, err)
-		}
-		time.Sleep(100 * time.Millisecond)
+	_, err := backoff.Retry(context.Background(), func() (any, error) { return nil, try() },
+		backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(3*time.Minute))
+	if err != nil {
+		t.Fatalf("wait for %s: %v", what, err)
 	}
 }
 

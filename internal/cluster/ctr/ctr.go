@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 )
@@ -20,8 +21,8 @@ type Node struct {
 	Run func(ctx context.Context, args ...string) ([]byte, error)
 	// Load imports one tarball. It may report success falsely.
 	Load func(ctx context.Context, tarball string) error
-	// Patience is how long a loaded image may take to reach the kubelet's view, which follows by an event.
-	Patience time.Duration
+	// IndexTimeout is how long a loaded image may take to reach the kubelet's view, which follows by an event.
+	IndexTimeout time.Duration
 }
 
 // Import loads the images that the node lacks, and checks each.
@@ -53,17 +54,14 @@ func (n Node) importOne(ctx context.Context, image cluster.Image) error {
 	if err := n.Load(ctx, image.Tarball); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(n.Patience); ; {
+	deadline := time.Now().Add(n.IndexTimeout)
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err := n.check(ctx, name.String(), image.ID)
-		if !errors.Is(err, errNotIndexed) || time.Now().After(deadline) {
-			return err
+		if errors.Is(err, errNotIndexed) && time.Now().Before(deadline) {
+			return false, nil
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
+		return true, err
+	})
 }
 
 func (n Node) check(ctx context.Context, name, id string) error {

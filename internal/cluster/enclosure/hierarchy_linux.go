@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const cgroupRoot = "/sys/fs/cgroup"
@@ -110,8 +111,7 @@ func Available() error {
 		if err != nil {
 			return err
 		}
-		const writable = 2
-		if err := syscall.Access(parent, writable); err != nil {
+		if err := unix.Access(parent, unix.W_OK); err != nil {
 			return fmt.Errorf("it needs to write to %s, which a container may do only if it is privileged: %w", parent, err)
 		}
 	}

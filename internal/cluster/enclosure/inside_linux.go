@@ -34,7 +34,8 @@ func Init(role string, run func(e Enclosure, handover *os.File) error) {
 	case os.Args[0] != role && os.Getpid() == 1:
 		err = e.reap(role, handover)
 	case os.Args[0] == role && os.Getppid() == 1:
-		if err = mountPrivate(append(keep, e.Dir)); err == nil {
+		err = mountPrivate(append(keep, e.Dir))
+		if err == nil {
 			err = run(e, handover)
 		}
 	default:

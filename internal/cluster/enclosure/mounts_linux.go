@@ -1,6 +1,7 @@
 package enclosure
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,8 +103,8 @@ func Cover(path, text string) error {
 	if err != nil {
 		return err
 	}
-	_ = file.Close()
-	if err := os.WriteFile(file.Name(), []byte(text), 0o600); err != nil {
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	if err := syscall.Mount(file.Name(), path, "", syscall.MS_BIND, ""); err != nil {

@@ -51,7 +51,8 @@ func NewMonitor(parts ...Part) *Monitor {
 func (m *Monitor) Watch() (release func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.watchers++; m.watchers == 1 {
+	m.watchers++
+	if m.watchers == 1 {
 		ctx, cancel := context.WithCancel(context.Background())
 		var asking sync.WaitGroup
 		for _, part := range m.parts {
@@ -62,7 +63,8 @@ func (m *Monitor) Watch() (release func()) {
 	return sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.watchers--; m.watchers == 0 {
+		m.watchers--
+		if m.watchers == 0 {
 			m.stop()
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/stdcopy"
 	"github.com/k3d-io/k3d/v5/pkg/runtimes/docker"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // engine is the Docker engine as one owner sees it.
@@ -78,19 +79,17 @@ func (e engine) exec(ctx context.Context, id string, stdin io.Reader, command []
 	var stdout, stderr bytes.Buffer
 	// A command that ends before the last of its input can reset the stream, so the exit code decides.
 	_, _ = stdcopy.StdCopy(&stdout, &stderr, stream.Reader)
-	for {
-		state, err := e.ContainerExecInspect(ctx, created.ID)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w", command[0], err)
-		case state.Running:
-			time.Sleep(20 * time.Millisecond)
-		case state.ExitCode != 0:
-			return nil, fmt.Errorf("%s: exit status %d: %s", command[0], state.ExitCode, bytes.TrimSpace(stderr.Bytes()))
-		default:
-			return stdout.Bytes(), nil
-		}
+	var state container.ExecInspect
+	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		state, err = e.ContainerExecInspect(ctx, created.ID)
+		return !state.Running, err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", command[0], err)
+	} else if state.ExitCode != 0 {
+		return nil, fmt.Errorf("%s: exit status %d: %s", command[0], state.ExitCode, bytes.TrimSpace(stderr.Bytes()))
 	}
+	return stdout.Bytes(), nil
 }
 
 // lastWords returns the end of the log of a node that failed to start, as an error, or nil if there is none.

@@ -62,9 +62,7 @@ func New(options Options) *Provider {
 	options.K3sImage = cmp.Or(options.K3sImage, os.Getenv(K3sImageVariable), K3sImage)
 	options.ToolsImage = cmp.Or(options.ToolsImage, os.Getenv(ToolsImageVariable), ToolsImage)
 	options.APIAddress = cmp.Or(options.APIAddress, os.Getenv(APIAddressVariable), "127.0.0.1")
-	if options.Progress == nil {
-		options.Progress = io.Discard
-	}
+	options.Progress = cmp.Or(options.Progress, io.Discard)
 	return &Provider{options}
 }
 
@@ -79,7 +77,11 @@ func (p *Provider) Create(ctx context.Context, name string) (cluster.Cluster, er
 		_, err := p.server(ctx, e, name)
 		if err == nil {
 			// Docker may have only just restarted it.
-			return awaitKubeconfig(ctx, p.kubeconfig(name))
+			kubeconfig, err := os.ReadFile(p.kubeconfig(name))
+			if err != nil {
+				return err
+			}
+			return awaitReady(ctx, kubeconfig)
 		}
 		if !errors.Is(err, cluster.ErrNotFound) {
 			return err
@@ -146,7 +148,7 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 		}
 		command := []string{"ctr", "--namespace", "k8s.io"}
 		return ctr.Node{
-			Patience: time.Minute,
+			IndexTimeout: time.Minute,
 			Run: func(ctx context.Context, args ...string) ([]byte, error) {
 				return e.exec(ctx, server, nil, append(command, args...))
 			},

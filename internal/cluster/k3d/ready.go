@@ -4,24 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 )
-
-func awaitKubeconfig(ctx context.Context, path string) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return awaitReady(ctx, text)
-}
 
 // awaitReady asks the cluster itself. The library only waits for a line in the node's log.
 func awaitReady(ctx context.Context, kubeconfig []byte) error {
@@ -34,17 +26,14 @@ func awaitReady(ctx context.Context, kubeconfig []byte) error {
 	if err != nil {
 		return err
 	}
-	for {
-		err := ready(ctx, client)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the cluster is not ready: %w", err)
-		case <-time.After(250 * time.Millisecond):
-		}
+	_ = wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err = ready(ctx, client)
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the cluster is not ready: %w", err)
 	}
+	return nil
 }
 
 func ready(ctx context.Context, client kubernetes.Interface) error {

@@ -61,7 +61,8 @@ func (n *Namespace) createAll(ctx context.Context, objects []manifest.Object) ([
 	group.SetLimit(requestsAtOnce)
 	for i, o := range objects {
 		group.Go(func() error {
-			if stored[i], errs[i] = n.create(ctx, o); errs[i] != nil {
+			stored[i], errs[i] = n.create(ctx, o)
+			if errs[i] != nil {
 				errs[i] = fmt.Errorf("create %s: %w", o, errs[i])
 			}
 			return nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/model/manifest"
@@ -101,12 +102,13 @@ func (n *Namespace) startPair(ctx context.Context, image cluster.Image, fenced b
 	return err
 }
 
-func (n *Namespace) cutOffFrom(ctx context.Context, other *Namespace) (bool, error) {
-	for deadline := time.Now().Add(policyLag); ; backOff(ctx) {
+func (n *Namespace) cutOffFrom(ctx context.Context, other *Namespace) (blocked bool, err error) {
+	deadline := time.Now().Add(policyLag)
+	err = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 		last := time.Now().After(deadline)
 		connected, err := n.reaches(ctx, neighbour, other.rigIP(), blockedFor)
-		if err != nil || !connected || last {
-			return err == nil && !connected, err
-		}
-	}
+		blocked = err == nil && !connected
+		return blocked || last, err
+	})
+	return blocked, err
 }

@@ -82,7 +82,8 @@ func progressOf(u *unstructured.Unstructured) progress {
 	p.pods = status.GetIntField(u.Object, ".spec.replicas", status.GetIntField(u.Object, ".status.desiredNumberScheduled", 0))
 	if result, err := status.Compute(u); err == nil {
 		p.done = result.Status == status.CurrentStatus
-		if p.failed = result.Status == status.FailedStatus; p.failed {
+		p.failed = result.Status == status.FailedStatus
+		if p.failed {
 			p.reason = result.Conditions[0].Reason
 		}
 	}

@@ -17,26 +17,26 @@ const mostPods = 1000
 
 // Copies is how many namespaces like this one the scheduler has room for. Beyond that, pods would stay Pending.
 func (n *Namespace) Copies(ctx context.Context) (int, error) {
-	nodes, err := n.Core().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return 0, fmt.Errorf("list the nodes: %w", err)
-	}
 	pods, err := n.Core().Pods(n.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return 0, fmt.Errorf("list the pods: %w", err)
 	}
-	return copies(nodes.Items, pods.Items), nil
+	return n.client.roomFor(ctx, pods.Items)
 }
 
 // Room estimates Copies before anything is deployed, from the workloads alone.
 func (c *Client) Room(ctx context.Context, objects manifest.Objects) (int, error) {
-	nodes, err := c.core.Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return 0, fmt.Errorf("list the nodes: %w", err)
-	}
 	var pods []corev1.Pod
 	for _, w := range objects.Workloads() {
 		pods = append(pods, slices.Repeat([]corev1.Pod{{Spec: w.Template.Spec}}, min(max(0, w.Replicas), mostPods))...)
+	}
+	return c.roomFor(ctx, pods)
+}
+
+func (c *Client) roomFor(ctx context.Context, pods []corev1.Pod) (int, error) {
+	nodes, err := c.core.Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return 0, fmt.Errorf("list the nodes: %w", err)
 	}
 	return copies(nodes.Items, pods), nil
 }

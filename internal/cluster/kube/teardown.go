@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/shakedown/shakedown/internal/model/manifest"
@@ -65,19 +66,20 @@ func (c *Client) hasten(ctx context.Context, ref Ref) {
 func (c *Client) AwaitGone(ctx context.Context, ref Ref, within time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	for {
+	return wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 		namespace, err := c.find(ctx, ref)
 		if err != nil || namespace == nil || ref.UID != "" && string(namespace.UID) != ref.UID {
-			return err
+			return true, err
 		}
 		if limited.Err() != nil {
-			return verdict.Finding{
+			return true, verdict.Finding{
 				Code: verdict.TeardownIncomplete, Check: "namespace/" + ref.Name,
 				Detail: fmt.Sprintf("still there after %s: %s", within, c.blockers(ctx, namespace)),
 			}
 		}
 		c.awaitDeletion(limited, namespace)
-	}
+		return false, nil
+	})
 }
 
 // awaitDeletion returns when there is a reason to look again.
@@ -85,15 +87,15 @@ func (c *Client) awaitDeletion(ctx context.Context, namespace *corev1.Namespace)
 	events, err := c.core.Namespaces().Watch(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", namespace.Name).String(), ResourceVersion: namespace.ResourceVersion,
 	})
-	if err == nil {
-		defer events.Stop()
-		for event := range events.ResultChan() {
-			if event.Type == watch.Deleted {
-				return
-			}
+	if err != nil {
+		return
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Deleted {
+			return
 		}
 	}
-	backOff(ctx)
 }
 
 const mostBlockers = 5

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -34,12 +35,11 @@ func (v *view) start(ctx context.Context, pods podSource) (stop func(), err erro
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for watching.Err() == nil {
-			// An error shows as a view that is not live, and the next watch goes on where this one ended.
-			_ = v.watch(watching, pods, nil)
+		wait.UntilWithContext(watching, func(ctx context.Context) {
+			// An error shows as a view that is not live, and the next watch resumes where this one ended.
+			_ = v.watch(ctx, pods, nil)
 			v.update(func() { v.live = false })
-			backOff(watching)
-		}
+		}, retryInterval)
 	}()
 	return func() { cancel(); <-done }, nil
 }
@@ -117,13 +117,8 @@ func (v *view) apply(event watch.EventType, pod *corev1.Pod) {
 	}
 }
 
-// backOff spaces the attempts to reach an API server that is away.
-func backOff(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(200 * time.Millisecond):
-	}
-}
+// retryInterval spaces the attempts to reach an API server that is unavailable.
+const retryInterval = 200 * time.Millisecond
 
 type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
 
@@ -135,17 +130,19 @@ func (v *view) follow(ctx context.Context, open watchFunc, see func(watch.Event)
 	if err != nil {
 		return err
 	}
-	go func() {
-		for ctx.Err() == nil {
-			if err == nil {
-				for event := range events.ResultChan() {
-					v.update(func() { see(event) })
-				}
-				events.Stop()
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if events == nil {
+			reopened, err := open(ctx, fromCache)
+			if err != nil {
+				return
 			}
-			backOff(ctx)
-			events, err = open(ctx, fromCache)
+			events = reopened
 		}
-	}()
+		for event := range events.ResultChan() {
+			v.update(func() { see(event) })
+		}
+		events.Stop()
+		events = nil
+	}, retryInterval)
 	return nil
 }

@@ -99,7 +99,7 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 		_, err := run(ctx, "images", "import", "--", tarball)
 		return err
 	}
-	return ctr.Node{Run: run, Load: load, Patience: time.Minute}.Import(ctx, images)
+	return ctr.Node{Run: run, Load: load, IndexTimeout: time.Minute}.Import(ctx, images)
 }
 
 // Delete implements cluster.Provider.

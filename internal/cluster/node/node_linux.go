@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
@@ -130,23 +132,16 @@ func (n *node) start(ctx context.Context, d daemon) {
 
 // await polls a check. The provider holds the deadline, and shows this log when it passes.
 func await(ctx context.Context, what string, check func(context.Context) error) error {
-	log.Print("waiting for ", what)
-	for attempt := 1; ; attempt++ {
-		attemptCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		err := check(attemptCtx)
-		cancel()
-		if err == nil {
-			return nil
+	progress := rate.Sometimes{Interval: 10 * time.Second}
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		err := check(ctx)
+		if err != nil {
+			progress.Do(func() { log.Printf("waiting for %s: %v", what, err) })
 		}
-		if attempt%200 == 0 {
-			log.Printf("still waiting for %s: %v", what, err)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
+		return err == nil, nil
+	})
 }
 
 func listening(network, address string) func(context.Context) error {

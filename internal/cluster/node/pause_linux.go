@@ -1,25 +1,18 @@
 package node
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 
 	imagename "github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
@@ -31,39 +24,14 @@ func importPause(ctx context.Context) error {
 		return errors.New("catatonit must be statically linked, since it runs in an empty image")
 	}
 	var archive bytes.Buffer
-	if err := writePause(&archive, path); err != nil {
+	image, err := ctr.Scratch(v1.Config{Entrypoint: []string{"/pause", "-P"}, User: "65535:65535"}, path, "pause")
+	if err == nil {
+		err = tarball.Write(imagename.MustParseReference("shakedown.local/pause:1"), image, &archive)
+	}
+	if err != nil {
 		return fmt.Errorf("build the pause image: %w", err)
 	}
 	cmd := exec.CommandContext(ctx, "ctr", "--namespace=k8s.io", "images", "import", "-")
 	cmd.Stdin = &archive
 	return run(cmd)
-}
-
-func writePause(w io.Writer, path string) error {
-	program, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	var layer bytes.Buffer
-	files := tar.NewWriter(&layer)
-	if err := files.WriteHeader(&tar.Header{Name: "pause", Mode: 0o755, Size: int64(len(program))}); err != nil {
-		return err
-	}
-	if _, err := files.Write(program); err != nil {
-		return err
-	}
-	if err := files.Close(); err != nil {
-		return err
-	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/pause", "-P"}, User: "65535:65535"},
-	})
-	if err != nil {
-		return err
-	}
-	if image, err = mutate.AppendLayers(image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer)); err != nil {
-		return err
-	}
-	return tarball.Write(imagename.MustParseReference("shakedown.local/pause:1"), image, w)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,15 +24,13 @@ func (n *node) nodeReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, condition := range self.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
-			return errors.New(condition.Message)
-		}
-		if condition.Type == corev1.NodeReady {
-			return nil
-		}
+	i := slices.IndexFunc(self.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	if i < 0 {
+		return errors.New("the node has no Ready condition")
+	} else if ready := self.Status.Conditions[i]; ready.Status != corev1.ConditionTrue {
+		return errors.New(ready.Message)
 	}
-	return errors.New("the node has no Ready condition")
+	return nil
 }
 
 // accountReady checks for the two objects without which no pod starts.

@@ -66,7 +66,8 @@ func Look(name string) (Status, error) {
 	case exists(filepath.Join(dir, completeMark)):
 		status.Path = filepath.Join(dir, "bin", name)
 	case !status.Fetchable:
-		if status.Path = installed(name); status.Path == "" {
+		status.Path = installed(name)
+		if status.Path == "" {
 			status.Remedy = fmt.Sprintf("install %s and put %s on PATH; where %s is on PATH, Shakedown fetches it for you",
 				p.install, name, p.source.fetcher())
 		}

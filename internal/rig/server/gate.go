@@ -25,7 +25,8 @@ func (g *gate) count(witness, caller string) bool {
 	if g.Reached || g.Released || witness != g.witness {
 		return false
 	}
-	if g.left--; g.left > 0 {
+	g.left--
+	if g.left > 0 {
 		return false
 	}
 	g.Reached, g.Holding, g.Caller = true, true, caller

@@ -54,7 +54,7 @@ func (i identifier) identify(r *http.Request) (identity, error) {
 		return identity{}, errors.New("the expression gives null or an empty string")
 	}
 	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode(untyped(value)) // strings, lists and maps always encode
+	_ = json.NewEncoder(digest).Encode(untyped(value.Native())) // strings, lists and maps always encode
 	return identity(digest.Sum(nil)), nil
 }
 
@@ -94,29 +94,25 @@ func holds(value any, path string) bool {
 }
 
 // untyped turns numbers and booleans into their text, at any depth: a provider takes 3 and "3" for one order.
-func untyped(value field.Value) any {
-	var convert func(any) any
-	convert = func(native any) any {
-		switch x := native.(type) {
-		case nil, string:
-			return x
-		case []any:
-			list := make([]any, len(x))
-			for i, item := range x {
-				list[i] = convert(item)
-			}
-			return list
-		case map[string]any:
-			object := make(map[string]any, len(x))
-			for key, item := range x {
-				object[key] = convert(item)
-			}
-			return object
+func untyped(native any) any {
+	switch x := native.(type) {
+	case nil, string:
+		return x
+	case []any:
+		list := make([]any, len(x))
+		for i, item := range x {
+			list[i] = untyped(item)
 		}
-		text, _ := json.Marshal(native) // it came from JSON
-		return string(text)
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(x))
+		for key, item := range x {
+			object[key] = untyped(item)
+		}
+		return object
 	}
-	return convert(value.Native())
+	text, _ := json.Marshal(native) // it came from JSON
+	return string(text)
 }
 
 // pairs offers headers, a query or a form as a map. A repeated name has all its values, joined as HTTP joins them.
