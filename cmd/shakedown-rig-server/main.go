@@ -1,5 +1,5 @@
 // Command shakedown-rig-server serves the links, the witnesses and the probes in the rig's own pod. It is
-// apart from shakedown-rig, which runs within the application's memory limits and must stay small.
+// separate from shakedown-rig, which runs within the application's memory limits and must stay small.
 package main
 
 import (

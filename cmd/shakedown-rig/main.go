@@ -58,7 +58,7 @@ func run(args []string, stdout io.Writer) error {
 		if err != nil {
 			return err
 		}
-		report, err := here.Obey(rig.Effect(args[0]), order)
+		report, err := here.Execute(rig.Effect(args[0]), order)
 		return errors.Join(err, rig.WriteReply(stdout, report, err))
 	case is(inside.HoldCommand, 2):
 		order, err := parse[rig.Order]("the order", args[2])
@@ -77,8 +77,8 @@ func parse[T any](what, text string) (value T, err error) {
 	return value, nil
 }
 
-// reach keeps trying, because a new Service's rules take a moment to arrive and a dropped SYN is not
-// sent again for a whole second.
+// reach retries, because a new Service's rules take a moment to arrive and the kernel waits a whole second
+// before it resends a dropped SYN. The loop uses no library, to keep this program small.
 func reach(address, within string) error {
 	limit, err := time.ParseDuration(within)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package cluster is the seam between a run and the Kubernetes cluster that it is given.
+// Package cluster defines the interface through which a run gets a Kubernetes cluster.
 package cluster
 
 import (
@@ -21,7 +21,7 @@ const HealthPortLabel = "shakedown.dev/health-port"
 // A Provider makes throwaway clusters for one installation, and touches no others. Every method is
 // idempotent, finishes what a crashed call left half done, and checks its own result.
 type Provider interface {
-	// Name is the word for --provider.
+	// Name returns the value of --provider that selects this provider.
 	Name() string
 	// Create returns a ready cluster, which outlives this process.
 	Create(ctx context.Context, name string) (Cluster, error)

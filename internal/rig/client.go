@@ -19,8 +19,8 @@ import (
 // A DialFunc connects to the rig's ControlPort. The connection must outlive the context.
 type DialFunc func(context.Context) (net.Conn, error)
 
-// A Client steers one instance of the rig. All requests and tunnels share one HTTP/2 connection, which is
-// dialled again when it breaks. Once the rig has restarted, every method finds target_changed.
+// A Client controls one instance of the rig. All requests and tunnels share one HTTP/2 connection, which is
+// dialled again when it breaks. Once the rig has restarted, every method returns a target_changed finding.
 type Client struct {
 	transport *http.Transport
 	token     string
@@ -66,8 +66,8 @@ func (c *Client) Close() { c.close() }
 // Instance is the rig that this client is bound to.
 func (c *Client) Instance() string { return c.instance }
 
-// HolderToken opens one fault's holder. The holder lives among the application's processes, so it never
-// sees the rig's own token.
+// HolderToken derives the token for one fault's holder process. The holder runs among the application's
+// processes, so it must never see the rig's own token.
 func (c *Client) HolderToken(id string) string {
 	mac := hmac.New(sha256.New, []byte(c.token))
 	mac.Write([]byte(id))
@@ -85,7 +85,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, PathStatus, struct{}{})
 }
 
-// Recount makes the witnesses count from zero, once for each pass.
+// Recount resets the witnesses' counts to zero. It is idempotent for each pass.
 func (c *Client) Recount(ctx context.Context, pass string) error {
 	_, err := call[struct{}](ctx, c, PathRecount, RecountRequest{Pass: pass})
 	return err
@@ -102,7 +102,7 @@ func (c *Client) Await(ctx context.Context, id string) (Gate, error) {
 	return call[Gate](ctx, c, PathGate, GateRequest{Verb: Await, ID: id})
 }
 
-// Release lets the answer go. The gate never holds a call again, even if it is armed later.
+// Release sends the held response. The gate never holds a call again, even if it is armed later.
 func (c *Client) Release(ctx context.Context, id string) (Gate, error) {
 	return call[Gate](ctx, c, PathGate, GateRequest{Verb: Release, ID: id})
 }

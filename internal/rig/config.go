@@ -47,7 +47,7 @@ const (
 
 // Config is what the Server needs.
 type Config struct {
-	// TokenHash stands in for the token, since whoever can read the pod can read this.
+	// TokenHash is stored instead of the token, since whoever can read the pod can read this.
 	TokenHash string `json:"token_hash"`
 	// Domain holds the namespace's Services: NAMESPACE.svc.cluster.local.
 	Domain    string    `json:"domain"`
@@ -61,7 +61,7 @@ type Link struct {
 	Name     string `json:"name"`
 	Port     int    `json:"port"`
 	Upstream string `json:"upstream,omitempty"`
-	// Witness takes the place of Upstream, and lets the witness see who is behind the link.
+	// Witness replaces Upstream with the named witness, which then sees the real caller's address.
 	Witness string `json:"witness,omitempty"`
 }
 
@@ -91,10 +91,10 @@ func (c Config) Env() string {
 	return strings.ReplaceAll(string(text), "$", `\u0024`)
 }
 
-// NewToken makes the secret that opens one rig's controls.
+// NewToken makes the secret that authenticates requests to one rig.
 func NewToken() string { return rand.Text() }
 
-// HashToken is what the cluster may know of a token.
+// HashToken returns the form of a token that is safe to store in the cluster.
 func HashToken(token string) string {
 	sum := sha256.Sum256([]byte(token))
 	return hex.EncodeToString(sum[:])

@@ -23,8 +23,8 @@ const (
 // batches for each CPU, and the ballast's holder needs a little to answer renewals.
 const Margin = 4 << 20
 
-// A Target is a container as seen from inside, where its ID is not known: a restarted container has
-// another first process.
+// A Target identifies a container from inside, where its ID is not known. It uses the first process, which
+// changes when the container restarts.
 type Target struct {
 	PodUID string `json:"pod_uid"`
 	PID    int    `json:"pid"`
@@ -32,8 +32,8 @@ type Target struct {
 	Started uint64 `json:"started"`
 }
 
-// An Order is a request about a fault inside a container. It goes by exec, or to the fault's holder: the
-// process that stays in the container to keep the lease.
+// An Order is a request about a fault inside a container. It is sent by exec, or to the fault's holder, which is
+// the process that stays in the container to enforce the lease.
 type Order struct {
 	Verb   Verb   `json:"verb"`
 	ID     string `json:"id"`

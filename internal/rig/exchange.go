@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A Request is an HTTP request that the rig sends and times, so that the way into the cluster is no part
-// of its latency or its timeout. It is the application's data, and no part of the evidence.
+// A Request is an HTTP request that the rig sends and times, so that the path into the cluster does not count
+// towards its latency or timeout. It is the application's data, and never goes into evidence.
 type Request struct {
 	Method  string        `json:"method"`
 	URL     string        `json:"url"`
@@ -17,7 +17,7 @@ type Request struct {
 	Timeout time.Duration `json:"timeout"`
 	// Limit is how many bytes of the answer's body are read.
 	Limit int64 `json:"limit"`
-	// Turn is nil for a request that leaves at once.
+	// Turn is nil for a request that is sent at once.
 	Turn *Turn `json:"turn,omitempty"`
 }
 
@@ -28,7 +28,7 @@ type Turn struct {
 	Every  time.Duration `json:"every"`
 }
 
-// An Answer is what the application did with a Request.
+// An Answer is the application's response to a Request.
 type Answer struct {
 	// Status is 0 where the connection failed or the request timed out.
 	Status int         `json:"status,omitempty"`

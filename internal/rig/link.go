@@ -2,7 +2,7 @@ package rig
 
 import "time"
 
-// A LinkRequest names a fault on a link. Toxic, Down and Lease belong to Inject.
+// A LinkRequest acts on a fault on a link. Only Inject uses Toxic, Down and Lease.
 type LinkRequest struct {
 	Verb  Verb   `json:"verb"`
 	ID    string `json:"id"`

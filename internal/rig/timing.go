@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// jitter is how late the harness may be before that counts as a stall. A busy machine is often less late.
+// jitter is how late the harness may be before that counts as a stall. Smaller delays are common on a busy machine.
 const jitter = 100 * time.Millisecond
 
-// Timing is how long a request took, and how well the harness kept time meanwhile.
+// Timing is how long a request took, and how long the harness itself stalled meanwhile.
 type Timing struct {
 	// Took leaves the harness's own stalls out.
 	Took     time.Duration `json:"took"`
@@ -20,8 +20,8 @@ type Timing struct {
 
 // A Stopwatch times a request on a clock that stops while the harness is stalled.
 type Stopwatch struct {
-	// Check is called at every Pulse, and blocks for as long as something that the request needs is stalled.
-	// A pulse that comes late shows that this process was.
+	// Check is called at every Pulse, and blocks while something that the request depends on is stalled. A pulse
+	// that comes late shows that this process itself was stalled.
 	Check func(context.Context)
 	Pulse time.Duration
 }

@@ -42,7 +42,7 @@ func (c *Client) Dial(ctx context.Context, address string) (net.Conn, error) {
 
 var errBroken = errors.New("the tunnel to the rig broke")
 
-// A tunnel tells its own failure from the end of an answer, which would otherwise pass for a whole one.
+// A tunnel returns an error instead of EOF when it breaks, so that a truncated response is not taken for a whole one.
 type tunnel struct {
 	net.Conn
 	broken atomic.Bool

@@ -46,10 +46,10 @@ const (
 	Release Verb = "release"
 )
 
-// A State is where a fault stands. The zero value is a fault that the rig has not heard of.
+// A State is a fault's place in its life cycle. The zero value is a fault that the rig has not heard of.
 type State string
 
-// The states. Nothing leads out of the last two.
+// The states. Restored and Lapsed are final.
 const (
 	Unknown  State = ""
 	Applied  State = "applied"
@@ -69,7 +69,7 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Detail }
 
-// A ProblemKind sorts problems.
+// A ProblemKind classifies a Problem.
 type ProblemKind string
 
 // The kinds of problem.
@@ -123,7 +123,7 @@ type Unidentified struct {
 	Reason string `json:"reason"`
 }
 
-// A GateRequest names a gate. Witness and Call belong to Arm.
+// A GateRequest acts on a gate. Only Arm uses Witness and Call.
 type GateRequest struct {
 	Verb    Verb   `json:"verb"`
 	ID      string `json:"id"`

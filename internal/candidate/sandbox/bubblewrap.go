@@ -52,10 +52,10 @@ func findBubblewrap(ctx context.Context, progress io.Writer) (string, error) {
 	return bwrap, nil
 }
 
-// confine returns the command line that starts the supervisor inside a sandbox holding the places.
-func (s *Sandbox) confine(self string, p places, readOnly bool) ([]string, error) {
+// confine returns the command line that starts the supervisor in a sandbox with the given directories mounted.
+func (s *Sandbox) confine(self string, p directories, readOnly bool) ([]string, error) {
 	if os.Geteuid() == 0 {
-		if err := p.handOver(); err != nil {
+		if err := p.chownToNobody(); err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +64,7 @@ func (s *Sandbox) confine(self string, p places, readOnly bool) ([]string, error
 		shown = append(shown, filepath.SplitList(os.Getenv(name))...)
 	}
 	private := slices.Concat(s.host.homes, []string{filepath.Join(s.host.cache, "sandbox")})
-	in, checkout := fixedPlaces, "--bind"
+	in, checkout := sandboxDirectories, "--bind"
 	if readOnly {
 		checkout = "--ro-bind"
 	}
@@ -91,7 +91,7 @@ func (s *Sandbox) confine(self string, p places, readOnly bool) ([]string, error
 func bubblewrapArgs(bwrap, self string, mounts []string) []string {
 	args := []string{bwrap, "--unshare-pid", "--as-pid-1", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL"}
 	if os.Geteuid() == 0 {
-		// The supervisor spends these on becoming nobody.
+		// The supervisor needs these to switch to the user nobody, and then drops them.
 		args = append(args, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
 	}
 	return slices.Concat(args, []string{"--dir", filepath.Dir(supervisorPath)}, mounts, []string{
@@ -100,8 +100,8 @@ func bubblewrapArgs(bwrap, self string, mounts []string) []string {
 	})
 }
 
-// view returns the mounts that show paths read-only. A private directory is covered wherever a shown
-// one holds it, but paths inside it may be shown. Nothing inside a hidden one is.
+// view returns the arguments that mount paths read-only. A private directory is masked wherever a mounted path
+// contains it, but paths inside it may still be mounted. Nothing inside a hidden directory is mounted.
 func view(shown, private, hidden []string) []string {
 	private, hidden = resolveAll(private), resolveAll(hidden)
 	covered := slices.Concat(private, hidden)
@@ -115,7 +115,7 @@ func view(shown, private, hidden []string) []string {
 		if withinAny(path, bound) && !withinAny(path, masks) {
 			continue
 		}
-		// Left to itself, bubblewrap would make parents that only their owner can enter.
+		// Without --dir, bubblewrap would create parent directories that only their owner can enter.
 		args = append(args, "--dir", filepath.Dir(path), "--ro-bind", source, path)
 		bound = append(bound, path)
 		for _, secret := range slices.Compact(slices.Clone(covered)) {
@@ -133,8 +133,8 @@ func view(shown, private, hidden []string) []string {
 	return args
 }
 
-// withoutParents drops each path that is, or holds, one of the directories: PATH may name the home itself.
-// System paths stay, and view covers what they hold.
+// withoutParents drops each path that equals or contains one of the directories, since PATH may name the home
+// itself. System paths stay, and view masks the private directories inside them.
 func withoutParents(paths, dirs []string) []string {
 	dirs = resolveAll(dirs)
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {

@@ -26,7 +26,7 @@ var (
 )
 
 // environment builds a command's whole environment. Later sources override earlier ones.
-func (s *Sandbox) environment(c Command, at places) []string {
+func (s *Sandbox) environment(c Command, at directories) []string {
 	env := s.host.managerRoots()
 	for _, name := range slices.Concat(generalVariables, certificateVariables, proxyVariables) {
 		if value := os.Getenv(name); value != "" {

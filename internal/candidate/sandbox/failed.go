@@ -25,7 +25,7 @@ var (
 		regexp.MustCompile(`^\s*not ok \d+ (?:- )?([^#]+)`),                 // TAP
 		regexp.MustCompile(`^\s*[●✕] (.+)`),                                 // jest
 	}
-	// failureHints spare nearly every line the patterns.
+	// failureHints is a cheap filter that saves running the patterns on most lines.
 	failureHints = []string{"FAIL", `"fail"`, "ERROR", "not ok", "●", "✕"}
 	notFailure   = regexp.MustCompile(`(?i)^\s*(?:not ok .*# *(?:todo|skip)|● Console\s*$)`)
 	// identifier stops at the first character that a URL, an address or a parameter would need.

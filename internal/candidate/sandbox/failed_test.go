@@ -52,12 +52,6 @@ func TestFailedTests(t *testing.T) {
 	}
 }
 
-func failedTests(output string) []string {
-	var scanner testScanner
-	_, _ = scanner.Write([]byte(output))
-	return scanner.finish()
-}
-
 func TestFailedTestsAreFew(t *testing.T) {
 	var output strings.Builder
 	for i := range 1000 {

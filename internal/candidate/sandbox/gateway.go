@@ -71,14 +71,14 @@ func (g *gateway) serve(ctx context.Context, listener net.Listener) {
 	_ = server.Serve(netutil.LimitListener(listener, maxConnections))
 }
 
-// route returns the host's proxy for a target, or nil when dialChecked is to judge and reach it.
+// route returns the host's proxy for a target, or nil if dialChecked should check and dial it directly.
 func (g *gateway) route(ctx context.Context, target *url.URL) (*url.URL, error) {
 	via, err := g.upstream(target)
 	if err != nil {
 		return nil, errors.New("the host's proxy settings are malformed")
 	}
 	if via != nil {
-		// Behind a proxy, outside names often resolve only there, so only a refusal counts.
+		// Behind a proxy, outside names often resolve only on the proxy, so a failed lookup is not an error.
 		if _, err := g.policy.resolve(ctx, target.Hostname()); errors.Is(err, errRefused) {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func (g *gateway) route(ctx context.Context, target *url.URL) (*url.URL, error) 
 	return via, nil
 }
 
-// dialChecked connects to the very addresses that were judged, so a name cannot change its answer in between.
+// dialChecked connects to the exact addresses that the policy allowed, which prevents DNS rebinding.
 func (g *gateway) dialChecked(ctx context.Context, network, address string) (net.Conn, error) {
 	name, port, err := net.SplitHostPort(address)
 	if err != nil {

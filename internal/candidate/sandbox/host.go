@@ -12,7 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
-// host is what commands borrow from the machine.
+// host describes the tools and settings of this machine that commands may use.
 type host struct {
 	// homes holds $HOME and the account's own home, which may differ.
 	homes []string

@@ -18,10 +18,8 @@ import (
 // grace is how long a supervisor has to end its tree before it is killed itself.
 const grace = 10 * time.Second
 
-// launch starts a supervisor, hands it the job and waits for the command's exit code.
-//
-// The two talk over a socket, which is also a lifeline: the supervisor kills everything once it closes,
-// whether that is because ctx ended or because the harness was killed.
+// launch starts a supervisor, sends it the job and waits for the command's exit code. The supervisor kills
+// everything when its control socket closes, whether because ctx ended or because the harness was killed.
 func launch(ctx context.Context, argv []string, j job, g *gateway, output io.Writer) (int, error) {
 	if !initialised {
 		return 0, errors.New("sandbox.Init must be called first in main or TestMain")
@@ -114,7 +112,7 @@ func receiveListener(control *net.UnixConn) (net.Listener, error) {
 }
 
 func socketPair() (*net.UnixConn, *os.File, error) {
-	// No other child may inherit an end, or the lifeline would outlast the harness.
+	// No other child may inherit an end, or the socket would stay open after the harness dies.
 	syscall.ForkLock.RLock()
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {

@@ -13,9 +13,9 @@ const (
 	lineEnds  = "\r\n"
 )
 
-// bounded passes on the head of a stream at once, and its tail when flushed. It cuts only between lines,
-// since half of a secret would get past scrubbing. It never fails: a log that cannot be written must not
-// change a command's result.
+// bounded writes the head of a stream at once, and its tail when flushed. It cuts only between lines, since half
+// of a secret would get past scrubbing. It never fails, because a log that cannot be written must not change a
+// command's result.
 type bounded struct {
 	to            io.Writer
 	total, passed int64

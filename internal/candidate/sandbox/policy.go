@@ -26,8 +26,8 @@ var reserved = []netip.Prefix{
 // in Docker answers there, whatever ports it publishes.
 var containerBridge = regexp.MustCompile(`^(docker|br-|podman|cni|virbr|lxcbr|lxdbr)`)
 
-// oddAddress matches spellings such as 2130706433 and 0x7f.1, which some proxies read as addresses.
-var oddAddress = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
+// numericHost matches spellings such as 2130706433 and 0x7f.1, which some proxies read as addresses.
+var numericHost = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`)
 
 // A policy decides where a confined command may connect.
 type policy struct {
@@ -36,18 +36,18 @@ type policy struct {
 	local  func() ([]netip.Prefix, error)
 }
 
-// resolve returns a host's addresses, or errRefused if any of them is out of bounds. It asks afresh
-// each time, because a cluster's bridge may appear while a command runs.
+// resolve returns a host's addresses, or errRefused if any of them is forbidden. It caches nothing, because a
+// cluster's bridge may appear while a command runs.
 func (p policy) resolve(ctx context.Context, name string) ([]netip.Addr, error) {
 	name = hostName(name)
 	refused := fmt.Errorf("%s: %w", name, errRefused)
-	if _, err := netip.ParseAddr(name); err != nil && oddAddress.MatchString(name) {
+	if _, err := netip.ParseAddr(name); err != nil && numericHost.MatchString(name) {
 		return nil, refused
 	}
 	if name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") {
 		return nil, refused
 	}
-	barred, err := p.local()
+	forbidden, err := p.local()
 	if err != nil {
 		return nil, errors.Join(refused, err)
 	}
@@ -61,7 +61,7 @@ func (p policy) resolve(ctx context.Context, name string) ([]netip.Addr, error) 
 			return nil, errors.Join(refused, err) // Not knowing where it is, we cannot tell that this is elsewhere.
 		}
 		for _, ip := range addresses {
-			barred = append(barred, netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()))
+			forbidden = append(forbidden, netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()))
 		}
 	}
 	addresses, err := p.lookup(ctx, "ip", name)
@@ -70,7 +70,7 @@ func (p policy) resolve(ctx context.Context, name string) ([]netip.Addr, error) 
 	}
 	for i, ip := range addresses {
 		ip = ip.Unmap().WithZone("")
-		if !ip.IsGlobalUnicast() || slices.ContainsFunc(slices.Concat(reserved, barred), func(n netip.Prefix) bool { return n.Contains(ip) }) {
+		if !ip.IsGlobalUnicast() || slices.ContainsFunc(slices.Concat(reserved, forbidden), func(n netip.Prefix) bool { return n.Contains(ip) }) {
 			return nil, refused
 		}
 		addresses[i] = ip

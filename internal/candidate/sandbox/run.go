@@ -16,7 +16,7 @@ import (
 
 const defaultTimeout = 30 * time.Minute
 
-// A Command is one thing to run.
+// A Command describes a program or script to run in the sandbox.
 type Command struct {
 	// Script is run by sh, with Args as $1 and onwards. With no Script, Args is the program and its arguments.
 	Script string
@@ -44,7 +44,7 @@ type Command struct {
 	Timeout time.Duration
 	// Output receives the head of stdout and stderr as it comes, and their tail at the end.
 	Output io.Writer
-	// Secrets are scrubbed from a failed test's name before it is cut down, which could leave half of one.
+	// Secrets are scrubbed from a failed test's name before it is truncated, which could leave half of one.
 	Secrets redact.Secrets
 }
 
@@ -53,15 +53,15 @@ type Result struct {
 	// ExitCode is 128 plus the signal's number for a command that was killed.
 	ExitCode int
 	TimedOut bool
-	// FailedTests is what the function of that name finds in the whole output.
+	// FailedTests names the failed tests found in the whole output, including any part left out of the log.
 	FailedTests []string
 }
 
 // OK reports whether the command succeeded in time.
 func (r Result) OK() bool { return r.ExitCode == 0 && !r.TimedOut }
 
-// Run runs a command to its end. An error means that it could not be run, or that ctx ended: nothing that
-// the command does can turn its failure into an error, and so into a retry.
+// Run runs a command to its end. An error means that it could not be run, or that ctx ended. A command cannot
+// turn its own failure into an error, which would get it retried.
 func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {
 		return Result{}, err
@@ -82,7 +82,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 		if argv, err = s.confine(self, outside, c.CompilerOnly); err != nil {
 			return Result{}, fmt.Errorf("prepare the sandbox: %w", err)
 		}
-		inside, job.Confined = fixedPlaces, true
+		inside, job.Confined = sandboxDirectories, true
 		job.Ports = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.config.Ports, c.Ports))))
 	}
 	job.Dir = filepath.Join(inside.checkout, c.Dir)

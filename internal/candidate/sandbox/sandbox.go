@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 )
 
-// Isolation is what stands between a command and the machine. Its word goes into evidence.
+// Isolation is the mechanism that separates a command from the machine. Its value is recorded in evidence.
 type Isolation string
 
 const (
@@ -22,12 +22,12 @@ const (
 	None Isolation = "none"
 )
 
-// Config is the operator's side of a sandbox. Nothing in it but Project may come from the candidate.
+// Config holds the operator's settings for a sandbox. Only Project may come from the candidate.
 type Config struct {
 	// Project names the cache that lasts from one command to the next.
 	Project   string
 	Isolation Isolation
-	// Hidden paths stay out of sight even inside a visible directory. The user's home always does.
+	// Hidden paths are masked even inside a visible directory. The user's home is always masked.
 	Hidden []string
 	// ReadOnly lists further paths to show.
 	ReadOnly []string
@@ -38,7 +38,7 @@ type Config struct {
 	// Denied lists hosts that no command may reach. A port is accepted and ignored, because a server
 	// such as Temporal can be driven through several.
 	Denied []string
-	// Progress hears about programs being fetched.
+	// Progress receives a line for each program that is fetched.
 	Progress io.Writer
 }
 
@@ -76,14 +76,14 @@ func New(ctx context.Context, config Config) (*Sandbox, error) {
 	default:
 		return nil, fmt.Errorf("unknown isolation %q; use %s, %s or %s", wanted, Auto, Bubblewrap, None)
 	}
-	// A cancelled trial of bubblewrap must not be taken for its absence.
+	// A cancelled check for bubblewrap must not be mistaken for its absence.
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Detect tries the best isolation for real. None comes with the reason why there is nothing better.
+// Detect returns the best isolation that works on this machine. With None, the error says why bubblewrap does not.
 func Detect(ctx context.Context, progress io.Writer) (Isolation, error) {
 	if _, err := findBubblewrap(ctx, progress); err != nil {
 		return None, err
@@ -91,7 +91,7 @@ func Detect(ctx context.Context, progress io.Writer) (Isolation, error) {
 	return Bubblewrap, nil
 }
 
-// Isolation is what is in force for every command.
+// Isolation returns the isolation that every command gets.
 func (s *Sandbox) Isolation() Isolation {
 	if s.bwrap == "" {
 		return None

@@ -19,8 +19,8 @@ import (
 const (
 	supervisorVariable = "SHAKEDOWN_SANDBOX_SUPERVISOR"
 	controlDescriptor  = 3
-	// proxyAddress is inside the sandbox. It is fixed, since tests that read HTTP_PROXY are cached by
-	// its value, and above the ephemeral ports, so that it is in nobody's way.
+	// proxyAddress is inside the sandbox. It is fixed, because Go caches tests that read HTTP_PROXY by its
+	// value. The port is above the ephemeral range, so it does not collide with others.
 	proxyAddress = "127.0.0.1:61128"
 	killed       = 128 + int(syscall.SIGKILL)
 	notRun       = 126
@@ -79,7 +79,7 @@ func supervise() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// From this byte on, whatever happens is the command's result.
+	// This byte tells the harness that setup is over, and that any later failure is the command's result.
 	if _, err := control.Write([]byte{0}); err != nil {
 		return 0, err
 	}
@@ -147,7 +147,7 @@ func drain(to io.Writer, from io.Reader) <-chan struct{} {
 	return done
 }
 
-// reapUntil collects the orphans that fall to the supervisor, until the command itself ends.
+// reapUntil reaps the orphans that the supervisor adopts, until the command itself exits.
 func reapUntil(command int) int {
 	for {
 		var status syscall.WaitStatus

@@ -13,7 +13,7 @@ import (
 
 func becomeSupervisor(confined bool) error {
 	if !confined {
-		// Daemons that leave the command's session then fall to us, and not to the machine's init.
+		// As a subreaper, the supervisor adopts daemons that leave the command's session.
 		return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	}
 	if os.Geteuid() == 0 {
@@ -31,7 +31,7 @@ func becomeSupervisor(confined bool) error {
 	)
 }
 
-// killTree kills our children until there are none, since each death hands us the next generation.
+// killTree kills our children until none are left, since we adopt the children of each one that dies.
 func killTree(command int) {
 	_ = syscall.Kill(-command, syscall.SIGKILL)
 	for {

@@ -23,21 +23,21 @@ func killTree(command int) {
 	_ = syscall.Kill(-command, syscall.SIGSTOP)
 	table, _ := exec.Command("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=").Output()
 	children := map[int][]int{}
-	var doomed []int
+	var victims []int
 	for line := range strings.Lines(string(table)) {
 		var pid, parent, group int
 		if _, err := fmt.Sscan(line, &pid, &parent, &group); err != nil {
 			continue
 		}
 		if group == command {
-			doomed = append(doomed, pid)
+			victims = append(victims, pid)
 		} else {
 			children[parent] = append(children[parent], pid)
 		}
 	}
-	for i := 0; i < len(doomed); i++ {
-		doomed = append(doomed, children[doomed[i]]...)
-		_ = syscall.Kill(doomed[i], syscall.SIGKILL)
+	for i := 0; i < len(victims); i++ {
+		victims = append(victims, children[victims[i]]...)
+		_ = syscall.Kill(victims[i], syscall.SIGKILL)
 	}
 	_ = syscall.Kill(-command, syscall.SIGKILL)
 }

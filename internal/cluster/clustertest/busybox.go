@@ -17,8 +17,8 @@ import (
 	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
-// Busybox returns a small image that the shared cluster has. Its programs are in /bin, and by default it
-// sleeps. Being static, they resolve no host names, except nslookup.
+// Busybox imports a small image into the shared cluster. Its programs are in /bin, and by default it sleeps.
+// They are statically linked, so only nslookup can resolve host names.
 func Busybox(t testing.TB) cluster.Image {
 	t.Helper()
 	image := BusyboxTarball(t, "shakedown.local/busybox:test")

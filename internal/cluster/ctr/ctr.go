@@ -1,4 +1,4 @@
-// Package ctr loads images into a node's containerd, and believes only what containerd lists afterwards.
+// Package ctr loads images into a node's containerd, and verifies each against containerd's own listing.
 package ctr
 
 import (
@@ -21,7 +21,7 @@ type Node struct {
 	Run func(ctx context.Context, args ...string) ([]byte, error)
 	// Load imports one tarball. It may report success falsely.
 	Load func(ctx context.Context, tarball string) error
-	// IndexTimeout is how long a loaded image may take to reach the kubelet's view, which follows by an event.
+	// IndexTimeout is how long a loaded image may take to become visible to the kubelet, which is asynchronous.
 	IndexTimeout time.Duration
 }
 

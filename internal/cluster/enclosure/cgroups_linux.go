@@ -31,7 +31,7 @@ func (e Enclosure) cgroupName() string {
 	return fmt.Sprintf("shakedown-%x", sum[:8])
 }
 
-// makeCgroups makes them as near to the caller's own as it can, so that the caller's limits hold inside.
+// makeCgroups creates the cgroups as near to the caller's own as it can, so that the caller's limits apply inside.
 func (e Enclosure) makeCgroups() error {
 	hierarchies, err := findHierarchies()
 	if err != nil {
@@ -45,13 +45,13 @@ func (e Enclosure) makeCgroups() error {
 		}
 		dirs = append(dirs, filepath.Join(parent, e.cgroupName()))
 	}
-	// Recorded first: after a crash, Stop may be called from another cgroup.
+	// The paths are saved first, because after a crash Stop may be called from another cgroup.
 	if err := disk.Write(e.path(cgroupsFile), []byte(strings.Join(dirs, "\n"))); err != nil {
 		return err
 	}
 	for _, dir := range dirs {
-		// Timings inside should hold while the caller compiles, so the enclosure counts as a few processes.
-		// With many more, it would starve the worker that observes it.
+		// A weight of three keeps timings inside steady while the caller compiles. With much more, the enclosure
+		// would starve the worker that observes it.
 		if err := makeCgroup(dir, 3); err != nil {
 			return err
 		}
@@ -89,8 +89,8 @@ func (e Enclosure) enterCgroups() error {
 	return err
 }
 
-// Delegate prepares the cgroup namespace for a container runtime. It moves every process into a leaf, as v2
-// demands of a cgroup with children, and weighs that leaf so that busy containers cannot starve the daemons.
+// Delegate prepares the cgroup namespace for a container runtime. It moves every process into a leaf, as v2 requires of
+// a cgroup with children, and gives that leaf a high weight so that busy containers cannot starve the daemons.
 func Delegate() error {
 	hierarchies, err := findHierarchies()
 	if err != nil {
@@ -114,7 +114,7 @@ func Delegate() error {
 				return err
 			}
 		}
-		// Only now does the leaf have a weight to set.
+		// On v2 the leaf has a cpu.weight file only once the controller is enabled.
 		if err := makeCgroup(leaf, 64); err != nil {
 			return err
 		}

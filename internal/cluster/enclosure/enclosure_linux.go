@@ -28,8 +28,7 @@ const (
 
 const pollInterval = 20 * time.Millisecond
 
-// An Enclosure is named by the directory that holds its state. Callers keep Start and Stop from
-// overlapping.
+// An Enclosure is identified by the directory that holds its state. Callers must not run Start and Stop concurrently.
 type Enclosure struct {
 	// Dir is an absolute path with no symbolic link in it.
 	Dir string
@@ -109,7 +108,7 @@ func (e Enclosure) spawn(spec Spec, alive *os.File) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// Running reports whether the enclosure's PID 1 lives. It goes by a lock, since process IDs are reused.
+// Running reports whether the enclosure's PID 1 is alive. It checks a lock, since process IDs are reused.
 func (e Enclosure) Running() bool { return filelock.Held(e.path(aliveFile)) }
 
 // Ready tells Start that the role is up. It is called from inside.
@@ -136,7 +135,7 @@ func (e Enclosure) Path(inside string) (string, error) {
 	return fmt.Sprintf("/proc/%d/root%s", pid, inside), err
 }
 
-// PID is the ID that the enclosure's first process has outside. It means nothing unless Running.
+// PID returns the host's ID for the enclosure's first process. It is valid only while Running is true.
 func (e Enclosure) PID() (int, error) {
 	text, err := os.ReadFile(e.path(pidFile))
 	if err != nil {

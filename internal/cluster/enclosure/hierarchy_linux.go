@@ -97,7 +97,7 @@ func (h hierarchy) parent() (string, error) {
 		h.own, strings.Join(needed, ", "), h.mount)
 }
 
-// Available says why this process cannot make an enclosure, if it cannot. It changes nothing.
+// Available returns the reason why this process cannot create an enclosure, or nil if it can.
 func Available() error {
 	if os.Geteuid() != 0 {
 		return errors.New("it needs root")

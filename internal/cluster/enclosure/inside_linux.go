@@ -47,8 +47,8 @@ func Init(role string, run func(e Enclosure, handover *os.File) error) {
 	os.Exit(1)
 }
 
-// reap is PID 1. The role runs in a child, since a process that collects every orphan cannot also wait for
-// commands of its own, and since a cgroup namespace must be made after entering the cgroups.
+// reap runs as PID 1. The role runs in a child, because a process that reaps every orphan cannot also wait for
+// its own commands, and because a cgroup namespace must be created after entering the cgroups.
 func (e Enclosure) reap(role string, handover *os.File) error {
 	syscall.CloseOnExec(aliveFD)
 	// /proc is still the caller's, so this is the ID by which the caller knows us.

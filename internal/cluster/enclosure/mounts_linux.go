@@ -15,7 +15,7 @@ func mountPrivate(keep []string) error {
 	if err != nil {
 		return err
 	}
-	// Cut every tie to the host's mounts first. Container runtimes then want the root shared again.
+	// Making the mounts private stops propagation to the host. Container runtimes then need the root shared again.
 	for _, propagation := range []uintptr{syscall.MS_PRIVATE, syscall.MS_SHARED} {
 		if err := syscall.Mount("", "/", "", syscall.MS_REC|propagation, ""); err != nil {
 			return fmt.Errorf("change the propagation of /: %w", err)
@@ -78,10 +78,10 @@ func mountCgroups(hierarchies []hierarchy) error {
 	return nil
 }
 
-// Tmpfs covers a directory with an empty one in memory.
+// Tmpfs mounts an empty in-memory file system on a directory.
 func Tmpfs(dir string) error { return mount("tmpfs", dir, "tmpfs", 0, "mode=755") }
 
-// BindDir shows one directory in place of another, and makes both.
+// BindDir bind-mounts one directory on another, creating both if needed.
 func BindDir(from, to string) error {
 	if err := os.MkdirAll(from, 0o755); err != nil {
 		return err
@@ -97,7 +97,7 @@ func ReadOnly(dir string) error {
 	return mount("", dir, "", syscall.MS_BIND|syscall.MS_REMOUNT|syscall.MS_RDONLY, "")
 }
 
-// Cover shows a plain file with the given text in place of an existing file.
+// Cover bind-mounts a plain file with the given text over an existing file.
 func Cover(path, text string) error {
 	file, err := os.CreateTemp("/run", "cover-")
 	if err != nil {

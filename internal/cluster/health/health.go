@@ -1,5 +1,4 @@
-// Package health keeps the times in which a part of the test's own machinery did not answer, so that
-// the candidate is not blamed for them.
+// Package health records outages of the test's own infrastructure, so that the candidate is not blamed for them.
 package health
 
 import (
@@ -11,25 +10,25 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
-// A Part is one piece of machinery, and how to ask whether it works.
+// A Part is one piece of infrastructure, with its health check.
 type Part struct {
 	// Name is for people, such as "the API server".
-	Name string
-	Ask  func(context.Context) error
-	// Every is the pause between two questions.
-	Every time.Duration
-	// Patience is how long the part may give errors or no answer before that is an outage. A busy machine
-	// must stay well within it.
-	Patience time.Duration
+	Name  string
+	Check func(context.Context) error
+	// Interval is the pause between two checks.
+	Interval time.Duration
+	// Threshold is how long checks may fail or hang before that counts as an outage. A machine that is merely
+	// busy must stay well within it.
+	Threshold time.Duration
 }
 
-// Worker is this process. It asks for a short sleep, which ends late if the process was stopped or starved.
-func Worker(patience time.Duration) Part {
-	return Part{Name: "Shakedown's worker", Patience: patience, Ask: func(ctx context.Context) error { return sleep(ctx, patience/10) }}
+// Worker checks this process with a short sleep, which ends late if the process was stopped or starved.
+func Worker(threshold time.Duration) Part {
+	return Part{Name: "Shakedown's worker", Threshold: threshold, Check: func(ctx context.Context) error { return sleep(ctx, threshold/10) }}
 }
 
-// A Monitor asks its parts for as long as anyone watches, and remembers their outages after that too.
-// It is safe for concurrent use.
+// A Monitor checks its parts while it has at least one watcher, and keeps their outages afterwards. It is safe
+// for concurrent use.
 type Monitor struct {
 	parts []*tracker
 
@@ -38,7 +37,7 @@ type Monitor struct {
 	stop     func()
 }
 
-// NewMonitor asks nothing yet. List a part before those that are reached through it, since outages come in that order.
+// NewMonitor starts no checks. Outages are listed in the order of parts, so put each before those that depend on it.
 func NewMonitor(parts ...Part) *Monitor {
 	m := &Monitor{}
 	for _, part := range parts {
@@ -47,18 +46,18 @@ func NewMonitor(parts ...Part) *Monitor {
 	return m
 }
 
-// Watch keeps the monitor asking until release is called. All who watch share the same questions.
+// Watch keeps the checks running until release is called. All watchers share the same checks.
 func (m *Monitor) Watch() (release func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.watchers++
 	if m.watchers == 1 {
 		ctx, cancel := context.WithCancel(context.Background())
-		var asking sync.WaitGroup
+		var checking sync.WaitGroup
 		for _, part := range m.parts {
-			asking.Go(func() { part.follow(ctx) })
+			checking.Go(func() { part.follow(ctx) })
 		}
-		m.stop = func() { cancel(); asking.Wait() }
+		m.stop = func() { cancel(); checking.Wait() }
 	}
 	return sync.OnceFunc(func() {
 		m.mu.Lock()
@@ -70,19 +69,19 @@ func (m *Monitor) Watch() (release func()) {
 	})
 }
 
-// Outages lists the outages since origin, with times relative to it. It asks every part once more, so
-// the answer covers the present. That takes at most the longest patience.
+// Outages lists the outages since origin, with times relative to it. It checks every part once more, so that the
+// answer covers the present. That takes at most the longest threshold.
 func (m *Monitor) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
 	defer m.Watch()()
 	found := make([][]evidence.Outage, len(m.parts))
-	var asking sync.WaitGroup
+	var checking sync.WaitGroup
 	for i, part := range m.parts {
-		asking.Go(func() {
-			part.askNow(ctx)
+		checking.Go(func() {
+			part.checkNow(ctx)
 			found[i] = part.since(origin)
 		})
 	}
-	asking.Wait()
+	checking.Wait()
 	return slices.Concat(found...)
 }
 

@@ -19,7 +19,7 @@ type spell struct{ from, to time.Duration }
 // failing is a part that either hangs or refuses during its spells. Time is virtual in these tests.
 func failing(hangs bool, spells ...spell) Part {
 	start := time.Now()
-	return Part{Name: "it", Every: time.Second, Patience: 3 * time.Second, Ask: func(ctx context.Context) error {
+	return Part{Name: "it", Interval: time.Second, Threshold: 3 * time.Second, Check: func(ctx context.Context) error {
 		for _, s := range spells {
 			if now := time.Since(start); now >= s.from && now < s.to && hangs {
 				return sleep(ctx, s.to-now)
@@ -65,7 +65,7 @@ func TestOutages(t *testing.T) {
 func TestWatchersShareOneStreamOfQuestions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var asked atomic.Int32
-		m := NewMonitor(Part{Every: time.Second, Patience: time.Second, Ask: func(context.Context) error { asked.Add(1); return nil }})
+		m := NewMonitor(Part{Interval: time.Second, Threshold: time.Second, Check: func(context.Context) error { asked.Add(1); return nil }})
 		first, second := m.Watch(), m.Watch()
 		time.Sleep(4500 * time.Millisecond)
 		first()
@@ -90,8 +90,8 @@ func TestManyOutagesAreJoinedAndNoneIsForgotten(t *testing.T) {
 		time.Sleep(1000 * time.Second)
 		release()
 		got := m.Outages(t.Context(), origin)
-		if len(got) != mostOutages || got[0].From != 0 || got[len(got)-1].To != 996_000 {
-			t.Errorf("want %d outages from the first second to the last, got %v", mostOutages, got)
+		if len(got) != maxOutages || got[0].From != 0 || got[len(got)-1].To != 996_000 {
+			t.Errorf("want %d outages from the first second to the last, got %v", maxOutages, got)
 		}
 	})
 }

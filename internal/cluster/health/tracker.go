@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// askAgainAfter abandons a question, since its connection may be dead while the part is back.
-	askAgainAfter = 10 * time.Second
-	// mostOutages bounds what one part adds to the worker's memory and to evidence.
-	mostOutages = 32
+	// checkTimeout abandons a check, since its connection may be dead although the part has recovered.
+	checkTimeout = 10 * time.Second
+	// maxOutages bounds what one part adds to the worker's memory and to evidence.
+	maxOutages = 32
 )
 
 // A tracker holds one part's outages.
@@ -21,7 +21,7 @@ type tracker struct {
 	Part
 
 	mu sync.Mutex
-	// waitingSince is when the oldest question since the last answer was asked. It is zero if there is none.
+	// waitingSince is when the first check since the last success began. It is zero if there is none.
 	waitingSince time.Time
 	past         []interval
 }
@@ -32,26 +32,26 @@ func (t *tracker) follow(ctx context.Context) {
 	defer t.endWait()
 	for ctx.Err() == nil {
 		t.beginWait()
-		t.ask(ctx, askAgainAfter)
-		_ = sleep(ctx, t.Every) // the loop sees the context's end
+		t.check(ctx, checkTimeout)
+		_ = sleep(ctx, t.Interval) // the loop sees the context's end
 	}
 }
 
-// askNow returns once the part has answered, or has been silent for long enough to make an outage.
-func (t *tracker) askNow(ctx context.Context) {
+// checkNow returns once a check has succeeded, or the part has failed for long enough to count as an outage.
+func (t *tracker) checkNow(ctx context.Context) {
 	for ctx.Err() == nil {
-		left := t.Patience - time.Since(t.beginWait())
-		if left <= 0 || t.ask(ctx, left) {
+		left := t.Threshold - time.Since(t.beginWait())
+		if left <= 0 || t.check(ctx, left) {
 			return
 		}
-		_ = sleep(ctx, min(t.Every, t.Patience-time.Since(t.beginWait()))) // the loop sees the context's end
+		_ = sleep(ctx, min(t.Interval, t.Threshold-time.Since(t.beginWait()))) // the loop sees the context's end
 	}
 }
 
-func (t *tracker) ask(ctx context.Context, within time.Duration) (answered bool) {
+func (t *tracker) check(ctx context.Context, within time.Duration) (answered bool) {
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
-	if t.Ask(ctx) != nil {
+	if t.Check(ctx) != nil {
 		return false
 	}
 	t.endWait()
@@ -74,17 +74,18 @@ func (t *tracker) endWait() {
 		t.past = append(t.past, outage)
 	}
 	t.waitingSince = time.Time{}
-	if len(t.past) > mostOutages {
-		// Joining the two oldest errs on the side of withholding blame.
+	if len(t.past) > maxOutages {
+		// Merging the two oldest overstates the outage, which can never put blame on the candidate.
 		t.past[1].from = t.past[0].from
 		t.past = slices.Delete(t.past, 0, 1)
 	}
 }
 
-// overdue needs the lock. The part may have stopped at any time in the pause before the question.
+// overdue returns the outage in progress, if any. The caller must hold the lock. The outage starts one interval
+// before the first failed check, since the part may have stopped at any time in that pause.
 func (t *tracker) overdue() (outage interval, is bool) {
 	now := time.Now()
-	return interval{t.waitingSince.Add(-t.Every), now}, !t.waitingSince.IsZero() && now.Sub(t.waitingSince) >= t.Patience
+	return interval{t.waitingSince.Add(-t.Interval), now}, !t.waitingSince.IsZero() && now.Sub(t.waitingSince) >= t.Threshold
 }
 
 func (t *tracker) since(origin time.Time) (outages []evidence.Outage) {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// engine is the Docker engine as one owner sees it.
+// engine is a Docker client that acts for one owner.
 type engine struct {
 	client.APIClient
 	owner string
@@ -27,7 +27,7 @@ func dial() (client.APIClient, error) {
 	return docker.GetDockerClient()
 }
 
-// Available says why Docker cannot be used, if it cannot.
+// Available returns the reason why Docker cannot be used, or nil if it can.
 func Available(ctx context.Context) error {
 	api, err := dial()
 	if err != nil {
@@ -92,10 +92,10 @@ func (e engine) exec(ctx context.Context, id string, stdin io.Reader, command []
 	return stdout.Bytes(), nil
 }
 
-// lastWords returns the end of the log of a node that failed to start, as an error, or nil if there is none.
-func (e engine) lastWords(ctx context.Context, name string) error {
+// logTail returns the end of a failed node's log as an error, or nil if there is no log.
+func (e engine) logTail(ctx context.Context, name string) error {
 	var text bytes.Buffer
-	if _, err := e.survey(ctx, name); err == nil {
+	if _, err := e.inspect(ctx, name); err == nil {
 		if logs, err := e.ContainerLogs(ctx, serverName(name), container.LogsOptions{ShowStdout: true, ShowStderr: true, Tail: "15"}); err == nil {
 			_, _ = stdcopy.StdCopy(&text, &text, logs)
 			_ = logs.Close()

@@ -27,15 +27,15 @@ const (
 	ToolsImage = "ghcr.io/k3d-io/k3d-tools:5.9.0"
 )
 
-// Variables that stand in for empty Options.
+// Environment variables that supply Options left empty.
 const (
 	K3sImageVariable   = "SHAKEDOWN_K3S_IMAGE"
 	ToolsImageVariable = "K3D_IMAGE_TOOLS"
 	APIAddressVariable = "SHAKEDOWN_K3D_API_ADDRESS"
 )
 
-// patience bounds a creation, which may have to pull images, and a deletion.
-const patience = 10 * time.Minute
+// changeTimeout bounds a deletion, and a creation, which may have to pull images.
+const changeTimeout = 10 * time.Minute
 
 // Options configure a Provider.
 type Options struct {
@@ -71,7 +71,7 @@ func (*Provider) Name() string { return "k3d" }
 
 // Create implements cluster.Provider.
 func (p *Provider) Create(ctx context.Context, name string) (cluster.Cluster, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	err := p.change(ctx, name, func(e engine) error {
 		_, err := p.server(ctx, e, name)
@@ -92,7 +92,7 @@ func (p *Provider) Create(ctx context.Context, name string) (cluster.Cluster, er
 		if err := p.start(ctx, e, name); err != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 			defer cancel()
-			return errors.Join(err, e.lastWords(ctx, name), p.remove(ctx, e, name))
+			return errors.Join(err, e.logTail(ctx, name), p.remove(ctx, e, name))
 		}
 		return nil
 	})
@@ -109,7 +109,7 @@ func (p *Provider) start(ctx context.Context, e engine, name string) error {
 			_, _ = fmt.Fprintln(p.options.Progress, "pulling", image)
 		}
 	}
-	if err := e.claim(ctx, name); err != nil {
+	if err := e.reserve(ctx, name); err != nil {
 		return err
 	}
 	config, err := runCluster(ctx, name, p.options)
@@ -167,7 +167,7 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 
 // Delete implements cluster.Provider.
 func (p *Provider) Delete(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	if err := p.change(ctx, name, func(e engine) error { return p.remove(ctx, e, name) }); err != nil {
 		return fmt.Errorf("delete cluster %s: %w", name, err)
@@ -176,7 +176,7 @@ func (p *Provider) Delete(ctx context.Context, name string) error {
 }
 
 func (p *Provider) remove(ctx context.Context, e engine, name string) error {
-	found, err := e.survey(ctx, name)
+	found, err := e.inspect(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -187,8 +187,8 @@ func (p *Provider) remove(ctx context.Context, e engine, name string) error {
 	if len(found.containers) > 0 {
 		libraryErr = deleteCluster(ctx, name)
 	}
-	// The library's answer matters only if something is left after the sweep.
-	if err := e.sweep(ctx, name); err != nil {
+	// The library's error matters only if removeLeftovers cannot finish the job.
+	if err := e.removeLeftovers(ctx, name); err != nil {
 		return errors.Join(err, libraryErr)
 	}
 	return nil
@@ -208,7 +208,7 @@ func (p *Provider) List(ctx context.Context) (names []string, err error) {
 
 // server returns the container of a cluster that is ours, complete and running.
 func (p *Provider) server(ctx context.Context, e engine, name string) (string, error) {
-	found, err := e.survey(ctx, name)
+	found, err := e.inspect(ctx, name)
 	if err != nil {
 		return "", err
 	}
@@ -218,7 +218,7 @@ func (p *Provider) server(ctx context.Context, e engine, name string) (string, e
 	return found.runningServer, nil
 }
 
-// change lets one of this installation's processes change its clusters at a time.
+// change runs do under a lock, so that only one of this installation's processes changes clusters at a time.
 func (p *Provider) change(ctx context.Context, name string, do func(engine) error) error {
 	if err := cluster.CheckName(name); err != nil {
 		return err

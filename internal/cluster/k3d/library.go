@@ -37,7 +37,7 @@ var k3sArguments = []string{
 	"--kubelet-arg=eviction-minimum-reclaim=imagefs.available=1%,nodefs.available=1%",
 }
 
-// runCluster starts a cluster on the network and volume that claim made, and returns its kubeconfig.
+// runCluster starts a cluster on the network and volume that reserve created, and returns its kubeconfig.
 func runCluster(ctx context.Context, name string, options Options) (*api.Config, error) {
 	simple, err := describe(name, options)
 	if err != nil {
@@ -98,7 +98,7 @@ func freePort() (string, error) {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }
 
-// deleteCluster goes by name alone, so ownership must have been checked.
+// deleteCluster selects by name alone, so the caller must have checked ownership.
 func deleteCluster(ctx context.Context, name string) error {
 	library.Lock()
 	defer library.Unlock()

@@ -25,21 +25,21 @@ func volumeName(cluster string) string  { return "k3d-" + cluster + "-images" }
 func serverName(cluster string) string  { return "k3d-" + cluster + "-server-0" }
 func toolsName(cluster string) string   { return "k3d-" + cluster + "-tools" }
 
-// parts is what Docker holds of one cluster.
-type parts struct {
+// resources lists the Docker objects of one cluster.
+type resources struct {
 	containers, networks, volumes []string
 	runningServer                 string
 }
 
-// claim makes the network and the volume ahead of the library, which would leave them without our label.
-// Then whatever a crash leaves behind can be told from a stranger's.
-func (e engine) claim(ctx context.Context, name string) error {
+// reserve creates the network and the volume before the library can, since it would not put our label on them.
+// The label lets us tell what a crash left behind from another owner's objects.
+func (e engine) reserve(ctx context.Context, name string) error {
 	labels := map[string]string{"app": "k3d", types.LabelClusterName: name, ownerLabel: e.owner}
 	if _, err := e.VolumeCreate(ctx, volume.CreateOptions{Name: volumeName(name), Labels: labels}); err != nil {
 		return fmt.Errorf("create the volume: %w", err)
 	}
 	// Docker gives the volume to whoever asks first, and reports success to the others too.
-	if _, err := e.survey(ctx, name); err != nil {
+	if _, err := e.inspect(ctx, name); err != nil {
 		return err
 	}
 	if _, err := e.NetworkCreate(ctx, networkName(name), network.CreateOptions{Driver: "bridge", Labels: labels}); err != nil {
@@ -48,11 +48,11 @@ func (e engine) claim(ctx context.Context, name string) error {
 	return nil
 }
 
-// survey lists all that the library would use or delete under a name, and fails if any of it is not ours.
-func (e engine) survey(ctx context.Context, name string) (parts, error) {
-	var found parts
-	foreign := func(kind, name string) (parts, error) {
-		return parts{}, fmt.Errorf("%w: the Docker %s %s lacks this installation's label", cluster.ErrForeign, kind, name)
+// inspect lists everything that the library would use or delete under a name, and fails if any of it is not ours.
+func (e engine) inspect(ctx context.Context, name string) (resources, error) {
+	var found resources
+	foreign := func(kind, name string) (resources, error) {
+		return resources{}, fmt.Errorf("%w: the Docker %s %s lacks this installation's label", cluster.ErrForeign, kind, name)
 	}
 	volumes, err := e.VolumeList(ctx, volume.ListOptions{})
 	if err != nil {
@@ -104,8 +104,8 @@ func (e engine) survey(ctx context.Context, name string) (parts, error) {
 	return found, nil
 }
 
-// sweep removes what is left of a cluster, until a survey finds nothing.
-func (e engine) sweep(ctx context.Context, name string) error {
+// removeLeftovers removes what is left of a cluster, and retries until inspect finds nothing.
+func (e engine) removeLeftovers(ctx context.Context, name string) error {
 	var failures error
 	note := func(err error) {
 		if !errdefs.IsNotFound(err) {
@@ -115,7 +115,7 @@ func (e engine) sweep(ctx context.Context, name string) error {
 	// Docker may still be starting or removing a container for a process that crashed.
 	const attempts = 20
 	for attempt := 0; ; attempt++ {
-		left, err := e.survey(ctx, name)
+		left, err := e.inspect(ctx, name)
 		if err != nil || len(left.containers)+len(left.networks)+len(left.volumes) == 0 {
 			return err
 		}

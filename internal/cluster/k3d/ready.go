@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// awaitReady asks the cluster itself. The library only waits for a line in the node's log.
+// awaitReady polls the cluster's API, because the library only waits for a line in the node's log.
 func awaitReady(ctx context.Context, kubeconfig []byte) error {
 	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 	if err != nil {

@@ -19,10 +19,10 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-const requestsAtOnce = 16
+const maxConcurrentRequests = 16
 
-// applyWave creates what pods depend on, and then the pods' makers. A pod that starts before its Secret
-// or its Service's name exists backs off, or caches the miss.
+// applyWave creates what pods depend on before the workloads. A pod that starts before its Secret or Service
+// exists goes into back-off, or caches the failed DNS lookup.
 func (n *Namespace) applyWave(ctx context.Context, wave []manifest.Object, log io.Writer) (verdict.Findings, error) {
 	for _, makesPods := range []bool{false, true} {
 		batch := slices.DeleteFunc(slices.Clone(wave), func(o manifest.Object) bool { return o.MakesPods() != makesPods })
@@ -58,7 +58,7 @@ func (n *Namespace) createOwn(ctx context.Context, objects []manifest.Object) ([
 func (n *Namespace) createAll(ctx context.Context, objects []manifest.Object) ([]manifest.Object, []error) {
 	stored, errs := make([]manifest.Object, len(objects)), make([]error, len(objects))
 	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
+	group.SetLimit(maxConcurrentRequests)
 	for i, o := range objects {
 		group.Go(func() error {
 			stored[i], errs[i] = n.create(ctx, o)
@@ -93,8 +93,8 @@ func (n *Namespace) create(ctx context.Context, o manifest.Object) (manifest.Obj
 	return manifest.Object{Unstructured: stored}, warning
 }
 
-// securityWarnings drops the server's warnings, but for those of Pod Security. It is also the key under
-// which a request's context holds the place for one.
+// securityWarnings drops all of the server's warnings except those from Pod Security. It is also the context key
+// for the *error in which a request receives such a warning.
 type securityWarnings struct{}
 
 func (key securityWarnings) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, message string) {
@@ -108,7 +108,7 @@ var (
 	unknownField = regexp.MustCompile(`unknown field "([\w.\[\]-]{1,100})"`)
 )
 
-// rejection turns the server's final no into a finding. It names fields and never values.
+// rejection turns a permanent API error into a finding. It names fields and never values.
 func rejection(o manifest.Object, err error) (verdict.Finding, bool) {
 	finding := verdict.Finding{Code: verdict.DeployFailed, Check: o.String()}
 	switch level := podSecurity.FindStringSubmatch(err.Error()); {

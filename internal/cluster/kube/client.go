@@ -105,7 +105,7 @@ type Cluster struct {
 	Version string
 }
 
-// Identify asks the cluster who it is.
+// Identify reads the cluster's UID and version.
 func (c *Client) Identify(ctx context.Context) (Cluster, error) {
 	uid, err := c.clusterUID(ctx)
 	if err != nil {

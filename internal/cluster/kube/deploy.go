@@ -22,7 +22,7 @@ type Deployment struct {
 	Objects []manifest.Object
 	// Plan needs only the part that does not depend on the namespace.
 	Plan manifest.Instrumentation
-	// RigToken opens the rig's controls. Every attempt must give the same one.
+	// RigToken authenticates requests to the rig. Every attempt must pass the same one.
 	RigToken string
 	// OperatorSecrets holds the values that the project's secrets may name.
 	OperatorSecrets map[string]string
@@ -79,7 +79,7 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 		}
 	}
 	for {
-		if err := r.awaitRouting(ctx); err != nil || len(r.laggards()) == 0 {
+		if err := r.awaitRouting(ctx); err != nil || len(r.unreadyObjects()) == 0 {
 			return nil, err
 		}
 		// With no readiness probe, a container that crashes looks ready for a moment.

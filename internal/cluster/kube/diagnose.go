@@ -32,7 +32,7 @@ func subject(event corev1.Event) string {
 
 var reasonWord = regexp.MustCompile(`^[A-Z][A-Za-z]{1,47}$`)
 
-// reasonOf lets through only what Kubernetes' own components report. An application may write events too.
+// reasonOf returns a reason only if a Kubernetes component reported it, since an application can write events too.
 func reasonOf(event corev1.Event) string {
 	reporter := cmp.Or(event.Source.Component, event.ReportingController)
 	ours := reporter == "kubelet" || reporter == "default-scheduler" || strings.HasSuffix(reporter, "-controller") || reporter == "horizontal-pod-autoscaler"

@@ -17,7 +17,7 @@ import (
 
 const outputLimit = 1 << 20
 
-// Output is what a command in a container gave.
+// Output is the result of a command in a container.
 type Output struct {
 	Stdout, Stderr []byte
 	ExitCode       int
@@ -25,8 +25,8 @@ type Output struct {
 	Truncated bool
 }
 
-// Exec runs a command in a container, with no shell. An error means that its outcome is unknown, and an
-// exit code other than 0 is not one. Ending ctx does not end the command.
+// Exec runs a command in a container, with no shell. An error means that the outcome is unknown; a non-zero exit
+// code is not an error. Ending ctx does not end the command.
 func (n *Namespace) Exec(ctx context.Context, pod, container string, argv []string, stdin io.Reader) (Output, error) {
 	if known, found := n.Pod(pod); found && container == "" {
 		container = known.Spec.Containers[0].Name
@@ -58,7 +58,7 @@ type withoutQuery struct {
 func (e withoutQuery) Error() string { return strings.ReplaceAll(e.cause.Error(), "?"+e.query, "") }
 func (e withoutQuery) Unwrap() error { return e.cause }
 
-// A boundedBuffer swallows what does not fit, so that the command can still run to its exit code.
+// A boundedBuffer discards what does not fit, so that the command can still run to completion.
 type boundedBuffer struct {
 	kept      []byte
 	truncated bool

@@ -13,9 +13,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// explain names each laggard and why. It gives Kubernetes' reasons, which are single words, and never its
-// messages, which may quote the application.
-func (n *Namespace) explain(ctx context.Context, laggards []laggard, state string) (verdict.Findings, error) {
+// explain returns a finding for each unready object. It gives Kubernetes' reasons, which are single words, and
+// never its messages, which may quote the application.
+func (n *Namespace) explain(ctx context.Context, unready []unreadyObject, state string) (verdict.Findings, error) {
 	events, err := n.warningEvents(ctx)
 	if err != nil {
 		return nil, err
@@ -24,52 +24,52 @@ func (n *Namespace) explain(ctx context.Context, laggards []laggard, state strin
 	if err != nil {
 		return nil, fmt.Errorf("list claims: %w", err)
 	}
-	return blame(laggards, events, claims.Items, state), nil
+	return blame(unready, events, claims.Items, state), nil
 }
 
-func blame(laggards []laggard, events []corev1.Event, claims []corev1.PersistentVolumeClaim, state string) verdict.Findings {
-	// Where something cannot start at all, the rest may only have lacked the time.
-	if slices.ContainsFunc(laggards, laggard.doomed) {
-		laggards = slices.DeleteFunc(laggards, func(l laggard) bool { return !l.doomed() })
+func blame(unready []unreadyObject, events []corev1.Event, claims []corev1.PersistentVolumeClaim, state string) verdict.Findings {
+	// If an object cannot start at all, only it is reported, since the others may just have needed more time.
+	if slices.ContainsFunc(unready, unreadyObject.cannotStart) {
+		unready = slices.DeleteFunc(unready, func(o unreadyObject) bool { return !o.cannotStart() })
 	}
-	// What waits for a pod that we failed to run is not the candidate's fault either.
-	var excuse verdict.Code
-	for _, l := range laggards {
-		excuse = cmp.Or(excuse, l.excuse(events, claims))
+	// An object may be waiting for a pod that the harness failed to run, which is not the candidate's fault either.
+	var infrastructureCode verdict.Code
+	for _, o := range unready {
+		infrastructureCode = cmp.Or(infrastructureCode, o.infrastructureCode(events, claims))
 	}
 	var findings verdict.Findings
-	for _, l := range laggards {
-		finding := verdict.Finding{Code: l.excuse(events, claims), Check: l.name, Detail: state + ": " + someOf(l.reasons(events, claims), 6)}
-		if !l.doomed() {
-			finding.Code = cmp.Or(finding.Code, excuse)
+	for _, o := range unready {
+		finding := verdict.Finding{Code: o.infrastructureCode(events, claims), Check: o.name, Detail: state + ": " + someOf(o.reasons(events, claims), 6)}
+		if !o.cannotStart() {
+			finding.Code = cmp.Or(finding.Code, infrastructureCode)
 		}
 		finding.Code = cmp.Or(finding.Code, verdict.DeployFailed)
-		if l.file != "" {
-			finding.Detail = l.file + ": " + finding.Detail
+		if o.file != "" {
+			finding.Detail = o.file + ": " + finding.Detail
 		}
 		findings = append(findings, finding)
 	}
 	return findings
 }
 
-// excuse is the code for an object that the candidate is not to blame for, and otherwise empty.
-func (l laggard) excuse(events []corev1.Event, claims []corev1.PersistentVolumeClaim) verdict.Code {
+// infrastructureCode returns the code for a failure of the cluster or the harness, or "" if the candidate is to blame.
+func (o unreadyObject) infrastructureCode(events []corev1.Event, claims []corev1.PersistentVolumeClaim) verdict.Code {
 	switch {
-	case l.lacksVolume(events, claims):
+	case o.lacksVolume(events, claims):
 		return verdict.ClusterUnhealthy
-	case l.ourFault() || l.stalled(events):
+	case o.harnessAtFault() || o.stalled(events):
 		return verdict.HarnessError
 	}
 	return ""
 }
 
-// ourFault reports whether the harness or its machine is known to keep the object from being ready.
-func (l laggard) ourFault() bool {
-	return l.name == rigWorkload ||
-		l.anyContainer(func(c corev1.ContainerStatus) bool {
+// harnessAtFault reports whether the harness or its machine is known to keep the object from being ready.
+func (o unreadyObject) harnessAtFault() bool {
+	return o.name == rigWorkload ||
+		o.anyContainer(func(c corev1.ContainerStatus) bool {
 			return c.State.Waiting != nil && c.State.Waiting.Reason == imageMissing
 		}) ||
-		slices.ContainsFunc(l.members, func(pod Pod) bool {
+		slices.ContainsFunc(o.members, func(pod Pod) bool {
 			message := pod.condition(corev1.PodScheduled).Message
 			return pod.Status.Reason == "Evicted" || slices.ContainsFunc(
 				[]string{"Insufficient cpu", "Insufficient memory", "Too many pods", "untolerated taint"},
@@ -77,42 +77,42 @@ func (l laggard) ourFault() bool {
 		})
 }
 
-// stalled reports whether the cluster has no complaint about the object, and yet has started none of its
-// unready pods, as happens on a starved machine.
-func (l laggard) stalled(events []corev1.Event) bool {
-	complaint := slices.ContainsFunc(l.warnings(events), func(reason string) bool { return reason != "FailedCreatePodSandBox" })
-	if complaint || l.doomed() || l.reason != "" {
+// stalled reports whether the cluster has started none of the object's unready pods and gives no reason, as
+// happens on an overloaded machine.
+func (o unreadyObject) stalled(events []corev1.Event) bool {
+	warned := slices.ContainsFunc(o.warnings(events), func(reason string) bool { return reason != "FailedCreatePodSandBox" })
+	if warned || o.cannotStart() || o.reason != "" {
 		return false
 	}
-	return !slices.ContainsFunc(l.members, func(pod Pod) bool {
+	return !slices.ContainsFunc(o.members, func(pod Pod) bool {
 		return !pod.Ready() && (pod.started() || pod.condition(corev1.PodScheduled).Status == corev1.ConditionFalse)
 	})
 }
 
 // warnings lists the reasons of the events about the object and its unready pods.
-func (l laggard) warnings(events []corev1.Event) []string {
+func (o unreadyObject) warnings(events []corev1.Event) []string {
 	var reasons []string
 	for _, event := range events {
 		about := subject(event)
-		if about == l.name || slices.ContainsFunc(l.members, func(pod Pod) bool { return !pod.Ready() && about == "pod/"+pod.Name }) {
+		if about == o.name || slices.ContainsFunc(o.members, func(pod Pod) bool { return !pod.Ready() && about == "pod/"+pod.Name }) {
 			reasons = append(reasons, reasonOf(event))
 		}
 	}
 	return reasons
 }
 
-func (l laggard) reasons(events []corev1.Event, claims []corev1.PersistentVolumeClaim) []string {
+func (o unreadyObject) reasons(events []corev1.Event, claims []corev1.PersistentVolumeClaim) []string {
 	var reasons []string
 	add := func(reason string) {
 		if reason != "" && !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
 	}
-	if l.pods > 0 {
-		add(fmt.Sprintf("%d of %d pods ready", countReady(l.members), l.pods))
+	if o.pods > 0 {
+		add(fmt.Sprintf("%d of %d pods ready", countReady(o.members), o.pods))
 	}
-	add(l.reason)
-	for _, pod := range l.members {
+	add(o.reason)
+	for _, pod := range o.members {
 		if pod.Ready() {
 			continue
 		}
@@ -121,7 +121,7 @@ func (l laggard) reasons(events []corev1.Event, claims []corev1.PersistentVolume
 			add("claim " + claim.Name + " is not bound")
 		}
 	}
-	for _, reason := range l.warnings(events) {
+	for _, reason := range o.warnings(events) {
 		add(reason)
 	}
 	if len(reasons) == 0 {

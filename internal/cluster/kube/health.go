@@ -15,13 +15,13 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
-// newMonitor only reads, so that it changes nothing even where the kubeconfig leads to another cluster.
+// newMonitor uses only reads, so it changes nothing even if the kubeconfig leads to another cluster.
 func (c *Client) newMonitor() *health.Monitor {
 	node := &nodeHealth{client: c}
 	return health.NewMonitor(
-		health.Part{Name: "the API server", Ask: c.askAPIServer, Every: 500 * time.Millisecond, Patience: 2 * time.Second},
-		health.Part{Name: "the kubelet or its container runtime", Ask: node.askKubelet, Every: time.Second, Patience: 4 * time.Second},
-		health.Part{Name: "the scheduler, the controllers, kube-proxy or DNS", Ask: node.askDaemons, Every: time.Second, Patience: 4 * time.Second},
+		health.Part{Name: "the API server", Check: c.checkAPIServer, Interval: 500 * time.Millisecond, Threshold: 2 * time.Second},
+		health.Part{Name: "the kubelet or its container runtime", Check: node.checkKubelet, Interval: time.Second, Threshold: 4 * time.Second},
+		health.Part{Name: "the scheduler, the controllers, kube-proxy or DNS", Check: node.checkDaemons, Interval: time.Second, Threshold: 4 * time.Second},
 	)
 }
 
@@ -31,18 +31,18 @@ func (c *Client) Outages(ctx context.Context, origin time.Time) []evidence.Outag
 	return c.monitor.Outages(ctx, origin)
 }
 
-// Outages are those of the namespace's cluster.
+// Outages lists the outages of the namespace's cluster.
 func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
 	return n.client.Outages(ctx, origin)
 }
 
-// askAPIServer covers etcd too, since a read that names no resource version is not served from a cache.
-func (c *Client) askAPIServer(ctx context.Context) error {
+// checkAPIServer covers etcd too, since a read that names no resource version is not served from a cache.
+func (c *Client) checkAPIServer(ctx context.Context) error {
 	_, err := c.clusterUID(ctx)
 	return err
 }
 
-// nodeHealth asks the cluster's one node, through the API server's proxy.
+// nodeHealth checks the cluster's one node, through the API server's proxy.
 type nodeHealth struct {
 	client *Client
 	known  atomic.Pointer[corev1.Node]
@@ -62,9 +62,9 @@ func (h *nodeHealth) node(ctx context.Context) (*corev1.Node, error) {
 	return &nodes.Items[0], nil
 }
 
-// askKubelet wants the running pods, which the kubelet must get from the runtime every few seconds. Its
-// /healthz would go on answering while the runtime hangs.
-func (h *nodeHealth) askKubelet(ctx context.Context) error {
+// checkKubelet requests the running pods, which the kubelet must get from the runtime every few seconds. Its
+// /healthz would keep answering while the runtime hangs.
+func (h *nodeHealth) checkKubelet(ctx context.Context) error {
 	node, err := h.node(ctx)
 	if err != nil {
 		return err
@@ -72,8 +72,8 @@ func (h *nodeHealth) askKubelet(ctx context.Context) error {
 	return h.get(ctx, node.Name, "runningpods/")
 }
 
-// askDaemons has nothing to ask of k3s, whose scheduler, controllers and proxy share the API server's process.
-func (h *nodeHealth) askDaemons(ctx context.Context) error {
+// checkDaemons checks nothing on k3s, whose scheduler, controllers and proxy share the API server's process.
+func (h *nodeHealth) checkDaemons(ctx context.Context) error {
 	node, err := h.node(ctx)
 	if err != nil || node.Labels[cluster.HealthPortLabel] == "" {
 		return err

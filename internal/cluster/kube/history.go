@@ -13,16 +13,16 @@ const historyVersion = 1
 // last exit, and nothing of a deleted pod.
 type History struct {
 	Version int `json:"version"`
-	// ResourceVersion is where the watch goes on from.
+	// ResourceVersion is where the watch resumes.
 	ResourceVersion string `json:"resource_version,omitempty"`
 	// Gaps counts the times that events were lost. A pod may have restarted and gone in one of them.
 	Gaps int `json:"gaps,omitempty"`
 	// Containers is keyed by the pod's UID and the container's name.
-	Containers map[string]Runs `json:"containers,omitempty"`
+	Containers map[string]ContainerHistory `json:"containers,omitempty"`
 }
 
-// Runs is the past of one container of one pod.
-type Runs struct {
+// ContainerHistory holds the restarts and exits of one container of one pod.
+type ContainerHistory struct {
 	Workload     string `json:"workload"`
 	RestartCount int    `json:"restart_count,omitempty"`
 	// Exits is keyed by container ID.
@@ -33,11 +33,11 @@ type Runs struct {
 type Exit struct {
 	Code   int    `json:"code"`
 	Reason string `json:"reason"`
-	// Crash marks an exit that calls for a restart. It counts as one even if the pod is deleted first.
+	// Crash marks an exit that leads to a restart. It counts as a restart even if the pod is deleted first.
 	Crash bool `json:"crash,omitempty"`
 }
 
-// A Tally is all that has befallen a workload's pods, past and present.
+// A Tally counts the restarts and OOM kills of a workload's pods, including deleted ones.
 type Tally struct {
 	Restarts int
 	// OOMKilled holds container IDs, sorted.
@@ -96,7 +96,7 @@ func (h *History) tally(workload string) Tally {
 }
 
 func (h *History) clone() History {
-	clone := History{Version: historyVersion, ResourceVersion: h.ResourceVersion, Gaps: h.Gaps, Containers: map[string]Runs{}}
+	clone := History{Version: historyVersion, ResourceVersion: h.ResourceVersion, Gaps: h.Gaps, Containers: map[string]ContainerHistory{}}
 	for key, runs := range h.Containers {
 		runs.Exits = maps.Clone(runs.Exits)
 		clone.Containers[key] = runs

@@ -24,9 +24,9 @@ const (
 	policyLag = 5 * time.Second
 )
 
-// Isolates measures whether an experiment's namespace is cut off from others, in both directions. It
-// runs two pods in a namespace that is fenced like an experiment's, and two in an open one. Each pair
-// must connect, so that a failure between the pairs can only be the isolation.
+// Isolates measures whether an experiment's namespace is cut off from others, in both directions. It runs two
+// pods in a namespace with an experiment's network policy, and two in one without. Each pair must be able to
+// connect, so that only isolation can explain a failure between the pairs.
 func (c *Client) Isolates(ctx context.Context, owner Owner, rigImage cluster.Image) (isolates bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, defaultDeployTimeout)
 	defer cancel()
@@ -88,11 +88,11 @@ func (n *Namespace) startPair(ctx context.Context, image cluster.Image, fenced b
 	if _, err := n.createOwn(ctx, objects); err != nil {
 		return err
 	}
-	var pair laggard
-	if err := n.WaitFor(ctx, func() bool { pair.members = n.all(); return countReady(pair.members) == 2 || pair.doomed() }); err != nil {
+	var pair unreadyObject
+	if err := n.WaitFor(ctx, func() bool { pair.members = n.all(); return countReady(pair.members) == 2 || pair.cannotStart() }); err != nil {
 		return fmt.Errorf("wait for the pods of %s: %w", n.Name(), err)
 	}
-	if pair.doomed() {
+	if pair.cannotStart() {
 		return fmt.Errorf("the pods of %s cannot start: %s", n.Name(), someOf(pair.reasons(nil, nil), 2))
 	}
 	connected, err := n.reaches(ctx, neighbour, n.rigIP(), routingTimeout)

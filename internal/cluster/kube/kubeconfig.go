@@ -25,8 +25,8 @@ const (
 	shortestToken = 10 * time.Minute
 )
 
-// Kubeconfig makes credentials for end-to-end tests, after Deploy. They read the namespace, and enter the
-// application's pods. They change no object, so they cannot steer the rig or lift the fence.
+// Kubeconfig makes credentials for end-to-end tests, after Deploy. They can read the namespace and exec into the
+// application's pods. They cannot change objects, so they cannot control the rig or remove the network policy.
 func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Duration) ([]byte, error) {
 	if err := n.Verify(ctx); err != nil {
 		return nil, err

@@ -32,14 +32,14 @@ func ownerOf(namespace *corev1.Namespace) Owner {
 	return Owner{Installation: namespace.Labels[manifest.InstallationLabel], Run: namespace.Labels[manifest.RunLabel]}
 }
 
-// stamped reports whether we made this very namespace: labels can be copied, and a UID cannot. Until
-// Create has learnt the UID, the name stands in for it.
+// stamped reports whether we created this namespace object. Labels can be copied to another, but the stamp
+// annotation holds the UID. It holds the name instead until Create has learnt the UID.
 func stamped(namespace *corev1.Namespace) bool {
 	stamp := namespace.Annotations[manifest.StampAnnotation]
 	return stamp == string(namespace.UID) || stamp == namespace.Name
 }
 
-// A Ref is all that it takes to find a namespace again, and to know that it is the same one.
+// A Ref identifies a namespace exactly, so that one recreated under the same name is not mistaken for it.
 type Ref struct {
 	ClusterUID string `json:"cluster_uid"`
 	Name       string `json:"name"`
@@ -61,7 +61,7 @@ func (c *Client) Create(ctx context.Context, name string, owner Owner, podSecuri
 		return Ref{}, err
 	}
 	level := cmp.Or(podSecurity, "baseline")
-	// Enforcement acts only on pods. The warning tells at once of a workload whose pods will be turned away.
+	// Enforcement applies only to pods. The warning reports at once a workload whose pods will be rejected.
 	security := labels.Set{"pod-security.kubernetes.io/enforce": level, "pod-security.kubernetes.io/warn": level}
 	namespace, err := c.core.Namespaces().Create(ctx, &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{
@@ -82,7 +82,7 @@ func (c *Client) Create(ctx context.Context, name string, owner Owner, podSecuri
 	if _, err := c.core.Namespaces().Patch(ctx, name, types.MergePatchType, stamp, metav1.PatchOptions{}); err != nil {
 		return Ref{}, fmt.Errorf("stamp namespace %s: %w", name, err)
 	}
-	// Pods are turned away until this account exists, and its controller may be behind.
+	// Pods are rejected until this account exists, and its controller may be slow to create it.
 	_, err = c.core.ServiceAccounts(name).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return Ref{}, fmt.Errorf("create the default account in %s: %w", name, err)
@@ -167,8 +167,8 @@ type Namespace struct {
 	stop   func()
 }
 
-// Open verifies a namespace and starts to watch its pods, going on from where past left off. The watch
-// outlives ctx, and ends with Close.
+// Open verifies a namespace and starts to watch its pods, resuming from past. The watch outlives ctx, and ends
+// with Close.
 func (c *Client) Open(ctx context.Context, ref Ref, past History) (*Namespace, error) {
 	view, err := newView(past)
 	if err != nil {
@@ -205,7 +205,7 @@ func (n *Namespace) Ref() Ref { return n.ref }
 // Name is the namespace's name.
 func (n *Namespace) Name() string { return n.ref.Name }
 
-// Core is for a fault's own mutations, which must carry their own preconditions.
+// Core returns the client for a fault's mutations, which must carry their own preconditions.
 func (n *Namespace) Core() coreclient.CoreV1Interface { return n.client.core }
 
 // Apps is like Core, for workloads.

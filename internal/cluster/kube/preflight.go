@@ -22,7 +22,7 @@ func (n *Namespace) Preflight(ctx context.Context, d Deployment) (evidence.Ident
 			names = append(names, o.String())
 		}
 	}
-	now, err := n.census(ctx, names)
+	now, err := n.snapshot(ctx, names)
 	if err != nil {
 		return evidence.Identity{}, err
 	}
@@ -96,7 +96,7 @@ func (n *Namespace) Revalidate(ctx context.Context, identity evidence.Identity) 
 	for _, pinned := range identity.Workloads {
 		names = append(names, pinned.Name)
 	}
-	now, err := n.census(ctx, names)
+	now, err := n.snapshot(ctx, names)
 	if err != nil {
 		return err
 	}

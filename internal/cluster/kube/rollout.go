@@ -27,12 +27,12 @@ type rollout struct {
 	lastStarting time.Time
 }
 
-// progress is what a controller says of its object.
+// progress is an object's status, as its controller reports it.
 type progress struct {
 	done, failed bool
 	// pods is how many must be ready.
 	pods int
-	// reason is that of a condition that says what is wrong.
+	// reason comes from the condition that describes a failure, if there is one.
 	reason string
 }
 
@@ -90,44 +90,44 @@ func progressOf(u *unstructured.Unstructured) progress {
 	return p
 }
 
-// await waits until a wave, all before it and the rig are ready, or until that is hopeless or too late.
+// await waits until the rig, this wave and all earlier waves are ready, or they cannot be, or the deadline passes.
 func (r *rollout) await(ctx context.Context, wave []manifest.Object, deadline time.Time, timeout time.Duration) (verdict.Findings, error) {
 	r.awaited = append(r.awaited, wave...)
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	var laggards []laggard
+	var unready []unreadyObject
 	late := r.WaitFor(limited, func() bool {
-		laggards = r.laggards()
-		return len(laggards) == 0 || r.hopeless(laggards, time.Now())
+		unready = r.unreadyObjects()
+		return len(unready) == 0 || r.shouldGiveUp(unready, time.Now())
 	})
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case late != nil && (!r.Live() || len(laggards) == 0):
+	case late != nil && (!r.Live() || len(unready) == 0):
 		return nil, fmt.Errorf("the watch on the pods is broken: %w", late)
-	case len(laggards) == 0:
+	case len(unready) == 0:
 		return nil, nil
 	case late != nil:
-		return r.explain(ctx, laggards, "not ready after "+timeout.String())
+		return r.explain(ctx, unready, "not ready after "+timeout.String())
 	default:
-		return r.explain(ctx, laggards, "not ready")
+		return r.explain(ctx, unready, "not ready")
 	}
 }
 
-// laggards lists the objects that are not ready. Claims have no entry of their own: one may stay pending
-// until a later wave uses it, and a pod is not ready without its claims.
-func (r *rollout) laggards() []laggard {
+// unreadyObjects lists the objects that are not ready. Claims are not listed, because one may stay pending until
+// a later wave uses it, and a pod is not ready without its claims.
+func (r *rollout) unreadyObjects() []unreadyObject {
 	pods := r.all()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	candidates := []laggard{barePod(rigWorkload, "", pods)}
+	candidates := []unreadyObject{barePod(rigWorkload, "", pods)}
 	for _, o := range r.awaited {
 		switch name := o.String(); {
 		case hasController(o):
-			candidates = append(candidates, laggard{name: name, file: o.File, progress: r.controllers[name], members: podsOf(pods, name)})
+			candidates = append(candidates, unreadyObject{name: name, file: o.File, progress: r.controllers[name], members: podsOf(pods, name)})
 		case o.GetKind() == "Pod":
 			candidates = append(candidates, barePod(name, o.File, pods))
 		}
 	}
-	return slices.DeleteFunc(candidates, func(l laggard) bool { return l.done && countReady(l.members) >= l.pods })
+	return slices.DeleteFunc(candidates, func(o unreadyObject) bool { return o.done && countReady(o.members) >= o.pods })
 }

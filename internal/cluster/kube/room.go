@@ -12,8 +12,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/manifest"
 )
 
-// mostPods is more than a node takes.
-const mostPods = 1000
+// maxPods caps a replica count at more than any node can run.
+const maxPods = 1000
 
 // Copies is how many namespaces like this one the scheduler has room for. Beyond that, pods would stay Pending.
 func (n *Namespace) Copies(ctx context.Context) (int, error) {
@@ -28,7 +28,7 @@ func (n *Namespace) Copies(ctx context.Context) (int, error) {
 func (c *Client) Room(ctx context.Context, objects manifest.Objects) (int, error) {
 	var pods []corev1.Pod
 	for _, w := range objects.Workloads() {
-		pods = append(pods, slices.Repeat([]corev1.Pod{{Spec: w.Template.Spec}}, min(max(0, w.Replicas), mostPods))...)
+		pods = append(pods, slices.Repeat([]corev1.Pod{{Spec: w.Template.Spec}}, min(max(0, w.Replicas), maxPods))...)
 	}
 	return c.roomFor(ctx, pods)
 }

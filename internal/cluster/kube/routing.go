@@ -31,9 +31,9 @@ func (r *rollout) seeEndpoints(event watch.Event) {
 	}
 }
 
-// awaitRouting closes the gap between a ready pod and a Service that leads to it. kube-proxy takes
-// endpoints in the order written. So once all the others are written, a new Service is pointed at the
-// rig, and a connection through that one proves the rest, with none made to the application.
+// awaitRouting waits until the Services route to their ready pods, without connecting to the application.
+// kube-proxy applies endpoints in the order written. So once all the others are written, a new Service is
+// pointed at the rig, and a connection through that one proves the rest.
 func (r *rollout) awaitRouting(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*routingTimeout)
 	defer cancel()

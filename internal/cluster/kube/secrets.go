@@ -14,8 +14,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// secretObjects makes new values at every call. Those of the first attempt stay, since a Secret that
-// exists is left alone.
+// secretObjects generates new values at every call. A retry keeps the first attempt's values, because an
+// existing Secret is left alone.
 func secretObjects(plan manifest.Instrumentation, operator map[string]string) ([]manifest.Object, error) {
 	var objects []manifest.Object
 	for _, name := range slices.Sorted(maps.Keys(plan.Project.Secrets)) {

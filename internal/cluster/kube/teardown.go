@@ -20,8 +20,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Delete starts to remove a namespace, and does not wait. A ref with no UID stands for a Create whose
-// answer was lost, and the labels and the stamp then prove ownership.
+// Delete starts to remove a namespace, and does not wait. A ref has no UID if the response to Create was lost,
+// and then the labels and the stamp prove ownership.
 func (c *Client) Delete(ctx context.Context, ref Ref) error {
 	namespace, err := c.find(ctx, ref)
 	if err != nil || namespace == nil {
@@ -35,7 +35,7 @@ func (c *Client) Delete(ctx context.Context, ref Ref) error {
 		err = c.core.Namespaces().Delete(ctx, ref.Name, *metav1.NewPreconditionDeleteOptions(ref.UID))
 	}
 	if err == nil {
-		go c.hasten(context.WithoutCancel(ctx), ref)
+		go c.deleteContents(context.WithoutCancel(ctx), ref)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete namespace %s: %w", ref.Name, err)
@@ -43,13 +43,13 @@ func (c *Client) Delete(ctx context.Context, ref Ref) error {
 	return nil
 }
 
-// hasten stops a deleted namespace's pods now. Its controller would begin five seconds later, grant them their
-// grace periods, and need a second pass for the claims. That controller finishes whatever fails here.
-func (c *Client) hasten(ctx context.Context, ref Ref) {
+// deleteContents stops a deleted namespace's pods at once. The namespace controller would begin five seconds later,
+// honour their grace periods, and need a second pass for the claims. It still finishes whatever fails here.
+func (c *Client) deleteContents(ctx context.Context, ref Ref) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	ours := metav1.ListOptions{LabelSelector: labels.FormatLabels(ref.Owner.labels())}
-	// What follows the pods goes first, or its controllers would keep trying to replace them.
+	// Services and workloads go first, or their controllers would keep reacting to the deleted pods.
 	for _, remove := range []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{
 		c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")).Namespace(ref.Name).DeleteCollection,
 		c.apps.Deployments(ref.Name).DeleteCollection,
@@ -82,7 +82,7 @@ func (c *Client) AwaitGone(ctx context.Context, ref Ref, within time.Duration) e
 	})
 }
 
-// awaitDeletion returns when there is a reason to look again.
+// awaitDeletion returns when the namespace is deleted or the watch ends.
 func (c *Client) awaitDeletion(ctx context.Context, namespace *corev1.Namespace) {
 	events, err := c.core.Namespaces().Watch(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", namespace.Name).String(), ResourceVersion: namespace.ResourceVersion,
@@ -98,7 +98,7 @@ func (c *Client) awaitDeletion(ctx context.Context, namespace *corev1.Namespace)
 	}
 }
 
-const mostBlockers = 5
+const maxBlockers = 5
 
 func (c *Client) blockers(ctx context.Context, namespace *corev1.Namespace) string {
 	if namespace.DeletionTimestamp == nil {
@@ -136,7 +136,7 @@ func (c *Client) blockers(ctx context.Context, namespace *corev1.Namespace) stri
 		return "nothing holds it, but its controller has not finished"
 	}
 	slices.Sort(blockers)
-	return someOf(blockers, mostBlockers)
+	return someOf(blockers, maxBlockers)
 }
 
 // someOf keeps a list that goes into evidence short, and says how much it left out.

@@ -11,7 +11,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A view answers questions about a namespace's pods from memory. One watch feeds it.
+// A view is an in-memory cache of a namespace's pods, kept current by one watch.
 type view struct {
 	mu      sync.Mutex
 	byName  map[string]Pod
@@ -30,7 +30,7 @@ func newView(past History) (*view, error) {
 	return &view{history: past.clone(), changed: make(chan struct{})}, nil
 }
 
-// update makes a change under the lock, and wakes all who wait.
+// update makes a change under the lock, and wakes all waiters.
 func (v *view) update(change func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -39,7 +39,7 @@ func (v *view) update(change func()) {
 	v.changed = make(chan struct{})
 }
 
-// WaitFor returns once the condition holds. It tries it at every change, and never while the watch is broken.
+// WaitFor returns once the condition holds. It is evaluated at every change, but not while the watch is broken.
 func (v *view) WaitFor(ctx context.Context, condition func() bool) error {
 	for {
 		v.mu.Lock()
@@ -131,7 +131,7 @@ func (v *view) Exit(containerID string) (Exit, bool) {
 	return Exit{}, false
 }
 
-// History returns a copy to store, from which Open can go on after a crash.
+// History returns a copy to store, from which Open can resume after a crash.
 func (v *view) History() History {
 	v.mu.Lock()
 	defer v.mu.Unlock()

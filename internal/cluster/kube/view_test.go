@@ -154,38 +154,38 @@ func TestBrokenWatchProvesNothing(t *testing.T) {
 }
 
 func TestCrashLoopWaitsForItsDependencies(t *testing.T) {
-	looping := laggard{members: []Pod{{podAt("a", 1, corev1.ContainerStatus{RestartCount: 9})}}}
+	looping := unreadyObject{members: []Pod{{podAt("a", 1, corev1.ContainerStatus{RestartCount: 9})}}}
 	r, start := &rollout{}, time.Now()
-	equal(t, "hopeless", []bool{false, false, false, true}, []bool{
-		r.hopeless([]laggard{looping, {}}, start),
-		r.hopeless([]laggard{looping, {}}, start.Add(time.Minute)),
-		r.hopeless([]laggard{looping}, start.Add(time.Minute+time.Second)),
-		r.hopeless([]laggard{looping}, start.Add(time.Minute+crashLoopPatience)),
+	equal(t, "gives up", []bool{false, false, false, true}, []bool{
+		r.shouldGiveUp([]unreadyObject{looping, {}}, start),
+		r.shouldGiveUp([]unreadyObject{looping, {}}, start.Add(time.Minute)),
+		r.shouldGiveUp([]unreadyObject{looping}, start.Add(time.Minute+time.Second)),
+		r.shouldGiveUp([]unreadyObject{looping}, start.Add(time.Minute+crashLoopTimeout)),
 	})
 }
 
 func TestBlame(t *testing.T) {
-	waits := func(id, reason string) laggard {
+	waits := func(id, reason string) unreadyObject {
 		pod := podAt("a", 1, corev1.ContainerStatus{ContainerID: id, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}})
 		pod.Status.Conditions = nil
-		return laggard{name: worker.String(), members: []Pod{{pod}}}
+		return unreadyObject{name: worker.String(), members: []Pod{{pod}}}
 	}
-	creating, crashing, noRig := waits("", "ContainerCreating"), waits("c1", "CrashLoopBackOff"), laggard{name: rigWorkload}
+	creating, crashing, noRig := waits("", "ContainerCreating"), waits("c1", "CrashLoopBackOff"), unreadyObject{name: rigWorkload}
 	noVolume := []corev1.Event{{Reason: "FailedMount", Message: `secret "db" not found`, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "worker-0"}}}
 	for _, tt := range []struct {
-		name     string
-		laggards []laggard
-		events   []corev1.Event
-		want     verdict.Code
+		name           string
+		unreadyObjects []unreadyObject
+		events         []corev1.Event
+		want           verdict.Code
 	}{
-		{"a crash loop", []laggard{crashing}, nil, verdict.DeployFailed},
-		{"a missing volume", []laggard{creating}, noVolume, verdict.DeployFailed},
-		{"a starved kubelet", []laggard{creating}, nil, verdict.HarnessError},
-		{"a crash loop beside a pod that never got to start", []laggard{crashing, creating}, nil, verdict.HarnessError},
-		{"a crash loop with no rig", []laggard{noRig, crashing}, nil, verdict.HarnessError},
-		{"doomed before the rig was up", []laggard{noRig, waits("", "CreateContainerConfigError")}, nil, verdict.DeployFailed},
+		{"a crash loop", []unreadyObject{crashing}, nil, verdict.DeployFailed},
+		{"a missing volume", []unreadyObject{creating}, noVolume, verdict.DeployFailed},
+		{"a starved kubelet", []unreadyObject{creating}, nil, verdict.HarnessError},
+		{"a crash loop beside a pod that never got to start", []unreadyObject{crashing, creating}, nil, verdict.HarnessError},
+		{"a crash loop with no rig", []unreadyObject{noRig, crashing}, nil, verdict.HarnessError},
+		{"cannot start before the rig was up", []unreadyObject{noRig, waits("", "CreateContainerConfigError")}, nil, verdict.DeployFailed},
 	} {
-		equal(t, tt.name, []verdict.Code{tt.want}, blame(tt.laggards, tt.events, nil, "not ready").Codes())
+		equal(t, tt.name, []verdict.Code{tt.want}, blame(tt.unreadyObjects, tt.events, nil, "not ready").Codes())
 	}
 }
 

@@ -16,8 +16,8 @@ const clusterCA = `"kube-root-ca.crt"`
 
 // lacksVolume reports whether one of the object's pods waits for a volume that the cluster cannot
 // provision or mount. A claim, ConfigMap or Secret that the manifests lack is not the cluster's fault.
-func (l laggard) lacksVolume(events []corev1.Event, claims []corev1.PersistentVolumeClaim) bool {
-	return slices.ContainsFunc(l.members, func(pod Pod) bool {
+func (o unreadyObject) lacksVolume(events []corev1.Event, claims []corev1.PersistentVolumeClaim) bool {
+	return slices.ContainsFunc(o.members, func(pod Pod) bool {
 		return !pod.started() && (unprovisioned(pod, claims) || unmounted(pod, events))
 	})
 }

@@ -42,7 +42,7 @@ func TestWhoIsBlamedForAVolume(t *testing.T) {
 		// The second object only waits for the first, and so shares its code.
 		client := podAt("b", 1, corev1.ContainerStatus{ContainerID: "c2"})
 		client.Name, client.Status.Conditions = "client", nil
-		laggards := []laggard{{name: worker.String(), members: []Pod{{pod}}}, {name: "pod/client", members: []Pod{{client}}}}
-		equal(t, tt.name, []verdict.Code{tt.want}, blame(laggards, events, []corev1.PersistentVolumeClaim{tt.claim}, "not ready").Codes())
+		unreadyObjects := []unreadyObject{{name: worker.String(), members: []Pod{{pod}}}, {name: "pod/client", members: []Pod{{client}}}}
+		equal(t, tt.name, []verdict.Code{tt.want}, blame(unreadyObjects, events, []corev1.PersistentVolumeClaim{tt.claim}, "not ready").Codes())
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// A podSource is the part of the pod client that the view needs. An informer will not do in its place:
-// it cannot go on from a stored version, and it passes over lost events in silence.
+// A podSource is the part of the pod client that the view needs. The view does not use an informer, which cannot
+// resume from a stored resource version and does not report lost events.
 type podSource interface {
 	List(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error)
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
@@ -25,7 +25,7 @@ func (v *view) start(ctx context.Context, pods podSource) (stop func(), err erro
 		return nil, err
 	}
 	if v.history.ResourceVersion != v.listed {
-		// The API has no mark for the end of the backlog, so a short watch of its own reads it.
+		// The API does not mark the end of the backlog, so a separate one-second watch reads it.
 		if err := v.watch(ctx, pods, new(int64(1))); err != nil {
 			return nil, err
 		}
@@ -122,8 +122,8 @@ const retryInterval = 200 * time.Millisecond
 
 type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
 
-// follow hands the present objects and then every change to see, under the view's lock, until ctx ends.
-// The watch is open when it returns.
+// follow passes the current objects and then every change to see, under the view's lock, until ctx ends. The
+// watch is open when it returns.
 func (v *view) follow(ctx context.Context, open watchFunc, see func(watch.Event)) error {
 	fromCache := metav1.ListOptions{ResourceVersion: "0"}
 	events, err := open(ctx, fromCache)

@@ -18,12 +18,12 @@ import (
 	"github.com/shakedown/shakedown/internal/host/filelock"
 )
 
-// patience bounds a start or a removal. Either takes seconds, unless the machine is overloaded.
-const patience = 5 * time.Minute
+// changeTimeout bounds a start or a removal. Either takes seconds, unless the machine is overloaded.
+const changeTimeout = 5 * time.Minute
 
 var errNewer = errors.New("a newer Shakedown made this cluster; use that one")
 
-// Available says why the provider cannot be used on this machine, if it cannot.
+// Available returns the reason why the provider cannot be used on this machine, or nil if it can.
 func Available() error {
 	if err := enclosure.Available(); err != nil {
 		return fmt.Errorf("the native provider cannot run here: %w", err)
@@ -86,12 +86,12 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 	defer func() { _ = lock.Close() }()
 
 	run := func(ctx context.Context, args ...string) ([]byte, error) {
-		var complaints bytes.Buffer
+		var stderr bytes.Buffer
 		cmd := exec.CommandContext(ctx, s.Programs["ctr"], append([]string{"--address", socket, "--namespace", "k8s.io"}, args...)...)
-		cmd.Stderr = &complaints
+		cmd.Stderr = &stderr
 		output, err := cmd.Output()
 		if err != nil {
-			return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(complaints.Bytes()))
+			return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
 		}
 		return output, nil
 	}
@@ -161,7 +161,7 @@ func (p *Provider) running(ctx context.Context, name string) (enclosure.Enclosur
 	if err != nil {
 		return e, state{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	if err := e.AwaitReady(ctx); err != nil {
 		if !e.Running() {
@@ -188,7 +188,7 @@ func remove(ctx context.Context, e enclosure.Enclosure) error {
 	case errors.Is(err, fs.ErrNotExist) && len(entries) > 0:
 		return fmt.Errorf("%s holds other files: %w", e.Dir, cluster.ErrForeign)
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	if err := e.Stop(ctx); err != nil {
 		return err

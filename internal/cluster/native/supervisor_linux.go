@@ -24,7 +24,7 @@ const (
 	kubeconfigFile = "kubeconfig"
 )
 
-// state is what Create tells the supervisor, and later calls.
+// state is the file in which Create records the programs' paths, for the supervisor and for later calls.
 type state struct {
 	Version  int               `json:"version"`
 	Programs map[string]string `json:"programs"`
@@ -65,7 +65,7 @@ func (p *Provider) launch(ctx context.Context, e enclosure.Enclosure) error {
 	}
 	defer func() { _ = socket.Close() }()
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	return e.Start(ctx, enclosure.Spec{Role: role, Keep: slices.Compact(keep), Handover: socket})
 }

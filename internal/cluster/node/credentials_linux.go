@@ -56,8 +56,8 @@ func issue(template x509.Certificate, authority *credential) (*credential, error
 	}, err
 }
 
-// writeCredentials makes a new authority, whose key is never stored, and all that it signs. Each component
-// has a name of its own, so that the audit log tells them apart.
+// writeCredentials makes a certificate authority, whose key is never stored, and every certificate that the
+// cluster needs. Each component has its own user name, so that the audit log tells them apart.
 func (n *node) writeCredentials(context.Context) error {
 	ca, err := issue(x509.Certificate{
 		Subject: pkix.Name{CommonName: "shakedown-ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,

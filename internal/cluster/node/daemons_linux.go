@@ -16,11 +16,11 @@ type daemon struct {
 // Dynamic resource allocation is for devices, and costs every component watches and start-up time.
 const noDevices = "--feature-gates=DynamicResourceAllocation=false"
 
-// servingHealth has a controller answer /healthz on loopback. It would otherwise spend time on a certificate of its own.
+// servingHealth makes a controller serve /healthz on loopback with our certificate, since generating its own is slow.
 var servingHealth = []string{"--bind-address=127.0.0.1", "--tls-cert-file=server.pem", "--tls-private-key-file=server.pem", "--authentication-skip-lookup"}
 
-// lazyCollector trades memory for the processor, which is what a small machine runs out of.
-var lazyCollector = []string{"GOGC=300"}
+// infrequentGC uses more memory to save CPU time, which a small machine runs out of first.
+var infrequentGC = []string{"GOGC=300"}
 
 var etcd = daemon{program: "etcd", env: []string{"GOGC=300", "ETCD_UNSUPPORTED_ARCH=arm64"}, args: []string{
 	"--data-dir=/var/lib/etcd",
@@ -32,9 +32,9 @@ var etcd = daemon{program: "etcd", env: []string{"GOGC=300", "ETCD_UNSUPPORTED_A
 	"--logger=zap", "--log-level=error",
 }}
 
-var containerd = daemon{program: "containerd", env: lazyCollector, args: []string{"--config=containerd.toml"}}
+var containerd = daemon{program: "containerd", env: infrequentGC, args: []string{"--config=containerd.toml"}}
 
-var apiServer = daemon{program: "kube-apiserver", env: lazyCollector, args: []string{
+var apiServer = daemon{program: "kube-apiserver", env: infrequentGC, args: []string{
 	"--etcd-servers=http://127.0.0.1:2379",
 	"--advertise-address=" + address, "--service-cluster-ip-range=" + services,
 	"--tls-cert-file=server.pem", "--tls-private-key-file=server.pem",
@@ -55,7 +55,7 @@ var apiServer = daemon{program: "kube-apiserver", env: lazyCollector, args: []st
 	noDevices,
 }}
 
-var controllerManager = daemon{program: "kube-controller-manager", env: lazyCollector, args: append([]string{
+var controllerManager = daemon{program: "kube-controller-manager", env: infrequentGC, args: append([]string{
 	"--kubeconfig=kube-controller-manager.kubeconfig", "--leader-elect=false",
 	"--root-ca-file=ca.pem", "--service-account-private-key-file=accounts.pem",
 	"--flex-volume-plugin-dir=" + runDir + "/flex",
@@ -73,13 +73,13 @@ var controllerManager = daemon{program: "kube-controller-manager", env: lazyColl
 	noDevices + ",WatchListClient=false",
 }, servingHealth...)}
 
-var scheduler = daemon{program: "kube-scheduler", env: lazyCollector, args: append([]string{
+var scheduler = daemon{program: "kube-scheduler", env: infrequentGC, args: append([]string{
 	"--config=scheduler.yaml", noDevices,
 	// A pod whose wake-up was missed would otherwise wait five minutes, longer than a deployment may take.
 	"--pod-max-in-unschedulable-pods-duration=1s",
 }, servingHealth...)}
 
-var kubelet = daemon{program: "kubelet", env: lazyCollector, args: []string{
+var kubelet = daemon{program: "kubelet", env: infrequentGC, args: []string{
 	"--config=kubelet.yaml", "--kubeconfig=kubelet.kubeconfig", "--node-ip=" + address,
 	"--node-labels=" + cluster.HealthPortLabel + "=" + healthPort,
 	// Nothing reads the statistics of hundreds of cgroups.
@@ -87,7 +87,7 @@ var kubelet = daemon{program: "kubelet", env: lazyCollector, args: []string{
 	noDevices,
 }}
 
-var kubeProxy = daemon{program: "kube-proxy", env: lazyCollector, args: []string{
+var kubeProxy = daemon{program: "kube-proxy", env: infrequentGC, args: []string{
 	"--kubeconfig=kube-proxy.kubeconfig", "--proxy-mode=iptables", "--iptables-min-sync-period=250ms",
 	"--iptables-localhost-nodeports=false", "--nodeport-addresses=primary",
 	"--healthz-bind-address=127.0.0.1:10256",

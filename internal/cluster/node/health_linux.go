@@ -13,7 +13,7 @@ import (
 // healthPort is on the node's address, which the API server's proxy reaches and the firewall keeps from pods.
 const healthPort = "10260"
 
-// serveHealth answers for the daemons that cannot be asked from outside the node.
+// serveHealth reports the health of the daemons that cannot be reached from outside the node.
 func (n *node) serveHealth(ctx context.Context) error {
 	listener, err := net.Listen("tcp", net.JoinHostPort(address, healthPort))
 	if err != nil {
@@ -48,7 +48,7 @@ func (n *node) answers(ctx context.Context, url string) error {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	// Reading to the end keeps the connection for the next question.
+	// Reading to the end lets the next check reuse the connection.
 	if _, err := io.Copy(io.Discard, response.Body); err != nil || response.StatusCode == http.StatusOK {
 		return err
 	}

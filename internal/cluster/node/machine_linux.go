@@ -19,7 +19,7 @@ import (
 //go:embed config
 var config embed.FS
 
-// What the node says it has. Requests are sized for production, and many copies of an application must fit.
+// The capacity that the node advertises. Requests are sized for production, and many copies of an application must fit.
 const (
 	advertisedCPUs      = 128
 	advertisedMemoryKiB = 512 << 20
@@ -32,7 +32,7 @@ func (n *node) prepareMachine(context.Context) error {
 	syscall.Umask(0o022)
 	return errors.Join(
 		enclosure.Delegate(),
-		// In memory, these pay for no fsync, and overlays work even where the disk is an overlay itself.
+		// On tmpfs, fsync costs nothing, and overlay mounts work even if the disk is itself an overlay.
 		enclosure.Tmpfs("/var/lib/containerd"),
 		enclosure.Tmpfs("/var/lib/etcd"),
 		enclosure.BindDir(filepath.Join(n.Dir, "kubelet"), "/var/lib/kubelet"),
@@ -44,7 +44,7 @@ func (n *node) prepareMachine(context.Context) error {
 	)
 }
 
-// shieldSysctls shows the kubelet the machine-wide settings that it would otherwise make.
+// shieldSysctls fakes the machine-wide settings that the kubelet wants, so that it does not change the real ones.
 func shieldSysctls() error {
 	err := errors.Join(enclosure.ReadOnly("/proc/sys/vm"), enclosure.ReadOnly("/proc/sys/kernel"))
 	for name, value := range map[string]string{
@@ -62,8 +62,8 @@ func shieldSysctls() error {
 	return err
 }
 
-// advertiseCapacity covers the files that the kubelet measures the machine by, since it has no setting for
-// this. Containers mount their own /proc and /sys, so they see the truth, and their limits are real.
+// advertiseCapacity overlays the files from which the kubelet measures the machine, since it has no setting for
+// capacity. Containers mount their own /proc and /sys, so they see the real figures, and their limits are real.
 func advertiseCapacity() error {
 	meminfo, err := os.ReadFile("/proc/meminfo")
 	if err != nil {

@@ -20,7 +20,7 @@ func (*node) connect(ctx context.Context) error {
 		// A pod cannot send from another namespace's address.
 		"ipv4/conf/all/rp_filter":     "1",
 		"ipv4/conf/default/rp_filter": "1",
-		// "No route" is said at once, however often it is asked.
+		// Without a rate limit, every unroutable connection fails at once.
 		"ipv4/icmp_ratelimit": "0",
 		// The firewall is for IPv4, so the node must not answer on link-local IPv6.
 		"ipv6/conf/default/disable_ipv6": "1",
@@ -44,8 +44,8 @@ route add %s dev node0
 	return run(rules)
 }
 
-// firewall is fixed before the first pod starts, so no pod ever runs unconfined. The confinement is in the
-// mangle table, where none of kube-proxy's rules can accept a packet ahead of it.
+// firewall returns rules that are installed before the first pod starts, so no pod ever runs unconfined. The
+// isolation rules are in the mangle table, where kube-proxy's rules cannot accept a packet first.
 func firewall() string {
 	var rules strings.Builder
 	fmt.Fprintf(&rules, `*filter

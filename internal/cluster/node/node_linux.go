@@ -20,7 +20,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
 )
 
-// Places inside the node. The files in config/ name them too.
+// Addresses and paths inside the node. The files in config/ repeat them.
 const (
 	// APIAddress is where the API server answers inside the node's network namespace.
 	APIAddress = "127.0.0.1:6443"
@@ -75,7 +75,8 @@ func Run(ctx context.Context, config Config, ready func() error) error {
 	return group.Wait()
 }
 
-// boot starts each program only when what it needs is there: they all retry, but after a second or more.
+// boot starts each program only once its dependencies are up. They would retry by themselves, but only after a
+// second or more.
 func (n *node) boot(ctx context.Context) error {
 	n.start(ctx, etcd)
 	n.start(ctx, containerd)
@@ -130,7 +131,7 @@ func (n *node) start(ctx context.Context, d daemon) {
 	})
 }
 
-// await polls a check. The provider holds the deadline, and shows this log when it passes.
+// await polls until a check succeeds. The provider enforces the deadline, and shows this log if it passes.
 func await(ctx context.Context, what string, check func(context.Context) error) error {
 	progress := rate.Sometimes{Interval: 10 * time.Second}
 	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {

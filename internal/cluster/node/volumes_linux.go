@@ -99,7 +99,7 @@ func (n *node) markBound(ctx context.Context, claim *corev1.PersistentVolumeClai
 	claim = claim.DeepCopy()
 	// The access modes are left to the binder, whose last write wakes a scheduler that looked too early.
 	claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: claim.Spec.Resources.Requests}
-	// After a conflict, the newer claim comes here again.
+	// After a conflict, the informer delivers the newer claim and this is retried.
 	_, err := n.client.CoreV1().PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
 	return err
 }

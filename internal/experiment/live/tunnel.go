@@ -39,7 +39,7 @@ func openTunnel(ctx, lifetime context.Context, dial rig.DialFunc, token, instanc
 		return nil, err
 	}
 	// All e2e traffic crosses the tunnel and tests have short timeouts, so one second of silence is an outage.
-	t.monitor = health.NewMonitor(health.Part{Name: tunnelPart, Ask: t.rig.Ping, Every: 200 * time.Millisecond, Patience: time.Second})
+	t.monitor = health.NewMonitor(health.Part{Name: tunnelPart, Check: t.rig.Ping, Interval: 200 * time.Millisecond, Threshold: time.Second})
 	context.AfterFunc(lifetime, t.monitor.Watch())
 	return t, nil
 }

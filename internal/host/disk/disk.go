@@ -25,7 +25,8 @@ func PublishIn(root *os.Root, name string, data []byte) error {
 	return writeIn(root, name, data, public, (*os.Root).Rename)
 }
 
-// Once returns a file's content, making it first if need be. Of several racing processes, one wins.
+// Once returns a file's content, creating the file if it is missing. Processes that race all get the first one's
+// content.
 func Once(path string, create func() ([]byte, error)) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -45,10 +46,10 @@ type modes struct{ file, dir fs.FileMode }
 
 var private, public = modes{0o600, 0o700}, modes{0o644, 0o755}
 
-// A naming gives a finished temporary file its real name.
-type naming func(root *os.Root, from, to string) error
+// A commitFunc gives a finished temporary file its real name.
+type commitFunc func(root *os.Root, from, to string) error
 
-func write(path string, data []byte, mode modes, finish naming) error {
+func write(path string, data []byte, mode modes, commit commitFunc) error {
 	if err := os.MkdirAll(filepath.Dir(path), mode.dir); err != nil {
 		return err
 	}
@@ -57,13 +58,13 @@ func write(path string, data []byte, mode modes, finish naming) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	if err := writeIn(root, filepath.Base(path), data, mode, finish); err != nil {
+	if err := writeIn(root, filepath.Base(path), data, mode, commit); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return nil
 }
 
-func writeIn(root *os.Root, name string, data []byte, mode modes, finish naming) error {
+func writeIn(root *os.Root, name string, data []byte, mode modes, commit commitFunc) error {
 	dir := filepath.Dir(name)
 	if err := root.MkdirAll(dir, mode.dir); err != nil {
 		return err
@@ -78,7 +79,7 @@ func writeIn(root *os.Root, name string, data []byte, mode modes, finish naming)
 	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	if err := finish(root, tempName, name); err != nil {
+	if err := commit(root, tempName, name); err != nil {
 		return err
 	}
 	parent, err := root.Open(dir)

@@ -20,7 +20,7 @@ const Variable = "SHAKEDOWN_HOME"
 // A Home is an installation's directory.
 type Home struct{ Dir string }
 
-// Find locates the home, and makes nothing.
+// Find locates the home directory without creating it.
 func Find() (Home, error) {
 	dir := os.Getenv(Variable)
 	if state := os.Getenv("XDG_STATE_HOME"); dir == "" && state != "" {
@@ -42,7 +42,7 @@ func (h Home) Path(elem ...string) string {
 	return filepath.Join(append([]string{h.Dir}, elem...)...)
 }
 
-// ID tells this installation from all others. It labels what the installation owns, and names its task queue.
+// ID returns this installation's random identifier, which labels what it owns and names its task queue.
 func (h Home) ID() (string, error) {
 	id, err := disk.Once(h.Path("id"), randomHex(6))
 	return string(id), err
@@ -92,7 +92,7 @@ func (h Home) SigningKey() (*ecdsa.PrivateKey, error) {
 	return key, err
 }
 
-// JournalKey seals this installation's journals.
+// JournalKey returns the key that authenticates this installation's journals.
 func (h Home) JournalKey() ([]byte, error) { return Key(h.Path("keys", "journal.key")) }
 
 // Key reads a random key, which is made on first use.

@@ -22,7 +22,7 @@ import (
 
 const settingsVersion = 1
 
-// Settings are the operator's decisions. They live outside the repository, so a commit cannot make its own.
+// Settings are the operator's configuration. They live outside the repository, so a commit cannot change them.
 type Settings struct {
 	Version   int        `json:"version"`
 	Reviewers []Reviewer `json:"reviewers,omitempty"`
@@ -72,7 +72,7 @@ type K3d struct {
 	ToolsImage string `json:"tools_image,omitempty"`
 }
 
-// Telegram is where updates go.
+// Telegram configures progress updates to a Telegram chat.
 type Telegram struct {
 	Token Secret `json:"token,omitzero"`
 	Chat  string `json:"chat,omitempty"`
@@ -111,7 +111,7 @@ type Secret struct {
 	File string `json:"file,omitempty"`
 }
 
-// IsSet reports whether the operator named a place.
+// IsSet reports whether the operator named a variable or a file.
 func (s Secret) IsSet() bool { return s != Secret{} }
 
 // Read returns the value, which is never empty.
@@ -138,7 +138,7 @@ func (s Settings) AllSecrets() []Secret {
 	return slices.DeleteFunc(all, func(secret Secret) bool { return !secret.IsSet() })
 }
 
-// SecretFiles lists the files that hold them.
+// SecretFiles lists the files that hold secrets.
 func (s Settings) SecretFiles() []string {
 	var files []string
 	for _, secret := range s.AllSecrets() {
@@ -149,7 +149,7 @@ func (s Settings) SecretFiles() []string {
 	return files
 }
 
-// SettingsPath is the operator's file.
+// SettingsPath returns the path of the operator's settings file.
 func (h Home) SettingsPath() string { return h.Path("settings.yaml") }
 
 // Settings reads the operator's file. Without one, nobody is trusted and nothing is allowed.

@@ -116,7 +116,7 @@ func fetch(ctx context.Context, from source, progress io.Writer) (string, error)
 	if err := os.MkdirAll(cache, 0o755); err != nil {
 		return "", err
 	}
-	// One lock for each fetcher, since its packages share an index.
+	// Each package manager has one lock, since its packages share an index.
 	lock, err := filelock.Acquire(ctx, filepath.Join(cache, from.fetcher()+".lock"))
 	if err != nil {
 		return "", err
@@ -164,7 +164,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// output runs a command, and keeps the end of its complaints for the error.
+// output runs a command, and puts the end of its standard error in the error.
 func output(cmd *exec.Cmd) (string, error) {
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

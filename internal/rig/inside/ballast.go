@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// dwell is the time between two steps, in which the application can notice the first.
-	dwell = time.Second
-	// maxGrowth bounds one allocation, so that it rests on fresh figures.
+	// stepInterval is the time between two steps, in which the application can react to the first.
+	stepInterval = time.Second
+	// maxGrowth bounds one allocation, so that each is based on recent memory figures.
 	maxGrowth = 4 << 20
 )
 
@@ -20,8 +20,8 @@ const (
 // process's size, so the kernel does not pick its holder to kill.
 type ballast struct{ file *os.File }
 
-// press takes the headroom down step by step. The ballast never shrinks to make room for the application.
-func (h *holder) press(r *record) error {
+// applyBallast reduces the headroom step by step. The ballast never shrinks to make room for the application.
+func (h *holder) applyBallast(r *record) error {
 	figures, err := h.container.Cgroup()
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (h *holder) press(r *record) error {
 	}
 	for i, headroom := range h.first.Headroom {
 		if i > 0 {
-			time.Sleep(dwell)
+			time.Sleep(stepInterval)
 		}
 		shrink()
 		if figures, err = h.growTo(max(headroom, rig.Margin)); err != nil {

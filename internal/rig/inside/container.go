@@ -19,15 +19,15 @@ const podUIDFile = rig.BinDir + "/pod-uid"
 
 // A Container is the one that this process runs in.
 type Container struct {
-	// Root is above the rig's volumes and the cgroup file system.
+	// Root is the directory that contains the rig's volumes and the cgroup file system.
 	Root string
-	// Port is the holder's.
+	// Port is where the holder listens.
 	Port int
 	// PIDs lists the container's processes.
 	PIDs func() ([]int, error)
 }
 
-// Here is the real container.
+// Here returns the container that this process really runs in. Tests construct their own.
 func Here() Container { return Container{Root: "/", Port: rig.HolderPort, PIDs: cgroupPIDs} }
 
 func (c Container) path(name string) string { return filepath.Join(c.Root, name) }
@@ -63,10 +63,10 @@ func (c Container) Identify() (rig.Target, error) {
 	return rig.Target{PodUID: string(uid), PID: processes[0].PID, Started: processes[0].Started}, nil
 }
 
-// Obey carries out an order that came by exec. For a fault that lasts, inject only starts the holder: the
-// exec's own memory must be gone before a ballast is measured.
-func (c Container) Obey(effect rig.Effect, order rig.Order) (rig.ContainerFault, error) {
-	return c.steer(order, func(r *record, exited bool) error {
+// Execute carries out an order that came by exec. For a lasting fault, inject only starts the holder, because
+// the exec's own memory must be freed before a ballast is measured.
+func (c Container) Execute(effect rig.Effect, order rig.Order) (rig.ContainerFault, error) {
+	return c.withRecord(order, func(r *record, exited bool) error {
 		switch order.Verb {
 		case rig.Inject:
 			switch {
@@ -90,8 +90,8 @@ func (c Container) Obey(effect rig.Effect, order rig.Order) (rig.ContainerFault,
 	})
 }
 
-// steer checks the order's identities, acts under the record's lock, and measures the result.
-func (c Container) steer(order rig.Order, act func(r *record, exited bool) error) (report rig.ContainerFault, err error) {
+// withRecord checks the order's target, calls act under the record's lock, and measures the result.
+func (c Container) withRecord(order rig.Order, act func(r *record, exited bool) error) (report rig.ContainerFault, err error) {
 	if order.ID == "" {
 		return report, rig.Problemf(rig.Invalid, "an order needs the fault's ID")
 	}
@@ -129,7 +129,7 @@ func (c Container) kill(r *record) error {
 	if err := r.save(rig.Applied); err != nil {
 		return err
 	}
-	// The first process goes first, or it might see a child die and exit in good order.
+	// The oldest process is killed first, or it might see a child die and exit cleanly.
 	if err := signal(processes, syscall.SIGKILL); err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (c Container) kill(r *record) error {
 	return r.save(rig.Applied)
 }
 
-// evict ends a fault without its holder's help. A ballast goes with the holder's last descriptor.
+// evict kills the holder and ends its fault. The kernel frees a ballast when the holder's descriptors close.
 func evict(r *record, lapsed bool) error {
 	if err := signal([]process{r.Holder}, syscall.SIGKILL); err != nil {
 		return err

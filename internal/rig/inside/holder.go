@@ -39,7 +39,7 @@ func (c Container) startHolder(r *record, effect rig.Effect, order rig.Order) er
 	if err := holder.Start(); err != nil {
 		return fmt.Errorf("start the holder: %w", err)
 	}
-	r.Holder, _ = look(holder.Process.Pid)
+	r.Holder, _ = readProcess(holder.Process.Pid)
 	return r.save(r.State)
 }
 
@@ -54,7 +54,7 @@ type holder struct {
 	ballast ballast
 }
 
-// Hold takes orders for one fault until it is restored. After a lapse it stays, to say so.
+// Hold serves orders for one fault until it is restored. If the lease expires, it keeps running to report that.
 func (c Container) Hold(effect rig.Effect, first rig.Order) error {
 	listener, err := net.FileListener(os.NewFile(3, "holder"))
 	if err != nil {
@@ -82,26 +82,26 @@ func (h *holder) answer(conn net.Conn) {
 	if json.NewDecoder(io.LimitReader(conn, 16<<10)).Decode(&order) != nil {
 		return
 	}
-	report, err := h.obey(order)
+	report, err := h.execute(order)
 	_ = rig.WriteReply(conn, report, err) // a caller that has gone will ask again
 	if err == nil && order.Verb == rig.Restore {
 		_ = h.listener.Close()
 	}
 }
 
-func (h *holder) obey(order rig.Order) (rig.ContainerFault, error) {
+func (h *holder) execute(order rig.Order) (rig.ContainerFault, error) {
 	if !rig.TokenMatches(order.Token, h.first.TokenHash) || order.ID != h.first.ID || order.Target != h.first.Target {
 		return rig.ContainerFault{}, rig.Problemf(rig.WrongTarget, "the holder belongs to another fault")
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	report, err := h.container.steer(order, func(r *record, _ bool) error {
+	report, err := h.container.withRecord(order, func(r *record, _ bool) error {
 		switch order.Verb {
 		case rig.Inject:
 			return h.inject(r)
 		case rig.Renew:
 			h.renew()
-			if r.State == rig.Applied && woken(r.Paused) {
+			if r.State == rig.Applied && resumedByOthers(r.Paused) {
 				return h.end(r, rig.Lapsed)
 			}
 		case rig.Restore:
@@ -127,7 +127,7 @@ func (h *holder) inject(r *record) error {
 	if h.effect == rig.Pause {
 		return h.container.pause(r)
 	}
-	return h.press(r)
+	return h.applyBallast(r)
 }
 
 func (h *holder) renew() { h.until = time.Now().Add(rig.LeaseOf(h.first.Lease)) }
@@ -141,7 +141,7 @@ func (h *holder) expire() {
 	}
 	order := h.first
 	order.Verb = rig.Restore
-	if _, err := h.container.steer(order, func(r *record, _ bool) error { return h.end(r, rig.Lapsed) }); err != nil {
+	if _, err := h.container.withRecord(order, func(r *record, _ bool) error { return h.end(r, rig.Lapsed) }); err != nil {
 		_ = h.listener.Close() // exiting frees the ballast, and the next order finds the fault orphaned
 	}
 }

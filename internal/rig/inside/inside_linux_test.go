@@ -102,7 +102,7 @@ func (b *bench) with(verb rig.Verb) rig.Order {
 
 func (b *bench) exec(effect rig.Effect, verb rig.Verb, want rig.State) rig.ContainerFault {
 	b.Helper()
-	report, err := b.Obey(effect, b.with(verb))
+	report, err := b.Execute(effect, b.with(verb))
 	if err != nil || report.State != want {
 		b.Fatalf("%s by exec: want state %q, got %+v, %v", verb, want, report, err)
 	}
@@ -127,7 +127,7 @@ func (b *bench) tell(verb rig.Verb, want rig.State) rig.ContainerFault {
 
 func (b *bench) wantStopped(command *exec.Cmd, want bool) {
 	b.Helper()
-	if _, state := look(command.Process.Pid); state == "" || (state == "T") != want {
+	if _, state := readProcess(command.Process.Pid); state == "" || (state == "T") != want {
 		b.Fatalf("want stopped to be %t, got state %q", want, state)
 	}
 }
@@ -159,8 +159,8 @@ func TestOrdersForAnotherTargetDoNothing(t *testing.T) {
 		otherPod, otherProcess := b.with(rig.Inject), b.with(rig.Inject)
 		otherPod.Target.PodUID = "pod-2"
 		otherProcess.Target.Started--
-		b.wantWrongTarget(b.Obey(effect, otherPod))
-		b.wantWrongTarget(b.Obey(effect, otherProcess))
+		b.wantWrongTarget(b.Execute(effect, otherPod))
+		b.wantWrongTarget(b.Execute(effect, otherProcess))
 	}
 	b.exec(rig.Pause, rig.Inject, rig.Unknown)
 	stranger := b.with(rig.Inject)
@@ -184,7 +184,7 @@ func TestPauseWakesOnlyWhatItStopped(t *testing.T) {
 	b := newBench(t)
 	child, asleep := b.spawn(), b.spawn()
 	must(t, asleep.Process.Signal(syscall.SIGSTOP))
-	p, _ := look(asleep.Process.Pid)
+	p, _ := readProcess(asleep.Process.Pid)
 	must(t, await("the stop", p.stopped))
 
 	for range 2 {
@@ -225,7 +225,7 @@ func TestAPauseLastsWhileItIsRenewedAndNoLonger(t *testing.T) {
 		b.tell(rig.Renew, rig.Applied)
 	}
 	b.wantStopped(b.main, true)
-	p, _ := look(b.main.Process.Pid)
+	p, _ := readProcess(b.main.Process.Pid)
 	must(t, await("the lapse", func() bool { return !p.stopped() }))
 	for _, verb := range []rig.Verb{rig.Renew, rig.Inject, rig.Restore} {
 		b.tell(verb, rig.Lapsed)

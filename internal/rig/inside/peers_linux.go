@@ -12,7 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// Peers asks the kernel whom the pod has spoken to over TCP, and when. It needs no privilege.
+// Peers returns the addresses with which the pod has had TCP traffic, and how long ago. It needs no privilege.
 func Peers() (rig.Peers, error) {
 	peers := rig.Peers{}
 	note := func(ip []byte, ago time.Duration) {

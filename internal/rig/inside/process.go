@@ -15,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// A process is known by its start as well, since PIDs are used again.
+// A process is identified by its start time as well as its PID, since PIDs are reused.
 type process struct {
 	PID     int    `json:"pid"`
 	Started uint64 `json:"started"`
@@ -26,8 +26,8 @@ func procFile(pid int, name string) []byte {
 	return text
 }
 
-// look returns a live process and the kernel's letter for its state, or else the empty string.
-func look(pid int) (p process, state string) {
+// readProcess returns a live process and the kernel's letter for its state. The state is empty if it has exited.
+func readProcess(pid int) (p process, state string) {
 	// The fields follow the program's name, which may itself hold spaces and brackets.
 	stat := procFile(pid, "stat")
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
@@ -39,7 +39,7 @@ func look(pid int) (p process, state string) {
 }
 
 func (p process) state() string {
-	if now, state := look(p.PID); now == p {
+	if now, state := readProcess(p.PID); now == p {
 		return state
 	}
 	return ""
@@ -70,7 +70,7 @@ func (c Container) application() ([]process, error) {
 	var processes []process
 	for _, pid := range pids {
 		ours := pid == os.Getpid() || bytes.HasPrefix(procFile(pid, "cmdline"), []byte(c.path(rig.Installed)+"\x00"))
-		if p, state := look(pid); state != "" && !ours {
+		if p, state := readProcess(pid); state != "" && !ours {
 			processes = append(processes, p)
 		}
 	}
@@ -92,7 +92,7 @@ func signal(processes []process, sig syscall.Signal) error {
 	return nil
 }
 
-// pause stops the application, and goes round again for what was forked in the meantime.
+// pause stops the application's processes, and repeats to catch any that were forked in the meantime.
 func (c Container) pause(r *record) error {
 	for {
 		running, err := c.application()
@@ -134,9 +134,9 @@ func allStopped(processes []process) bool {
 	return alive == stopped
 }
 
-// woken reports whether someone else has continued a paused process. One that is killed also runs, but only
-// for the moment that it takes to exit.
-func woken(paused []process) bool {
+// resumedByOthers reports whether someone else has sent SIGCONT to a paused process. It waits briefly, because a
+// killed process also runs for the moment that it takes to exit.
+func resumedByOthers(paused []process) bool {
 	return !within(2*time.Second, func() bool { return allStopped(paused) })
 }
 
@@ -147,7 +147,7 @@ func await(what string, done func() bool) error {
 	return nil
 }
 
-// within polls, because only a parent is told what becomes of a process.
+// within polls, because only a parent is notified of a process's state. It uses no library, to keep this program small.
 func within(limit time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(limit); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -16,7 +16,7 @@ import (
 
 const recordVersion = 1
 
-// A record is all that is known of one fault in this pod. Once the fault has ended, it is the tombstone.
+// A record is the state of one fault in this pod. It stays after the fault ends, so that a late inject does nothing.
 type record struct {
 	Version int       `json:"version"`
 	State   rig.State `json:"state"`
@@ -72,7 +72,7 @@ func (r *record) orphaned(exited bool) bool {
 	return r.State == rig.Applied && !exited && r.Holder != process{} && !r.Holder.alive()
 }
 
-// end wakes what was paused. The first ending is the one that stays.
+// end resumes the paused processes and saves the final state. Later calls change nothing.
 func (r *record) end(state rig.State) error {
 	if r.State.Ended() {
 		return nil

@@ -27,7 +27,7 @@ type Sender struct {
 	schedules sync.Map
 }
 
-// New makes a Sender.
+// New returns a Sender that connects with dial.
 func New(dial func(ctx context.Context, address string) (net.Conn, error)) *Sender {
 	return &Sender{transport: &http.Transport{
 		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
@@ -36,7 +36,8 @@ func New(dial func(ctx context.Context, address string) (net.Conn, error)) *Send
 	}}
 }
 
-// Exchange sends a request at its turn. What the application did is in the answer: an error is ours.
+// Exchange sends a request at its scheduled time. The application's failures are reported in the answer, so an
+// error always means that the rig or the cluster failed.
 func (s *Sender) Exchange(ctx context.Context, request rig.Request) (rig.Answer, error) {
 	var behind time.Duration
 	var err error
@@ -51,7 +52,7 @@ func (s *Sender) Exchange(ctx context.Context, request rig.Request) (rig.Answer,
 	timing := rig.Stopwatch{Check: dns.wait, Pulse: pulse}.Time(ctx, request.Timeout, func(ctx context.Context) {
 		answer, err = s.send(dns.trace(ctx), request)
 	})
-	if isOurs(err) {
+	if isInfrastructure(err) {
 		return rig.Answer{}, err
 	}
 	timing.Stall = max(timing.Stall, behind)
@@ -80,9 +81,9 @@ func (s *Sender) send(ctx context.Context, request rig.Request) (rig.Answer, err
 	return rig.Answer{Status: response.StatusCode, Header: response.Header, Body: body}, nil
 }
 
-// isOurs finds a cluster DNS that does not answer, and a rig that has run out of sockets. A name that is
-// not found is the application's: a headless Service has none while no pod is ready.
-func isOurs(err error) bool {
+// isInfrastructure reports whether cluster DNS did not answer or the rig ran out of sockets. A name that is not
+// found is the application's failure, since a headless Service has no records while no pod is ready.
+func isInfrastructure(err error) bool {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return !dns.IsNotFound
 	}
@@ -90,7 +91,7 @@ func isOurs(err error) bool {
 	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.EADDRNOTAVAIL || errno == syscall.ENOBUFS
 }
 
-// A lookup follows a request's question to the cluster's DNS, whose delays are not the application's.
+// A lookup tracks a request's DNS query, whose delay must not be charged to the application.
 type lookup struct{ pending atomic.Pointer[chan struct{}] }
 
 func (l *lookup) trace(ctx context.Context) context.Context {

@@ -156,8 +156,8 @@ func toxic(kind string, attributes map[string]int64) *rig.Toxic {
 	return &rig.Toxic{Name: kind, Type: kind, Stream: "downstream", Toxicity: 1, Attributes: attributes}
 }
 
-// steer sends a request about the echo link, which must leave the fault in the given state.
-func (b *bench) steer(request rig.LinkRequest, want rig.State) rig.LinkFault {
+// request sends a request about the echo link, which must leave the fault in the given state.
+func (b *bench) request(request rig.LinkRequest, want rig.State) rig.LinkFault {
 	b.Helper()
 	request.Link = "echo"
 	fault, err := b.Link(b.Context(), request)
@@ -169,7 +169,7 @@ func (b *bench) steer(request rig.LinkRequest, want rig.State) rig.LinkFault {
 
 func (b *bench) inject(id string, t *rig.Toxic) rig.LinkFault {
 	b.Helper()
-	return b.steer(rig.LinkRequest{Verb: rig.Inject, ID: id, Toxic: t, Down: t == nil}, rig.Applied)
+	return b.request(rig.LinkRequest{Verb: rig.Inject, ID: id, Toxic: t, Down: t == nil}, rig.Applied)
 }
 
 func (b *bench) read(id string) rig.LinkFault {
@@ -181,7 +181,7 @@ func (b *bench) read(id string) rig.LinkFault {
 
 func (b *bench) restore(id string) rig.LinkFault {
 	b.Helper()
-	return b.steer(rig.LinkRequest{Verb: rig.Restore, ID: id}, rig.Restored)
+	return b.request(rig.LinkRequest{Verb: rig.Restore, ID: id}, rig.Restored)
 }
 
 // call posts to a witness, and gives the status, or 0 if there was no answer.

@@ -25,13 +25,13 @@ const (
 	maxBodies = 512 << 20
 )
 
-var errCrowded = errors.New("too many large bodies were arriving at once for the witness to read them all")
+var errBodyMemoryFull = errors.New("too many large bodies were arriving at once for the witness to read them all")
 
 // A bodyMemory bounds the memory that calls' bodies take.
 type bodyMemory struct {
 	largest int64
-	// reading is never waited for, or one stalled caller would delay the others. Parsing takes many times a
-	// body's size, and waits for nothing but the processor, so large bodies take turns at it.
+	// Nothing blocks on reading, or one stalled caller would delay the others. Parsing takes many times a body's
+	// size but needs only CPU time, so large bodies queue for it.
 	reading, parsing *semaphore.Weighted
 }
 
@@ -39,44 +39,44 @@ func newBodyMemory(largest, all int64) *bodyMemory {
 	return &bodyMemory{largest: largest, reading: semaphore.NewWeighted(all), parsing: semaphore.NewWeighted(largest)}
 }
 
-// A loan is the memory that one call has taken.
-type loan struct {
+// A reservation is the memory that one call has taken from a bodyMemory.
+type reservation struct {
 	from             *bodyMemory
 	reading, parsing int64
 }
 
-func (m *bodyMemory) lend() *loan { return &loan{from: m} }
+func (m *bodyMemory) reserve() *reservation { return &reservation{from: m} }
 
-func (l *loan) repay() {
-	l.from.reading.Release(l.reading)
-	l.from.parsing.Release(l.parsing)
+func (res *reservation) release() {
+	res.from.reading.Release(res.reading)
+	res.from.parsing.Release(res.parsing)
 }
 
-// Write takes memory for bytes that are being read.
-func (l *loan) Write(p []byte) (int, error) {
-	if !l.from.reading.TryAcquire(int64(len(p))) {
-		return 0, errCrowded
+// Write reserves memory for bytes that are being read.
+func (res *reservation) Write(p []byte) (int, error) {
+	if !res.from.reading.TryAcquire(int64(len(p))) {
+		return 0, errBodyMemoryFull
 	}
-	l.reading += int64(len(p))
+	res.reading += int64(len(p))
 	return len(p), nil
 }
 
 // read reads to the end. A part of a body would give a wrong identity, so it is all or nothing.
-func (l *loan) read(r io.Reader, broken string) ([]byte, error) {
-	data, err := io.ReadAll(io.TeeReader(io.LimitReader(r, l.from.largest+1), l))
+func (res *reservation) read(r io.Reader, broken string) ([]byte, error) {
+	data, err := io.ReadAll(io.TeeReader(io.LimitReader(r, res.from.largest+1), res))
 	switch {
-	case errors.Is(err, errCrowded):
-		return nil, errCrowded
+	case errors.Is(err, errBodyMemoryFull):
+		return nil, errBodyMemoryFull
 	case err != nil:
 		return nil, errors.New(broken)
-	case int64(len(data)) > l.from.largest:
-		return nil, fmt.Errorf("its body is longer than %d MiB; take the identity from the path or a header", l.from.largest>>20)
+	case int64(len(data)) > res.from.largest:
+		return nil, fmt.Errorf("its body is longer than %d MiB; take the identity from the path or a header", res.from.largest>>20)
 	}
 	return data, nil
 }
 
 // decompress leaves an encoding that it does not know as it is.
-func (l *loan) decompress(data []byte, encoding string) ([]byte, error) {
+func (res *reservation) decompress(data []byte, encoding string) ([]byte, error) {
 	const broken = "its body is not compressed as its Content-Encoding says"
 	var plain io.Reader
 	var err error
@@ -91,20 +91,20 @@ func (l *loan) decompress(data []byte, encoding string) ([]byte, error) {
 	if err != nil {
 		return nil, errors.New(broken)
 	}
-	return l.read(plain, broken)
+	return res.read(plain, broken)
 }
 
-func (l *loan) content(r *http.Request) (content, error) {
-	data, err := l.read(r.Body, "its body was cut short")
+func (res *reservation) content(r *http.Request) (content, error) {
+	data, err := res.read(r.Body, "its body was cut short")
 	if err == nil && len(data) > 0 {
-		data, err = l.decompress(data, r.Header.Get("Content-Encoding"))
+		data, err = res.decompress(data, r.Header.Get("Content-Encoding"))
 	}
 	if err != nil {
 		return content{}, err
 	}
-	// A call needs its identity even if its caller has left, and only a context that ends gives an error.
-	l.parsing = int64(len(data))
-	_ = l.from.parsing.Acquire(context.WithoutCancel(r.Context()), l.parsing)
+	// A call needs its identity even if its caller has left. Acquire cannot fail without cancellation.
+	res.parsing = int64(len(data))
+	_ = res.from.parsing.Acquire(context.WithoutCancel(r.Context()), res.parsing)
 	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // JSON needs no type
 	return content{data: data, mediaType: mediaType, boundary: parameters["boundary"]}, nil
 }

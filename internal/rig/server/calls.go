@@ -62,7 +62,7 @@ func (l *callLog) arrive(witness, caller string) call {
 	return call{witness: witness, caller: caller, tally: t, number: t.Calls}
 }
 
-// identified takes a call's identity, or the reason why it has none.
+// identified records a call's identity, or the reason why it has none.
 func (l *callLog) identified(c call, id identity, reason error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -14,8 +14,8 @@ func (s *server) controls() http.Handler {
 	mux.Handle("POST "+rig.PathIdentify, control(s.identify))
 	mux.Handle("POST "+rig.PathStatus, control(s.calls.status))
 	mux.Handle("POST "+rig.PathRecount, control(s.calls.recount))
-	mux.Handle("POST "+rig.PathGate, control(s.calls.steerGate))
-	mux.Handle("POST "+rig.PathFault, control(s.steerLink))
+	mux.Handle("POST "+rig.PathGate, control(s.calls.handleGate))
+	mux.Handle("POST "+rig.PathFault, control(s.handleLink))
 	mux.Handle("POST "+rig.PathExchange, control(sender.New(s.network.Tunnel).Exchange))
 	mux.HandleFunc("POST "+rig.PathTunnel, s.tunnel)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

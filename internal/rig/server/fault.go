@@ -8,11 +8,11 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// patience is how long a request waits for Toxiproxy, which cannot change a chain while one of its
-// receivers has stopped reading. The work goes on after the request has given up.
-const patience = 8 * time.Second
+// proxyTimeout is how long a request waits for Toxiproxy, which cannot change a chain while one of its receivers
+// has stopped reading. The work continues after the request has timed out.
+const proxyTimeout = 8 * time.Second
 
-func (s *server) steerLink(ctx context.Context, request rig.LinkRequest) (rig.LinkFault, error) {
+func (s *server) handleLink(ctx context.Context, request rig.LinkRequest) (rig.LinkFault, error) {
 	l, ok := s.links[request.Link]
 	if !ok || request.ID == "" {
 		return rig.LinkFault{}, rig.Problemf(rig.Invalid, "a fault needs an ID and a link that the rig has")
@@ -23,16 +23,16 @@ func (s *server) steerLink(ctx context.Context, request rig.LinkRequest) (rig.Li
 	}
 	done := make(chan outcome, 1)
 	go func() {
-		fault, err := l.fault(request.ID).steer(request)
+		fault, err := l.fault(request.ID).handle(request)
 		done <- outcome{fault, err}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, proxyTimeout)
 	defer cancel()
 	select {
 	case o := <-done:
 		return o.fault, o.err
 	case <-ctx.Done():
-		return rig.LinkFault{}, rig.Problemf(rig.Stuck, "the proxy did not finish the %s within %s", request.Verb, patience)
+		return rig.LinkFault{}, rig.Problemf(rig.Stuck, "the proxy did not finish the %s within %s", request.Verb, proxyTimeout)
 	}
 }
 
@@ -45,7 +45,7 @@ func (l *link) fault(id string) *linkFault {
 	return l.faults[id]
 }
 
-// A linkFault is one ID's fault on one link. It is never forgotten, so once ended it is its own tombstone.
+// A linkFault is one ID's fault on one link. It is kept after it ends, so that a late inject does nothing.
 type linkFault struct {
 	link *link
 
@@ -55,12 +55,13 @@ type linkFault struct {
 	toxic *liveToxic
 	lease time.Duration
 	until time.Time
-	// origin is how many connections the link had turned away when it went down, and refused how many more since.
+	// origin is the link's count of refused connections when it went down, and refused is how many more there
+	// were since.
 	origin, refused int64
 	cut             int64
 }
 
-func (f *linkFault) steer(request rig.LinkRequest) (report rig.LinkFault, err error) {
+func (f *linkFault) handle(request rig.LinkRequest) (report rig.LinkFault, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch request.Verb {

@@ -56,7 +56,7 @@ func (l *callLog) hold(caller context.Context, g *gate) {
 	g.Holding = false
 }
 
-func (l *callLog) steerGate(ctx context.Context, request rig.GateRequest) (rig.Gate, error) {
+func (l *callLog) handleGate(ctx context.Context, request rig.GateRequest) (rig.Gate, error) {
 	g, err := l.changeGate(request)
 	if err != nil {
 		return rig.Gate{}, err

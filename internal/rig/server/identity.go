@@ -31,9 +31,9 @@ func (i identifier) identify(r *http.Request) (identity, error) {
 		"query": pairs(r.URL.Query(), lossless), "headers": pairs(r.Header, strings.ToLower),
 	}
 	if i.reads("text") || i.reads("body") {
-		loan := i.memory.lend()
-		defer loan.repay()
-		content, err := loan.content(r)
+		memory := i.memory.reserve()
+		defer memory.release()
+		content, err := memory.content(r)
 		if err != nil {
 			return identity{}, err
 		}
@@ -62,7 +62,7 @@ func (i identifier) reads(variable string) bool {
 	return slices.ContainsFunc(i.expression.Reads(), func(path string) bool { return strings.HasPrefix(path+".", variable+".") })
 }
 
-// explain stands in for CEL's own message, which may quote the call.
+// explain replaces CEL's own message, which may quote the call.
 func (i identifier) explain(offered field.Set, err error) error {
 	if misuse, ok := errors.AsType[expr.Misuse](err); ok {
 		return misuse
@@ -115,7 +115,7 @@ func untyped(native any) any {
 	return string(text)
 }
 
-// pairs offers headers, a query or a form as a map. A repeated name has all its values, joined as HTTP joins them.
+// pairs converts headers, a query or a form to a map. The values of a repeated name are joined with commas, as in HTTP.
 func pairs(values map[string][]string, rename func(string) string) field.Value {
 	joined := make(map[string]string, len(values))
 	for name, all := range values {

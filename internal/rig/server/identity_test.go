@@ -129,7 +129,7 @@ func TestACallWithNoIdentitySaysWhyAndQuotesNothing(t *testing.T) {
 
 func TestBodiesShareABoundedMemory(t *testing.T) {
 	memory := newBodyMemory(10, 10)
-	i, other := identifierOf(t, "text", memory), memory.lend()
+	i, other := identifierOf(t, "text", memory), memory.reserve()
 	_, err := other.read(strings.NewReader("12345678"), "")
 	must(t, err)
 	if _, err := i.identify(post("abc")); err == nil || !strings.Contains(err.Error(), "at once") {
@@ -137,7 +137,7 @@ func TestBodiesShareABoundedMemory(t *testing.T) {
 	}
 	_, err = identifierOf(t, "path", memory).identify(post("a body that nothing reads"))
 	must(t, err)
-	other.repay()
+	other.release()
 	_, err = i.identify(post("abc"))
 	must(t, err)
 }

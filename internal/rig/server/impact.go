@@ -7,7 +7,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/stream"
 )
 
-// An exposure is what one toxic has met on one connection. The link's lock is held throughout this file.
+// An exposure is the traffic that one toxic has seen on one connection. Callers in this file hold the link's lock.
 type exposure struct {
 	// met counts the bytes that went into the toxic, whether or not it affected them.
 	met int64
@@ -96,8 +96,8 @@ func (t *liveToxic) meetClose(s *session, direction stream.Direction) {
 // blackHole is whether the toxic drops everything and never closes.
 func (t *liveToxic) blackHole() bool { return t.Type == "timeout" && t.Attributes["timeout"] == 0 }
 
-// swallowsClose covers a close in the black hole's own direction, and that of a server which has tired of
-// waiting for the swallowed request. Either would free a client that has no timeout.
+// swallowsClose reports whether a black hole must hide a close: one in its own direction, or that of a server
+// which timed out waiting for the dropped request. Either would unblock a client that has no timeout.
 func (t *liveToxic) swallowsClose(s *session, direction stream.Direction) bool {
 	return t.blackHole() && (direction == t.direction || direction == stream.Downstream && t.exposed[s].hit)
 }

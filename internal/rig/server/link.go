@@ -11,12 +11,12 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// A link carries connections through Toxiproxy's toxics. It accepts them itself, since Toxiproxy's own loop
-// cannot say who called, what it turned away, or what a toxic did to which connection.
+// A link carries connections through Toxiproxy's toxics. It accepts them itself, since Toxiproxy's own loop does
+// not report who called, which connections it refused, or what a toxic did to each.
 type link struct {
 	upstream string
 	api      *toxiproxy.ApiServer
-	// parsed carries no connection. It is where Toxiproxy checks each toxic, and reads it back.
+	// parsed carries no connections. It exists so that Toxiproxy can validate each toxic and report it back.
 	parsed  *toxiproxy.ToxicCollection
 	callers *callers
 	refused atomic.Int64
@@ -47,12 +47,12 @@ func (l *link) newChains() *toxiproxy.ToxicCollection {
 }
 
 func (l *link) connect(client *net.TCPConn) {
-	s := &session{link: l, client: client, chains: l.newChains(), deserted: make(chan struct{})}
+	s := &session{link: l, client: client, chains: l.newChains(), bothEnded: make(chan struct{})}
 	if !l.admit(s) {
 		reset(client)
 		return
 	}
-	defer l.dismiss(s)
+	defer l.remove(s)
 	var err error
 	if s.server, err = dialUpstream(l.upstream); err != nil {
 		reset(client)
@@ -79,7 +79,7 @@ func (l *link) admit(s *session) bool {
 	return true
 }
 
-func (l *link) dismiss(s *session) {
+func (l *link) remove(s *session) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.sessions, s)
@@ -88,7 +88,7 @@ func (l *link) dismiss(s *session) {
 	}
 }
 
-// down cuts every connection, says how many there were, and turns new ones away until up is called.
+// down resets every connection, returns how many there were, and refuses new ones until up is called.
 func (l *link) down() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -107,7 +107,7 @@ func (l *link) up() {
 	l.downs--
 }
 
-// callers remembers who is behind each connection that a link has opened.
+// callers maps each connection that a link has opened to the address of its real client.
 type callers struct{ behind sync.Map }
 
 func (c *callers) alias(proxy, client net.Addr) (forget func()) {

@@ -153,7 +153,7 @@ func TestAFaultLandsOnceAndNeverAfterItsRestoration(t *testing.T) {
 	b.restore("twice")
 	b.restore("late")
 	for _, id := range []string{"twice", "late"} {
-		b.steer(rig.LinkRequest{Verb: rig.Inject, ID: id, Down: true}, rig.Restored)
+		b.request(rig.LinkRequest{Verb: rig.Inject, ID: id, Down: true}, rig.Restored)
 	}
 	b.connect(echoLink)
 }
@@ -161,15 +161,15 @@ func TestAFaultLandsOnceAndNeverAfterItsRestoration(t *testing.T) {
 func TestALeaseEndsOnlyTheFaultThatIsNotRenewed(t *testing.T) {
 	b := newBench(t)
 	const lease = 3 * time.Second
-	b.steer(rig.LinkRequest{Verb: rig.Inject, ID: "kept", Toxic: toxic("noop", nil), Lease: lease}, rig.Applied)
+	b.request(rig.LinkRequest{Verb: rig.Inject, ID: "kept", Toxic: toxic("noop", nil), Lease: lease}, rig.Applied)
 	dropped := rig.LinkRequest{Verb: rig.Inject, ID: "dropped", Toxic: toxic("timeout", nil), Lease: lease + delay}
-	b.steer(dropped, rig.Applied)
+	b.request(dropped, rig.Applied)
 	eventually(t, "the lapse", func() bool {
-		b.steer(rig.LinkRequest{Verb: rig.Renew, ID: "kept"}, rig.Applied)
+		b.request(rig.LinkRequest{Verb: rig.Renew, ID: "kept"}, rig.Applied)
 		return b.read("dropped").State == rig.Lapsed
 	})
 	for _, dropped.Verb = range []rig.Verb{rig.Renew, rig.Inject, rig.Restore} {
-		if fault := b.steer(dropped, rig.Lapsed); len(fault.Toxics) != 1 {
+		if fault := b.request(dropped, rig.Lapsed); len(fault.Toxics) != 1 {
 			t.Fatalf("after %s: %+v", dropped.Verb, fault.Toxics)
 		}
 	}

@@ -17,11 +17,11 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// Network is how a Server meets the world.
+// Network supplies the server's listeners and outgoing connections, which tests replace.
 type Network struct {
 	// Listen opens one of the ports that the configuration names.
 	Listen func(host string, port int) (net.Listener, error)
-	// Tunnel connects for the harness.
+	// Tunnel dials an address in the namespace on behalf of the harness.
 	Tunnel func(ctx context.Context, address string) (net.Conn, error)
 }
 
@@ -35,7 +35,7 @@ func PodNetwork(domain string) Network {
 	}
 }
 
-// A server keeps all of its state in memory, so its instance ID stands for that state.
+// A server keeps all of its state in memory, so a new instance ID means that the state was lost.
 type server struct {
 	instance  string
 	tokenHash string
@@ -117,8 +117,8 @@ func serveHTTP(ctx context.Context, handler http.Handler) func(net.Listener) err
 		ReadHeaderTimeout: time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		Protocols:         new(http.Protocols),
-		// A stalled tunnel must not use up the window that it shares with the controls. There is a place for
-		// every request of the longest stream, since they may all hang.
+		// A stalled tunnel must not use up the flow-control window that it shares with the controls. The stream
+		// limit allows for every request of the longest stream probe, since they may all hang.
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams:          1 << 17,
 			MaxReceiveBufferPerConnection: 4<<20 - 1,

@@ -23,9 +23,9 @@ type session struct {
 	// resets is whether a reset_peer toxic has met the connection.
 	resets atomic.Bool
 
-	// ended says which senders have closed. The link's lock guards it, and deserted is closed once both have.
-	ended    [stream.NumDirections]bool
-	deserted chan struct{}
+	// ended says which senders have closed, under the link's lock. bothEnded is closed once both have.
+	ended     [stream.NumDirections]bool
+	bothEnded chan struct{}
 }
 
 // carry returns when the connection has ended.
@@ -57,7 +57,7 @@ func (s *session) closed(direction stream.Direction, bySender bool) (holes []*li
 	defer s.link.mu.Unlock()
 	s.ended[direction] = true
 	if s.ended[stream.Upstream] && s.ended[stream.Downstream] {
-		close(s.deserted)
+		close(s.bothEnded)
 	}
 	for _, t := range s.link.toxics {
 		if t.exposed[s] == nil {
@@ -89,7 +89,7 @@ func (i inlet) Read(p []byte) (int, error) {
 		for _, hole := range i.session.closed(i.direction, !errors.Is(err, net.ErrClosed)) {
 			select {
 			case <-hole.removed:
-			case <-i.session.deserted:
+			case <-i.session.bothEnded:
 			}
 		}
 	}

@@ -21,8 +21,8 @@ import (
 
 const resetPeer = "reset_peer"
 
-// resetToxic hides Toxiproxy's type from it. It would prepare the reset on new connections only, and leave
-// pooled ones an ordinary close; an outlet resets both kinds.
+// resetToxic wraps Toxiproxy's type so that Toxiproxy does not recognise it. Toxiproxy would reset only new
+// connections and close existing ones normally, whereas an outlet resets both.
 type resetToxic struct{ toxics.ResetToxic }
 
 func init() { toxics.Register(resetPeer, new(resetToxic)) }
@@ -61,16 +61,16 @@ func checkToxic(t rig.Toxic) error {
 type liveToxic struct {
 	rig.Toxic
 	direction stream.Direction
-	// certain is the toxic as JSON, with a toxicity of 1.
-	certain []byte
-	removed chan struct{}
+	// alwaysOn is the toxic as JSON, with a toxicity of 1.
+	alwaysOn []byte
+	removed  chan struct{}
 
 	exposed map[*session]*exposure
 	impact  rig.Impact
 }
 
-// choose rolls the toxicity, once for each connection. Toxiproxy would not say how its own roll came out,
-// and would roll again whenever a neighbouring toxic came or went.
+// choose decides at random, once for each connection, whether the toxic applies. Toxiproxy does not report its
+// own choice, and would choose again whenever another toxic was added or removed.
 func (t *liveToxic) choose() bool {
 	chosen := rand.Float32() < t.Toxicity
 	if !chosen {
@@ -80,7 +80,7 @@ func (t *liveToxic) choose() bool {
 }
 
 func (t *liveToxic) addTo(s *session) bool {
-	_, err := s.chains.AddToxicJson(bytes.NewReader(t.certain))
+	_, err := s.chains.AddToxicJson(bytes.NewReader(t.alwaysOn))
 	return err == nil
 }
 
@@ -99,7 +99,7 @@ func (l *link) parseToxic(t rig.Toxic) (*liveToxic, error) {
 	}
 	live := &liveToxic{Toxic: t, direction: parsed.Direction, removed: make(chan struct{}), exposed: map[*session]*exposure{}}
 	t.Toxicity = 1
-	live.certain, _ = json.Marshal(t)
+	live.alwaysOn, _ = json.Marshal(t)
 	return live, nil
 }
 
@@ -152,7 +152,7 @@ func (l *link) impactOf(t *liveToxic) rig.Impact {
 	return t.impact
 }
 
-// readToxics asks Toxiproxy, not our own records.
+// readToxics reads the toxics back from Toxiproxy rather than from our own records.
 func (l *link) readToxics() ([]rig.Toxic, error) {
 	var all []rig.Toxic
 	for _, toxic := range l.parsed.GetToxicArray() {

@@ -9,7 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// A witness serves one stand-in.
+// A witness is the HTTP handler that stands in for one external service.
 type witness struct {
 	rig.Witness
 	identifier identifier

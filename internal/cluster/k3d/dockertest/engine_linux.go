@@ -23,7 +23,7 @@ const (
 //go:embed runc.sh
 var runcScript string
 
-// Left to themselves, containerd would write to the host's /opt, and dockerd to its /etc/docker.
+// By default, containerd would write to the host's /opt, and dockerd to its /etc/docker.
 const (
 	containerdConfig = `version = 2
 disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]

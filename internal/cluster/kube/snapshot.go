@@ -15,8 +15,8 @@ import (
 // pinnedKinds are those whose pods are meant to keep running.
 var pinnedKinds = []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Pod"}
 
-// A census is a fresh reading of a namespace's workloads and pods.
-type census struct {
+// A snapshot is a namespace's workloads and pods, read directly from the API server.
+type snapshot struct {
 	workloads map[string]workload
 	// pods leaves out those that are terminating.
 	pods []Pod
@@ -31,10 +31,10 @@ type workload struct {
 	finished bool
 }
 
-// census verifies the namespace, and reads its pods and the workloads of the kinds that are named.
-func (n *Namespace) census(ctx context.Context, names []string) (census, error) {
+// snapshot verifies the namespace, and reads its pods and all workloads of the kinds that appear in names.
+func (n *Namespace) snapshot(ctx context.Context, names []string) (snapshot, error) {
 	if err := n.Verify(ctx); err != nil {
-		return census{}, err
+		return snapshot{}, err
 	}
 	var (
 		pods         *corev1.PodList
@@ -56,10 +56,10 @@ func (n *Namespace) census(ctx context.Context, names []string) (census, error) 
 	read("daemonset", func() (err error) { daemonSets, err = apps.DaemonSets(n.Name()).List(ctx, all); return err })
 	read("replicaset", func() (err error) { replicaSets, err = apps.ReplicaSets(n.Name()).List(ctx, all); return err })
 	if err := group.Wait(); err != nil {
-		return census{}, fmt.Errorf("read the workloads of %s: %w", n.Name(), err)
+		return snapshot{}, fmt.Errorf("read the workloads of %s: %w", n.Name(), err)
 	}
 
-	c := census{workloads: map[string]workload{}}
+	c := snapshot{workloads: map[string]workload{}}
 	for i := range pods.Items {
 		if pod := (Pod{&pods.Items[i]}); !pod.Terminating() {
 			c.pods = append(c.pods, pod)
@@ -89,7 +89,7 @@ func (n *Namespace) census(ctx context.Context, names []string) (census, error) 
 	return c, nil
 }
 
-func (c census) add(kind string, meta metav1.ObjectMeta, replicas int32, template corev1.PodTemplateSpec) {
+func (c snapshot) add(kind string, meta metav1.ObjectMeta, replicas int32, template corev1.PodTemplateSpec) {
 	if name := kind + "/" + meta.Name; meta.DeletionTimestamp == nil {
 		c.workloads[name] = workload{name: name, uid: string(meta.UID), replicas: int(replicas), template: template.Spec, pods: podsOf(c.pods, name)}
 	}

@@ -11,25 +11,25 @@ import (
 	"syscall"
 )
 
-// nobody runs the commands of a harness that is root. Root with no capabilities would still own /etc/shadow.
+// nobody is the user that runs commands when the harness is root. Root with no capabilities would still own /etc/shadow.
 const nobody = 65534
 
-// places are the directories of one command, as seen from one side of the sandbox.
-type places struct {
+// directories holds the paths that one command uses, as seen from either inside or outside the sandbox.
+type directories struct {
 	checkout, cache, outbox, modules string
 	// scratch holds home, tmp and files, and lasts as long as the command.
 	scratch, home, tmp, files string
 }
 
-// fixedPlaces never change, because paths are part of the keys of Go's build and test caches.
-var fixedPlaces = places{
+// sandboxDirectories never change, because paths are part of the keys of Go's build and test caches.
+var sandboxDirectories = directories{
 	checkout: "/checkout", cache: "/sandbox/cache", outbox: "/sandbox/outbox", modules: "/sandbox/modules",
 	home: "/sandbox/home", tmp: "/tmp", files: "/sandbox/files",
 }
 
 // prepare makes a command's directories on the host.
-func (s *Sandbox) prepare(c Command) (p places, err error) {
-	p = places{modules: s.host.modules, cache: s.cacheFor(c)}
+func (s *Sandbox) prepare(c Command) (p directories, err error) {
+	p = directories{modules: s.host.modules, cache: s.cacheFor(c)}
 	if p.checkout, err = filepath.Abs(c.Checkout); err != nil {
 		return p, err
 	}
@@ -62,7 +62,7 @@ func (s *Sandbox) prepare(c Command) (p places, err error) {
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9-]+`)
 
-// cacheFor keeps projects apart, and isolations too: their files have different owners and deserve different trust.
+// cacheFor gives each project and each isolation its own cache, since their files differ in owner and in trust.
 func (s *Sandbox) cacheFor(c Command) string {
 	name := "compiler"
 	if !c.CompilerOnly {
@@ -72,11 +72,11 @@ func (s *Sandbox) cacheFor(c Command) string {
 	return filepath.Join(s.host.cache, "sandbox", string(s.Isolation()), name)
 }
 
-// handOver lets nobody use the places. The top of the checkout and .git stay root's, so that the
-// harness's own git still accepts the repository.
-func (p places) handOver() error {
+// chownToNobody gives the directories to the user nobody. The top of the checkout and .git stay root's, so that
+// the harness's own git still accepts the repository.
+func (p directories) chownToNobody() error {
 	errs := []error{
-		giveContents(p.scratch), giveContents(p.checkout),
+		chownContents(p.scratch), chownContents(p.checkout),
 		os.Chown(p.checkout, -1, nobody), os.Chmod(p.checkout, 0o775|fs.ModeSticky),
 		os.Chown(p.cache, nobody, nobody),
 	}
@@ -86,8 +86,8 @@ func (p places) handOver() error {
 	return errors.Join(errs...)
 }
 
-// giveContents works through os.Root, so that no link left by a command leads it out of dir.
-func giveContents(dir string) error {
+// chownContents works through os.Root, so that a symbolic link left by a command cannot lead it out of dir.
+func chownContents(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
