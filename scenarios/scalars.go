@@ -38,7 +38,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // Bytes is an amount of memory, written as in Kubernetes: 64Mi.
 type Bytes int64
 
-var bytesForm = regexp.MustCompile(`^[0-9]+(\.[0-9]+)?(|k|M|G|T|Ki|Mi|Gi|Ti)$`)
+var bytesForm = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)(|k|M|G|T|Ki|Mi|Gi|Ti)$`)
 
 // String is part of a contract's digest, so it cannot use resource.Quantity, which spells 1000 as 1k.
 func (b Bytes) String() string {
