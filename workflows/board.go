@@ -10,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -17,9 +18,7 @@ import (
 type board struct {
 	stage  evidence.StageName
 	events []api.Event
-	counts api.Counts
-	// halves holds the verdict of an experiment or control whose other half is still running.
-	halves map[string]verdict.Verdict
+	tally  judge.Tally
 	// violation is the first thing that the candidate got wrong.
 	violation verdict.Finding
 }
@@ -50,7 +49,7 @@ func (q *qualify) answerQueries(ctx workflow.Context) error {
 	return workflow.SetQueryHandler(ctx, api.StatusQuery, func(since int) (api.Status, error) {
 		return api.Status{
 			Run: q.assignment.Run, Machine: q.assignment.Machine, Link: q.assignment.Link, Stage: q.board.stage,
-			Counts: q.board.counts, Events: q.board.events[min(max(since, 0), len(q.board.events)):],
+			Counts: q.board.tally.Counts, Events: q.board.events[min(max(since, 0), len(q.board.events)):],
 		}, nil
 	})
 }
@@ -69,33 +68,6 @@ func (q *qualify) post(ctx workflow.Context, h event) {
 	workflow.SetCurrentDetails(ctx, b.details())
 }
 
-func (b *board) count(in ExperimentInput, v verdict.Verdict) {
-	if other, second := b.halves[in.Scenario.Name]; second {
-		v = verdict.Combine(v, other)
-	} else if in.Scenario.HasControl {
-		b.halves[in.Scenario.Name] = v
-		return
-	}
-	switch v {
-	case verdict.Passed:
-		b.counts.Passed++
-	case verdict.Failed:
-		b.counts.Failed++
-	default:
-		b.counts.Inconclusive++
-	}
-}
-
-// verdict is that of the scenarios so far. The one that is signed comes from the records.
-func (b *board) verdict() verdict.Verdict {
-	if b.violation.Code != "" {
-		return verdict.Failed
-	} else if b.counts.Total > 0 && b.counts.Passed == b.counts.Total {
-		return verdict.Passed
-	}
-	return verdict.Inconclusive
-}
-
 // details is the Markdown that Temporal's UI shows: each stage's and experiment's newest state.
 func (b *board) details() string {
 	const mostRows = 60 // Temporal allows 20,000 bytes
@@ -104,7 +76,7 @@ func (b *board) details() string {
 	for _, event := range slices.Backward(b.events) {
 		name := strings.TrimSpace(string(event.Stage) + " " + event.Experiment)
 		// A long list keeps its room for what is running or went wrong.
-		dull := event.Experiment != "" && event.State == verdict.Passed.String() && b.counts.Total > mostRows/2
+		dull := event.Experiment != "" && event.State == verdict.Passed.String() && b.tally.Total > mostRows/2
 		if !seen[name] && !dull && len(rows) < mostRows {
 			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, code(event.State), code(event.Detail)))
 		}
@@ -112,7 +84,7 @@ func (b *board) details() string {
 	}
 	slices.Reverse(rows)
 	return fmt.Sprintf("**Stage: %s.** Of %d scenarios, %d passed, %d failed and %d were inconclusive.\n\n| part | state | detail |\n|---|---|---|\n%s",
-		b.stage, b.counts.Total, b.counts.Passed, b.counts.Failed, b.counts.Inconclusive, strings.Join(rows, ""))
+		b.stage, b.tally.Total, b.tally.Passed, b.tally.Failed, b.tally.Inconclusive, strings.Join(rows, ""))
 }
 
 // code keeps a user's text as text in Markdown, on one short line.

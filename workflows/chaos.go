@@ -37,7 +37,7 @@ func (q *qualify) chaos(ctx workflow.Context) (check api.StageResult, err error)
 	}
 	// A cancelled experiment still has its fault to restore.
 	_ = workflow.Await(disconnected(ctx), func() bool { return running == 0 })
-	if counts := q.board.counts; counts.Passed == counts.Total {
+	if q.board.tally.Passed == q.board.tally.Total {
 		return check, nil
 	}
 	return check, ctx.Err()
@@ -78,7 +78,7 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 		lost.Check, result = name, api.ResultOf(verdict.Findings{lost})
 	}
 	q.lost = q.lost || slices.Contains(result.Codes, verdict.MachineLost)
-	q.board.count(in, result.Verdict)
+	q.board.tally.Add(in.Scenario.Name, in.Scenario.HasControl, result.Verdict)
 	end := ended(evidence.Chaos, name, result.Verdict, result.Finding)
 	if in.Control && result.Verdict == verdict.Passed {
 		end.Detail = "broke " + strings.Join(result.Violated, ", ")

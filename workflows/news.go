@@ -57,7 +57,7 @@ func (q *qualify) newsQueue() string {
 func (q *qualify) describe(workflow.Context) telegram.Update {
 	return telegram.Update{
 		Project: q.request.Project, Commit: q.request.Commit, Subject: q.candidate.Subject, Run: q.assignment.Run,
-		Stage: q.board.stage, Counts: q.board.counts, Violation: q.board.violation.Sentence(), Link: q.assignment.Link,
+		Stage: q.board.stage, Counts: q.board.tally.Counts, Violation: q.board.violation.Sentence(), Link: q.assignment.Link,
 	}
 }
 

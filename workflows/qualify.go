@@ -11,7 +11,7 @@ import (
 
 // Qualify takes one commit through its contract, and signs the verdict.
 func Qualify(ctx workflow.Context, request api.Request) (api.Result, error) {
-	q := &qualify{request: request, board: board{halves: map[string]verdict.Verdict{}}}
+	q := &qualify{request: request}
 	if err := q.answerQueries(ctx); err != nil {
 		return api.Result{}, err
 	}
@@ -74,9 +74,7 @@ func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func
 	if err != nil {
 		stage.Findings = append(stage.Findings, q.explain(err))
 	}
-	if stage.Verdict = stage.Findings.Verdict(); name == evidence.Chaos {
-		stage.Verdict = verdict.Combine(stage.Verdict, q.board.verdict())
-	}
+	stage.Verdict = q.board.tally.Stage(stage)
 	q.stages = append(q.stages, stage)
 	q.post(ctx, ended(name, "", stage.Verdict, stage.Findings.Decisive()))
 }
@@ -105,7 +103,7 @@ func checked(ctx workflow.Context, work workflow.Future) (check api.StageResult,
 
 func (q *qualify) checkout(ctx workflow.Context) (api.StageResult, error) {
 	err := q.execute(ctx, "Check out the commit, and check its contract", act.Checkout).Get(ctx, &q.candidate)
-	q.board.counts.Total = len(q.candidate.Scenarios)
+	q.board.tally.Total = len(q.candidate.Scenarios)
 	return q.candidate.StageResult, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -56,16 +57,7 @@ type Progress struct {
 }
 
 // An ExperimentResult is the short form of an experiment's judgement.
-type ExperimentResult struct {
-	Verdict verdict.Verdict `json:"verdict"`
-	Codes   []verdict.Code  `json:"codes"`
-	// Finding is the one that decided the verdict.
-	Finding verdict.Finding `json:"finding,omitzero"`
-	// Violated names the checks that a control broke.
-	Violated []string `json:"violated,omitempty"`
-}
+type ExperimentResult = judge.Result
 
 // ResultOf summarizes an experiment's findings.
-func ResultOf(findings verdict.Findings) ExperimentResult {
-	return ExperimentResult{Verdict: findings.Verdict(), Codes: findings.Codes(), Finding: findings.Decisive()}
-}
+func ResultOf(findings verdict.Findings) ExperimentResult { return judge.ResultOf(findings) }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -20,13 +21,8 @@ type Status struct {
 	Events []Event `json:"events,omitempty"`
 }
 
-// Counts are of scenarios. One is counted once its control has ended too.
-type Counts struct {
-	Total        int `json:"total"`
-	Passed       int `json:"passed"`
-	Failed       int `json:"failed"`
-	Inconclusive int `json:"inconclusive"`
-}
+// Counts say how many of the run's scenarios have each verdict.
+type Counts = judge.Counts
 
 // An Event is one line of progress.
 type Event struct {

@@ -26,13 +26,7 @@ func (s *Session) Judge(ctx context.Context, known verdict.Findings) (api.Experi
 	if err := s.find(known...); err != nil {
 		return api.ExperimentResult{}, err
 	}
-	if !s.Control {
-		return api.ResultOf(judge.Experiment(s.Rules, s.snapshot()).Findings), nil
-	}
-	broken, findings := judge.Control(s.Rules, s.snapshot())
-	result := api.ResultOf(findings)
-	result.Violated = broken.Violated
-	return result, nil
+	return judge.Conclude(s.Rules, s.snapshot(), s.Control), nil
 }
 
 // Teardown asks for the environment's removal.

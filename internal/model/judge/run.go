@@ -16,17 +16,16 @@ func Run(run evidence.Run) evidence.Run {
 	}
 	discountIfBaselineFails(run.Scenarios)
 
-	var findings verdict.Findings
-	var verdicts []verdict.Verdict
-	for i := range run.Stages {
-		stage := &run.Stages[i]
-		findings = append(findings, stage.Findings...)
-		if stage.Verdict = stage.Findings.Verdict(); stage.Skipped {
-			stage.Verdict = verdict.Inconclusive
-		} else if stage.Name == evidence.Chaos {
-			stage.Verdict = verdict.Combine(stage.Verdict, chaos(run.Scenarios))
-		}
+	tally := Tally{Counts: Counts{Total: len(run.Scenarios)}}
+	for _, s := range run.Scenarios {
+		tally.Add(s.Rules.Name, false, s.Judgement.Verdict) // a judgement already includes the control
 	}
+	var findings verdict.Findings
+	for i, stage := range run.Stages {
+		findings = append(findings, stage.Findings...)
+		run.Stages[i].Verdict = tally.Stage(stage)
+	}
+	var verdicts []verdict.Verdict
 	for _, name := range run.RequiredStages() {
 		verdicts = append(verdicts, stageVerdict(run, name))
 	}
@@ -40,14 +39,6 @@ func Run(run evidence.Run) evidence.Run {
 	run.Outcome.Reasons = disqualifications(run)
 	run.Outcome.Qualifies = len(run.Outcome.Reasons) == 0
 	return run
-}
-
-func chaos(all []evidence.Scenario) verdict.Verdict {
-	var verdicts []verdict.Verdict
-	for _, s := range all {
-		verdicts = append(verdicts, s.Judgement.Verdict)
-	}
-	return verdict.Combine(verdicts...)
 }
 
 func stageVerdict(run evidence.Run, name evidence.StageName) verdict.Verdict {
