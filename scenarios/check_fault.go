@@ -4,23 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/toxic"
 )
-
-// toxicAttributes lists each toxic's attributes. Toxiproxy ignores a misspelt one, and leaves the real one 0.
-var toxicAttributes = map[string][]string{
-	"latency":    {"latency", "jitter"},
-	"bandwidth":  {"rate"},
-	"slow_close": {"delay"},
-	"timeout":    {"timeout"},
-	"reset_peer": {"timeout"},
-	"slicer":     {"average_size", "size_variation", "delay"},
-	"limit_data": {"bytes"},
-}
-
-var streams = []string{"downstream", "upstream"}
-
-// maxAttribute keeps Toxiproxy's arithmetic on nanoseconds from overflowing.
-const maxAttribute = 1<<31 - 1
 
 func (c checker) fault(at path, f *Fault) {
 	c.positive(at.To("within"), f.Within)
@@ -98,49 +85,35 @@ func (c checker) networkFault(at path, f *Fault) {
 }
 
 func (c checker) toxic(at path, t *Toxic) {
-	c.known(at.To("stream"), "stream", t.Stream, streams)
-	if t.Toxicity != nil && (*t.Toxicity <= 0 || *t.Toxicity > 1) {
-		c.Report(at.To("toxicity"), "toxicity %v is not a chance that the toxic applies; write one above 0 and at most 1, best of all 1", *t.Toxicity)
-	}
 	if t.Name != "" {
 		c.token(at.To("name"), t.Name)
 	}
 	t.Name = cmp.Or(t.Name, t.Type+"_"+t.Stream)
-	if t.Type == "noop" {
-		c.Report(at.To("type"), "a noop toxic does nothing; choose from %s", strings.Join(names(toxicAttributes), ", "))
-		return
-	}
-	if !c.known(at.To("type"), "toxic", t.Type, names(toxicAttributes)) {
-		return
-	}
-
-	at, sound := at.To("attributes"), true
-	for name, value := range t.Attributes {
-		if !c.known(at.To(name), t.Type+" attribute", name, toxicAttributes[t.Type]) {
-			sound = false
-		} else if value < 0 || value > maxAttribute {
-			c.Report(at.To(name), "%d would do nothing or crash the proxy; write a number from 0 to %d", value, maxAttribute)
-			sound = false
+	validAttributes := true
+	for _, p := range toxic.Check(t.Type, t.Stream, *cmp.Or(t.Toxicity, new(1.0)), t.Attributes) {
+		if p.Choices != nil {
+			p.Message += "; " + strictyaml.Suggest(p.Name, p.Choices)
 		}
+		c.Report(at.To(p.At...), "%s", p.Message)
+		validAttributes = validAttributes && p.At[0] != "attributes"
 	}
+	// An absent attribute is written out as 0, so that both spellings have one digest.
 	values := map[string]int64{}
-	for _, name := range toxicAttributes[t.Type] {
+	for _, name := range toxic.Attributes[t.Type] {
 		values[name] = t.Attributes[name]
 	}
-	if t.Attributes = values; sound {
-		c.effect(at, t.Type, values)
-	}
-}
+	t.Attributes = values
 
-func (c checker) effect(at path, toxic string, values map[string]int64) {
+	// Toxiproxy accepts these, but a scenario that used one would test nothing.
 	switch {
-	case toxic == "latency" && values["latency"] == 0 && values["jitter"] == 0:
-		c.Report(at, "a latency of 0 would do nothing; set latency, in milliseconds")
-	case toxic == "slow_close" && values["delay"] == 0:
-		c.Report(at, "a delay of 0 would do nothing; set delay, in milliseconds")
-	case toxic == "bandwidth" && values["rate"] == 0:
-		c.Report(at, "a rate of 0 would stall the proxy for good; set rate, in KB/s, or use a timeout toxic to stop all data")
-	case toxic == "slicer" && values["size_variation"] >= values["average_size"]:
-		c.Report(at, "slices of no size would crash the proxy; set average_size, in bytes, above size_variation")
+	case t.Type == toxic.Noop:
+		c.Report(at.To("type"), "a noop toxic does nothing; choose from %s", strings.Join(names(toxic.Attributes), ", "))
+	case !validAttributes:
+	case t.Type == "latency" && values["latency"] == 0 && values["jitter"] == 0:
+		c.Report(at.To("attributes"), "a latency of 0 would do nothing; set latency, in milliseconds")
+	case t.Type == "slow_close" && values["delay"] == 0:
+		c.Report(at.To("attributes"), "a delay of 0 would do nothing; set delay, in milliseconds")
+	case t.Type == "bandwidth" && values["rate"] == 0:
+		c.Report(at.To("attributes"), "a rate of 0 would stall the proxy for good; set rate, in KB/s, or use a timeout toxic to stop all data")
 	}
 }

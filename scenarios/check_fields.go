@@ -155,8 +155,8 @@ func (c checker) operation(at path, o Operation) {
 		probes []Probe
 		role   role
 	}{{"setup", o.Setup, acting}, {"start", o.Start, starting}, {"observe", o.Observe, observing}} {
-		c.probes(at.To(list.key), list.probes, list.role, saved)
 		for i, p := range list.probes {
+			c.probe(at.To(list.key).Item(i), &list.probes[i], list.role, saved)
 			c.define(at.To(list.key).Item(i), p, fields)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/toxic"
 )
 
 var yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
@@ -49,7 +50,7 @@ func TestExamplesInTheDocsParse(t *testing.T) {
 
 func TestTheDocsNameEveryKey(t *testing.T) {
 	docs := string(read(t, "../docs/reference/project-file.md")) + string(read(t, "../docs/reference/scenarios.md"))
-	words := slices.Concat(names(faultKinds), names(toxicAttributes))
+	words := slices.Concat(names(faultKinds), names(toxic.Attributes))
 	var collect func(reflect.Type)
 	collect = func(of reflect.Type) {
 		switch of.Kind() {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/toxic"
 )
 
 var update = flag.Bool("update", false, "write the JSON Schemas again")
@@ -34,7 +35,8 @@ func readComments(t *testing.T) map[string]string {
 	t.Helper()
 	comments := map[string]string{}
 	oneLine := func(group *ast.CommentGroup) string { return strings.Join(strings.Fields(group.Text()), " ") }
-	for _, name := range []string{"project.go", "operation.go", "scenario.go", "fault.go"} {
+	sources, _ := filepath.Glob("*.go")
+	for _, name := range sources {
 		file, err := parser.ParseFile(gotoken.NewFileSet(), name, nil, parser.ParseComments)
 		if err != nil {
 			t.Fatal(err)
@@ -125,9 +127,9 @@ func (g generator) object(t reflect.Type) *schema {
 		case "Expectation.min", "Expectation.max":
 			property.Type = "number"
 		case "Toxic.type":
-			property = words(names(toxicAttributes)...)
+			property = words(names(toxic.Attributes)...)
 		case "Toxic.stream":
-			property = words(streams...)
+			property = words(toxic.Streams...)
 		case "Project.version", "Scenario.version":
 			property.Minimum, property.Maximum = new(1.0), new(float64(Version))
 		case "Project.name", "Scenario.name":

@@ -2,8 +2,6 @@ package project
 
 import (
 	"maps"
-	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,12 +109,14 @@ func (in inventory) check(root any) {
 			if _, found := in.workloads[value.String()]; !found && value.Name != "" {
 				in.file.report(p.Path, "the manifests have no %s; %s", value, strictyaml.Suggest(value.String(), slices.Collect(maps.Keys(in.workloads))))
 			}
-		case *scenarios.ExecProbe:
-			in.container(p.Path, value.Target, &value.Container)
-		case *scenarios.HTTPProbe:
-			in.service(p.Path.To("url"), value.URL, value.Each)
-		case *scenarios.PrometheusProbe:
-			in.service(p.Path.To("url"), value.URL, value.Each)
+		case scenarios.ProbeKind:
+			reach := value.Reach()
+			if reach.Container != nil {
+				in.container(p.Path, reach.Target, reach.Container)
+			}
+			if reach.Service.Host != "" {
+				in.service(p.Path.To(reach.ServiceKey), reach.Service)
+			}
 		case *map[string]field.Expectation:
 			for name := range *value {
 				in.workloadField(p.Path.To(name), name, true)
@@ -148,27 +148,17 @@ func (in inventory) container(at strictyaml.Path, target scenarios.Workload, nam
 	}
 }
 
-var origin = regexp.MustCompile(`(?i)^https?://[a-z][a-z0-9-]*(:[0-9]+)?($|[/?#])`)
-
-func (in inventory) service(at strictyaml.Path, address string, each scenarios.Workload) {
-	parsed, err := url.Parse(origin.FindString(address))
-	if err != nil || parsed.Host == "" || parsed.Hostname() == "localhost" || each.Name != "" {
-		return // the parser has reported it, or the pods are asked directly
-	}
-	port, err := strconv.Atoi(parsed.Port())
-	if err != nil {
-		port = map[string]int{"http": 80, "https": 443}[parsed.Scheme]
-	}
-	service, found := in.services[parsed.Hostname()]
+func (in inventory) service(at strictyaml.Path, address scenarios.Address) {
+	service, found := in.services[address.Host]
 	switch {
 	case !found:
-		in.file.report(at, "the manifests have no Service %q; %s", parsed.Hostname(), strictyaml.Suggest(parsed.Hostname(), slices.Collect(maps.Keys(in.services))))
-	case !service.HasPort(port) && !service.Headless:
+		in.file.report(at, "the manifests have no Service %q; %s", address.Host, strictyaml.Suggest(address.Host, slices.Collect(maps.Keys(in.services))))
+	case !service.HasPort(address.Port) && !service.Headless:
 		var ports []string
 		for _, p := range service.Ports {
 			ports = append(ports, strconv.Itoa(int(p.Port)))
 		}
-		in.file.report(at, "the Service %s has no port %d; choose from %s", service.Name, port, strings.Join(ports, ", "))
+		in.file.report(at, "the Service %s has no port %d; choose from %s", service.Name, address.Port, strings.Join(ports, ", "))
 	}
 }
 

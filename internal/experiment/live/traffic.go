@@ -56,7 +56,7 @@ func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
 		return nil, err
 	}
 	// A command leaves no trace on the network. It runs in the oldest pod.
-	if slices.ContainsFunc(t.work, func(p scenarios.Probe) bool { return p.Exec != nil && p.Exec.Target == t.target }) {
+	if slices.ContainsFunc(t.work, func(p scenarios.Probe) bool { return p.Reach().Target == t.target }) {
 		replicas[0].Part = fault.Talked
 	}
 	status, err := t.ns.rig.Status(ctx)
@@ -105,7 +105,7 @@ func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Part, error
 // rigMeaning says what a connection from the rig shows, given whether the rig can bring work to several replicas.
 func (t traffic) rigMeaning() fault.Part {
 	spread := len(t.work) > 1 || slices.ContainsFunc(t.work, func(p scenarios.Probe) bool {
-		return p.Repeat != nil || p.HTTP != nil && p.HTTP.Each != scenarios.Workload{}
+		return p.Repeat != nil || p.Reach().Each != scenarios.Workload{}
 	})
 	for _, link := range t.ns.project.Links {
 		_, toWitness := t.ns.project.Witnesses[link.To.Host]

@@ -13,15 +13,6 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Content offers bytes as text, and as body where they are JSON.
-func Content(data []byte) field.Set {
-	offered := field.Set{"text": field.String(string(data))}
-	if body, err := field.Parse(data); err == nil {
-		offered["body"] = body
-	}
-	return offered
-}
-
 // statuses lists an answer's HTTP status, or that of each of its pods.
 func statuses(answer field.Set) []field.Value {
 	if status, ok := answer["status"]; ok {

@@ -29,8 +29,8 @@ var errLost = verdict.Found(verdict.ObservationGap, "the harness or the cluster 
 func (p *Prober) deliver(ctx context.Context, probe scenarios.Probe, scope *Scope, turn *rig.Turn) (field.Set, rig.Timing, error) {
 	timeout := probe.Timeout.Std()
 	probe.Timeout += scenarios.Duration(grace)
-	if probe.Exec != nil {
-		return p.deliverCommand(ctx, probe, scope, timeout)
+	if !probe.Reach().OverHTTP {
+		return p.deliverDirectly(ctx, probe, scope, timeout)
 	}
 	r := &relay{namespace: p.namespace, timeout: timeout, turn: turn, took: map[string]time.Duration{}}
 	answer, err := p.ask(ctx, r, probe, scope)
@@ -40,9 +40,9 @@ func (p *Prober) deliver(ctx context.Context, probe scenarios.Probe, scope *Scop
 	return answer, r.timing, err
 }
 
-// deliverCommand times a command here, since it runs through the API server and the kubelet. So do pings
-// to the rig, which show when those are stalled or down.
-func (p *Prober) deliverCommand(ctx context.Context, probe scenarios.Probe, scope *Scope, timeout time.Duration) (answer field.Set, timing rig.Timing, err error) {
+// deliverDirectly times a probe that the rig cannot send for us, such as a command. Such a probe passes through the API
+// server and the kubelet. So do pings to the rig, which show when those are stalled or down.
+func (p *Prober) deliverDirectly(ctx context.Context, probe scenarios.Probe, scope *Scope, timeout time.Duration) (answer field.Set, timing rig.Timing, err error) {
 	stopwatch := rig.Stopwatch{Pulse: execPulse, Check: func(ctx context.Context) { _ = p.namespace.Ping(ctx) }}
 	timing = stopwatch.Time(ctx, timeout, func(ctx context.Context) { answer, err = p.ask(ctx, nil, probe, scope) })
 	if err == nil || ctx.Err() != nil {

@@ -12,61 +12,28 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-type response struct {
-	pod    string
-	status int
-	header http.Header
-	body   []byte
-}
-
-func (p *Prober) http(ctx context.Context, transport http.RoundTripper, probe scenarios.HTTPProbe, scope *Scope) (field.Set, error) {
-	responses, err := p.send(ctx, transport, probe, scope)
-	if err != nil {
-		return nil, err
+// Send fails if any one pod does not answer, since a sum over the others would be wrong.
+func (e env) Send(ctx context.Context, probe scenarios.HTTPProbe) ([]scenarios.HTTPResponse, error) {
+	if e.transport == nil {
+		return nil, Failure("its kind sends HTTP, and does not say so in its Reach")
 	}
-	pods := make([]field.Value, len(responses))
-	for i, r := range responses {
-		answer := Content(r.body).With("", field.Set{"status": field.Int(r.status), "headers": firstValues(r.header)})
-		if probe.Each.Name == "" {
-			return answer, nil
-		}
-		answer["pod"] = field.String(r.pod)
-		pods[i] = field.MapOf(answer)
-	}
-	return field.Set{"pods": field.ListOf(pods)}, nil
-}
-
-// firstValues offers headers as a map from each name, in lower case, to its first value.
-func firstValues(headers http.Header) field.Value {
-	firsts := map[string]string{}
-	for name, all := range headers {
-		if len(all) > 0 {
-			firsts[strings.ToLower(name)] = all[0]
-		}
-	}
-	value, _ := field.Of(firsts)
-	return value
-}
-
-// send asks the Service, or every pod. One silent pod fails the probe: a sum over the rest would be a wrong sum.
-func (p *Prober) send(ctx context.Context, transport http.RoundTripper, probe scenarios.HTTPProbe, scope *Scope) ([]response, error) {
 	pods := []Pod{{}}
 	if probe.Each.Name != "" {
-		if pods = p.namespace.Pods(probe.Each); len(pods) == 0 {
-			return nil, Failure(probe.Each.String() + " has no running pod")
-		}
+		pods = e.Pods(probe.Each)
 	}
-	client := &http.Client{Transport: transport, Jar: scope, CheckRedirect: sameHost}
-	responses := make([]response, len(pods))
+	if len(pods) == 0 {
+		return nil, Failure(probe.Each.String() + " has no running pod")
+	}
+	client := &http.Client{Transport: e.transport, Jar: e.scope, CheckRedirect: sameHost}
+	responses := make([]scenarios.HTTPResponse, len(pods))
 	var group errgroup.Group
 	for i, pod := range pods {
 		group.Go(func() error {
-			request, err := newRequest(ctx, probe, scope)
+			request, err := newRequest(ctx, probe, e.scope)
 			if err != nil {
 				return err
 			}
@@ -74,7 +41,7 @@ func (p *Prober) send(ctx context.Context, transport http.RoundTripper, probe sc
 				request.URL.Host = net.JoinHostPort(pod.IP, cmp.Or(request.URL.Port(), "80"))
 			}
 			responses[i], err = exchange(client, request)
-			responses[i].pod = pod.Name
+			responses[i].Pod = pod.Name
 			return err
 		})
 	}
@@ -83,7 +50,7 @@ func (p *Prober) send(ctx context.Context, transport http.RoundTripper, probe sc
 
 const maxRedirects = 10
 
-// sameHost keeps an application from sending the harness elsewhere, or round in circles.
+// sameHost follows a limited number of redirects, and none to another host or port.
 func sameHost(next *http.Request, via []*http.Request) error {
 	switch {
 	case !strings.EqualFold(address(next.URL), address(via[0].URL)):
@@ -126,17 +93,17 @@ func newRequest(ctx context.Context, probe scenarios.HTTPProbe, scope *Scope) (*
 	return request, fill.err
 }
 
-func exchange(client *http.Client, request *http.Request) (response, error) {
+func exchange(client *http.Client, request *http.Request) (scenarios.HTTPResponse, error) {
 	answer, err := client.Do(request)
 	if err != nil {
-		return response{}, err
+		return scenarios.HTTPResponse{}, err
 	}
 	defer func() { _ = answer.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, MaxAnswer+1))
 	if len(body) > MaxAnswer {
-		return response{}, ErrTooLong
+		return scenarios.HTTPResponse{}, ErrTooLong
 	}
-	return response{status: answer.StatusCode, header: answer.Header, body: body}, err
+	return scenarios.HTTPResponse{Status: answer.StatusCode, Header: answer.Header, Body: body}, err
 }
 
 // ErrTooLong refuses an answer, since its first part alone could give a wrong field.

@@ -1,4 +1,5 @@
-// Package probe asks an application questions, and turns its answers into fields.
+// Package probe runs probes against an application, and turns their answers into fields. It has what all kinds
+// share: transport, timeouts, saved values and streams. The kinds themselves are in scenarios/probe_*.go.
 package probe
 
 import (
@@ -33,10 +34,8 @@ type Namespace interface {
 // A Pod is a running pod.
 type Pod struct{ Name, IP string }
 
-// A Failure says why a probe gave nothing, in words that hold neither its URL nor its answer.
-type Failure string
-
-func (f Failure) Error() string { return string(f) }
+// A Failure says why a probe gave no answer, in words that are safe for evidence.
+type Failure = scenarios.ProbeFailure
 
 const (
 	errNoAnswer   Failure = "it got no answer in time"
@@ -111,17 +110,17 @@ func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (
 	return fields, nil
 }
 
-func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe scenarios.Probe, scope *Scope) (answer field.Set, err error) {
+func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe scenarios.Probe, scope *Scope) (field.Set, error) {
+	kind := probe.Kind()
+	if kind == nil {
+		return nil, Failure("it is of no kind that this program knows")
+	}
+	if !kind.Reach().OverHTTP {
+		transport = nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout.Std())
 	defer cancel()
-	switch {
-	case probe.HTTP != nil:
-		answer, err = p.http(ctx, transport, *probe.HTTP, scope)
-	case probe.Exec != nil:
-		answer, err = p.exec(ctx, *probe.Exec, scope)
-	default:
-		answer, err = p.prometheus(ctx, transport, *probe.Prometheus, scope)
-	}
+	answer, err := kind.Ask(ctx, env{p.namespace, transport, scope})
 	if err != nil {
 		return nil, describe(ctx, err)
 	}
@@ -142,22 +141,30 @@ func describe(ctx context.Context, err error) error {
 	return errConnection
 }
 
-func (p *Prober) exec(ctx context.Context, probe scenarios.ExecProbe, scope *Scope) (field.Set, error) {
-	pods := p.namespace.Pods(probe.Target)
+// env implements scenarios.ProbeEnv for one probe.
+type env struct {
+	Namespace
+	transport http.RoundTripper
+	scope     *Scope
+}
+
+func (e env) Fill(text string) (string, error) {
+	fill := e.scope.filler()
+	text = fill.text(text, nil)
+	return text, fill.err
+}
+
+func (e env) Run(ctx context.Context, probe scenarios.ExecProbe) (stdout []byte, exitCode int, err error) {
+	pods := e.Pods(probe.Target)
 	if len(pods) == 0 {
-		return nil, Failure(probe.Target.String() + " has no running pod")
+		return nil, 0, Failure(probe.Target.String() + " has no running pod")
 	}
-	fill := scope.filler()
 	command := make([]string, len(probe.Command))
 	for i, word := range probe.Command {
-		command[i] = fill.text(word, nil)
+		command[i], err = e.Fill(word)
+		if err != nil {
+			return nil, 0, err
+		}
 	}
-	if fill.err != nil {
-		return nil, fill.err
-	}
-	stdout, code, err := p.namespace.Exec(ctx, pods[0].Name, probe.Container, command)
-	if err != nil {
-		return nil, err
-	}
-	return Content(stdout).With("", field.Set{"exit_code": field.Int(code)}), nil
+	return e.Exec(ctx, pods[0].Name, probe.Container, command)
 }

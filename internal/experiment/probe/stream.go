@@ -66,16 +66,16 @@ type stream struct {
 	prober *Prober
 	probe  scenarios.Probe
 	scope  *Scope
-	// The rig keeps the schedule of HTTP requests, under id. That of commands is kept here.
+	// The rig keeps the schedule of HTTP requests, under id. That of other kinds is kept here.
 	id       string
-	commands rig.Schedule
+	schedule rig.Schedule
 }
 
 func (s *stream) send(ctx context.Context, index int) (took time.Duration, err error) {
 	turn := rig.Turn{Stream: s.id, Index: index, Every: s.probe.Repeat.Every.Std()}
 	var behind time.Duration
-	if s.probe.Exec != nil {
-		if behind, err = s.commands.Wait(ctx, turn); err != nil {
+	if !s.probe.Reach().OverHTTP {
+		if behind, err = s.schedule.Wait(ctx, turn); err != nil {
 			return 0, err
 		}
 	}

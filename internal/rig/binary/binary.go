@@ -26,7 +26,7 @@ const module = "github.com/shakedown/shakedown"
 // inputs are the parts of the module that the rig is built from.
 var inputs = []string{
 	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server", "internal/host/relay",
-	"internal/model/expr", "internal/model/field", "internal/model/redact", "internal/rig", "internal/model/verdict",
+	"internal/model/expr", "internal/model/field", "internal/model/redact", "internal/model/toxic", "internal/rig", "internal/model/verdict",
 }
 
 // A Program is one of the rig's commands.

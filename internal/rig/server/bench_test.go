@@ -152,7 +152,7 @@ func (b *bench) echoes(conn net.Conn, text string) {
 	}
 }
 
-func toxic(kind string, attributes map[string]int64) *rig.Toxic {
+func newToxic(kind string, attributes map[string]int64) *rig.Toxic {
 	return &rig.Toxic{Name: kind, Type: kind, Stream: "downstream", Toxicity: 1, Attributes: attributes}
 }
 

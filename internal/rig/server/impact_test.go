@@ -18,11 +18,11 @@ func TestOnlyTheConnectionsThatAToxicChoseCount(t *testing.T) {
 	for range each {
 		conns = append(conns, b.connect(echoLink))
 	}
-	half := toxic("reset_peer", nil)
+	half := newToxic("reset_peer", nil)
 	half.Toxicity = 0.5
 	b.inject("f", half)
 	// Toxiproxy rolls a toxic again when its neighbour comes and goes.
-	b.inject("neighbour", toxic("noop", nil))
+	b.inject("neighbour", newToxic("noop", nil))
 	b.restore("neighbour")
 	for range each {
 		conns = append(conns, b.dialEcho())
@@ -42,14 +42,14 @@ func TestOnlyTheConnectionsThatAToxicChoseCount(t *testing.T) {
 
 func TestBytesThatPassAToxicUnharmedProveNothing(t *testing.T) {
 	t.Parallel()
-	sparing := toxic("latency", map[string]int64{"latency": 600_000})
+	sparing := newToxic("latency", map[string]int64{"latency": 600_000})
 	sparing.Toxicity = 1e-30
 	for name, harmless := range map[string]*rig.Toxic{
 		"a toxicity that spares all":  sparing,
-		"a limit that is not reached": toxic("limit_data", map[string]int64{"bytes": 1000}),
-		"slices larger than the data": toxic("slicer", map[string]int64{"average_size": 1000}),
-		"a rate far above the data":   toxic("bandwidth", map[string]int64{"rate": 1000}),
-		"a close that never comes":    toxic("slow_close", map[string]int64{"delay": 1000}),
+		"a limit that is not reached": newToxic("limit_data", map[string]int64{"bytes": 1000}),
+		"slices larger than the data": newToxic("slicer", map[string]int64{"average_size": 1000}),
+		"a rate far above the data":   newToxic("bandwidth", map[string]int64{"rate": 1000}),
+		"a close that never comes":    newToxic("slow_close", map[string]int64{"delay": 1000}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
@@ -64,7 +64,7 @@ func TestBytesThatPassAToxicUnharmedProveNothing(t *testing.T) {
 
 func TestAChunkThatJitterHoldsUpCounts(t *testing.T) {
 	b := newBench(t)
-	b.inject("f", toxic("latency", map[string]int64{"jitter": 2000}))
+	b.inject("f", newToxic("latency", map[string]int64{"jitter": 2000}))
 	for range 40 {
 		b.send(b.dialEcho(), "x")
 	}
@@ -103,7 +103,7 @@ func TestRemovingABlackHoleCountsTheClientsThatItFrees(t *testing.T) {
 			t.Run(name+" "+direction, func(t *testing.T) {
 				b := newBench(t)
 				b.connect(echoLink)
-				hole := toxic("timeout", nil)
+				hole := newToxic("timeout", nil)
 				hole.Stream = direction
 				b.inject("f", hole)
 				c.client(b)

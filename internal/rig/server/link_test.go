@@ -69,7 +69,7 @@ func TestEachToxicActsOnAnOpenConnection(t *testing.T) {
 				t.Fatal("this toxic has no test")
 			}
 			conn, bystander := b.connect(echoLink), b.connect(echoForward)
-			asked := toxic(kind, effect.attributes)
+			asked := newToxic(kind, effect.attributes)
 			if kind == "slow_close" {
 				asked.Stream = "upstream" // the client is the one that closes
 			}
@@ -92,7 +92,7 @@ func TestEachToxicActsOnAnOpenConnection(t *testing.T) {
 func TestOnlyBytesThatMeetTheToxicCount(t *testing.T) {
 	b := newBench(t)
 	conn := b.connect(echoLink)
-	up, down := toxic("timeout", nil), toxic("latency", map[string]int64{"latency": 1})
+	up, down := newToxic("timeout", nil), newToxic("latency", map[string]int64{"latency": 1})
 	up.Stream = "upstream"
 	b.inject("up", up)
 	b.inject("down", down)
@@ -134,12 +134,12 @@ func TestDownCutsAndTurnsAway(t *testing.T) {
 
 func TestAForeignToxicIsUntouched(t *testing.T) {
 	b := newBench(t)
-	foreign := b.inject("theirs", toxic("latency", map[string]int64{"latency": 1})).Toxics
-	if _, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "twin", Link: "echo", Toxic: toxic("latency", nil)}); err == nil {
+	foreign := b.inject("theirs", newToxic("latency", map[string]int64{"latency": 1})).Toxics
+	if _, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "twin", Link: "echo", Toxic: newToxic("latency", nil)}); err == nil {
 		t.Fatal("a toxic took another's name")
 	}
 	b.restore("twin")
-	b.inject("ours", toxic("noop", nil))
+	b.inject("ours", newToxic("noop", nil))
 	if left := b.restore("ours").Toxics; len(left) != 1 || !reflect.DeepEqual(left, foreign) {
 		t.Fatalf("want %+v, got %+v", foreign, left)
 	}
@@ -161,8 +161,8 @@ func TestAFaultLandsOnceAndNeverAfterItsRestoration(t *testing.T) {
 func TestALeaseEndsOnlyTheFaultThatIsNotRenewed(t *testing.T) {
 	b := newBench(t)
 	const lease = 3 * time.Second
-	b.request(rig.LinkRequest{Verb: rig.Inject, ID: "kept", Toxic: toxic("noop", nil), Lease: lease}, rig.Applied)
-	dropped := rig.LinkRequest{Verb: rig.Inject, ID: "dropped", Toxic: toxic("timeout", nil), Lease: lease + delay}
+	b.request(rig.LinkRequest{Verb: rig.Inject, ID: "kept", Toxic: newToxic("noop", nil), Lease: lease}, rig.Applied)
+	dropped := rig.LinkRequest{Verb: rig.Inject, ID: "dropped", Toxic: newToxic("timeout", nil), Lease: lease + delay}
 	b.request(dropped, rig.Applied)
 	eventually(t, "the lapse", func() bool {
 		b.request(rig.LinkRequest{Verb: rig.Renew, ID: "kept"}, rig.Applied)
@@ -179,13 +179,13 @@ func TestALeaseEndsOnlyTheFaultThatIsNotRenewed(t *testing.T) {
 func TestBadToxicsAreRefused(t *testing.T) {
 	b := newBench(t)
 	for reason, bad := range map[string]*rig.Toxic{
-		`no attribute "jiter"; its attributes are jitter, latency`: toxic("latency", map[string]int64{"jiter": 1}),
-		"no toxic of type": toxic("lag", nil),
-		"out of range":     toxic("bandwidth", map[string]int64{"rate": -1}),
-		"average_size":     toxic("slicer", nil),
-		"toxicity":         {Name: "n", Type: "noop", Stream: "upstream"},
-		"stream":           {Name: "n", Type: "noop", Stream: "sideways", Toxicity: 1},
-		"toxic or down":    nil,
+		`unknown latency attribute "jiter"; choose from latency, jitter`: newToxic("latency", map[string]int64{"jiter": 1}),
+		`unknown toxic "lag"`:  newToxic("lag", nil),
+		"from 0 to 2147483647": newToxic("bandwidth", map[string]int64{"rate": -1}),
+		"average_size":         newToxic("slicer", nil),
+		"toxicity":             {Name: "n", Type: "noop", Stream: "upstream"},
+		"stream":               {Name: "n", Type: "noop", Stream: "sideways", Toxicity: 1},
+		"toxic or down":        nil,
 	} {
 		_, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "f", Link: "echo", Toxic: bad})
 		if problem, ok := errors.AsType[*rig.Problem](err); !ok || problem.Kind != rig.Invalid || !strings.Contains(problem.Detail, reason) {
@@ -200,7 +200,7 @@ func TestBadToxicsAreRefused(t *testing.T) {
 func TestARemovalThatHangsIsReportedAndFinishesLater(t *testing.T) {
 	b := newBench(t)
 	conn := b.connect(echoLink)
-	b.inject("f", toxic("latency", map[string]int64{"latency": 1}))
+	b.inject("f", newToxic("latency", map[string]int64{"latency": 1}))
 	// A client that never reads blocks the toxic in a send, where Toxiproxy cannot interrupt it.
 	go func() {
 		for flood := make([]byte, 1<<20); ; {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2/toxics"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shakedown/shakedown/internal/model/toxic"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -29,32 +29,16 @@ func init() { toxics.Register(resetPeer, new(resetToxic)) }
 
 // checkToxic refuses what Toxiproxy would silently ignore, or crash on.
 func checkToxic(t rig.Toxic) error {
-	blank := &toxics.ToxicWrapper{Type: t.Type}
-	if toxics.New(blank) == nil {
-		return rig.Problemf(rig.Invalid, "there is no toxic of type %q", t.Type)
-	}
-	known, err := describe(blank)
-	if err != nil {
-		return err
-	}
-	for name, value := range t.Attributes {
-		if _, ok := known.Attributes[name]; !ok {
-			names := strings.Join(slices.Sorted(maps.Keys(known.Attributes)), ", ")
-			return rig.Problemf(rig.Invalid, "%s has no attribute %q; its attributes are %s", t.Type, name, names)
-		}
-		if value < 0 || value > 1<<40 {
-			return rig.Problemf(rig.Invalid, "%s of %s is out of range", name, t.Type)
-		}
-	}
+	problems := toxic.Check(t.Type, t.Stream, float64(t.Toxicity), t.Attributes)
 	switch {
 	case t.Name == "":
 		return rig.Problemf(rig.Invalid, "a toxic needs a name")
-	case t.Toxicity <= 0 || t.Toxicity > 1:
-		return rig.Problemf(rig.Invalid, "toxicity must be above 0 and at most 1")
-	case t.Type == "slicer" && t.Attributes["size_variation"] >= t.Attributes["average_size"]:
-		return rig.Problemf(rig.Invalid, "a slicer's average_size must be above its size_variation")
+	case len(problems) == 0:
+		return nil
+	case problems[0].Choices != nil:
+		return rig.Problemf(rig.Invalid, "%s; choose from %s", problems[0].Message, strings.Join(problems[0].Choices, ", "))
 	}
-	return nil
+	return rig.Problemf(rig.Invalid, "%s", problems[0].Message)
 }
 
 // A liveToxic is a toxic on a link, with the connections that it was put on.
@@ -103,8 +87,8 @@ func (l *link) parseToxic(t rig.Toxic) (*liveToxic, error) {
 	return live, nil
 }
 
-func (l *link) addToxic(toxic rig.Toxic) (*liveToxic, error) {
-	t, err := l.parseToxic(toxic)
+func (l *link) addToxic(asked rig.Toxic) (*liveToxic, error) {
+	t, err := l.parseToxic(asked)
 	if err != nil {
 		return nil, err
 	}
@@ -155,8 +139,8 @@ func (l *link) impactOf(t *liveToxic) rig.Impact {
 // readToxics reads the toxics back from Toxiproxy rather than from our own records.
 func (l *link) readToxics() ([]rig.Toxic, error) {
 	var all []rig.Toxic
-	for _, toxic := range l.parsed.GetToxicArray() {
-		t, err := describe(toxic)
+	for _, parsed := range l.parsed.GetToxicArray() {
+		t, err := describe(parsed)
 		if err != nil {
 			return nil, err
 		}
@@ -165,8 +149,8 @@ func (l *link) readToxics() ([]rig.Toxic, error) {
 	return all, nil
 }
 
-func describe(toxic toxics.Toxic) (t rig.Toxic, err error) {
-	text, err := json.Marshal(toxic)
+func describe(parsed toxics.Toxic) (t rig.Toxic, err error) {
+	text, err := json.Marshal(parsed)
 	if err == nil {
 		err = json.Unmarshal(text, &t)
 	}

@@ -98,7 +98,7 @@ func TestACallThatIsCutShortStillCounts(t *testing.T) {
 
 func TestACallCountsWhenItsAnswerIsLost(t *testing.T) {
 	b := newBench(t)
-	_, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "f", Link: "target", Toxic: toxic("limit_data", nil)})
+	_, err := b.Link(t.Context(), rig.LinkRequest{Verb: rig.Inject, ID: "f", Link: "target", Toxic: newToxic("limit_data", nil)})
 	must(t, err)
 	if status := b.call(t.Context(), witnessLink, "pay"); status != 0 || b.payments().Calls != 1 {
 		t.Fatalf("want one call and no answer, got %d calls and status %d", b.payments().Calls, status)

@@ -1,0 +1,37 @@
+package scenarios
+
+import (
+	"context"
+
+	"github.com/shakedown/shakedown/internal/model/field"
+)
+
+// An ExecProbe runs a command in a pod. Its answer offers exit_code, text and body.
+type ExecProbe struct {
+	Target Workload `json:"target"`
+	// Container defaults to the pod's first.
+	Container string   `json:"container,omitempty"`
+	Command   []string `json:"command"`
+}
+
+func (e *ExecProbe) check(c checker, at path) {
+	if len(e.Command) == 0 {
+		c.Report(at.To("command"), "there is no command; give the program and its arguments, such as [redis-cli, ping]")
+	}
+}
+
+func (*ExecProbe) answer() answerSpec {
+	return answerSpec{name: "an exec answer", offers: []string{"exit_code", "text", "body"}, success: "exit_code == 0"}
+}
+
+// Reach implements ProbeKind.
+func (e *ExecProbe) Reach() ProbeReach { return ProbeReach{Target: e.Target, Container: &e.Container} }
+
+// Ask implements ProbeKind.
+func (e *ExecProbe) Ask(ctx context.Context, env ProbeEnv) (field.Set, error) {
+	stdout, code, err := env.Run(ctx, *e)
+	if err != nil {
+		return nil, err
+	}
+	return content(stdout).With("", field.Set{"exit_code": field.Int(code)}), nil
+}
