@@ -59,7 +59,7 @@ func (c checker) fieldName(at path, name string) {
 	}
 }
 
-// define adds a probe's fields. With two sources, one field could hide what the other saw.
+// define adds a probe's fields, and refuses duplicates, because one probe's value could hide the other's.
 func (c checker) define(at path, p Probe, fields map[string]bool) {
 	for name := range p.Fields {
 		if fields[name] && !field.IsHarness(name) {
@@ -82,7 +82,7 @@ func (c checker) compile(at path, source string, compile func(string) (*expr.Exp
 	return e.Reads()
 }
 
-// over checks an expression over an answer or a request.
+// over checks that an expression reads only the variables that an answer or a request offers.
 func (c checker) over(at path, source, subject string, offers []string) {
 	for _, read := range c.compile(at, source, expr.Compile) {
 		if offers != nil && !slices.ContainsFunc(offers, func(name string) bool { return overlap(read, name) }) {

@@ -52,7 +52,8 @@ func (c checker) atRest(at path, o Operation) {
 	}
 }
 
-// namedChecks keeps names apart, since a finding and a control's violates have only the name to go by.
+// namedChecks validates conditions and requires unique names, because findings and a control's violates refer to them by
+// name.
 func (c checker) namedChecks(at path, checks map[string]string, s scope, taken []string) {
 	for name, source := range checks {
 		c.token(at.To(name), name)

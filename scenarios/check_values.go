@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// expectations refuses those that no run could meet. They would fail a healthy build, or let a control pass for broken.
+// expectations refuses those that no run could meet. They would fail a healthy build, and make any control look broken.
 func (c checker) expectations(at path, expectations map[string]field.Expectation, fields map[string]bool) {
 	for name, e := range expectations {
 		place := at.To(name)
@@ -50,7 +50,8 @@ var howToExpect = map[field.Kind]string{
 	field.KindMap:    "give each entry a field of its own",
 }
 
-// namesAnotherField lets `state: done` be, beside a field called done, where anything shows that state holds words.
+// namesAnotherField reports an expected text that was probably meant as a reference to a field. It accepts `state: done`
+// beside a field called done, if state is known to hold strings.
 func namesAnotherField(name, text string, s shape, fields map[string]bool) bool {
 	holdsWords := s.plain || cmp.Or(s.kind, s.usual) == field.KindString
 	return !holdsWords && text != name && fields[strings.TrimPrefix(text, field.Before+".")]
@@ -69,7 +70,7 @@ func allowsWholeNumber(e field.Expectation) bool {
 	return n == math.Ceil(n) || e.Holds(field.Float(math.Ceil(n)))
 }
 
-// comparisons refuses those that are sure to be a misuse. The rest are found out when they are evaluated.
+// comparisons refuses those that are certain to be mistakes. Other mistakes are found at evaluation.
 func (c checker) comparisons(at path, e *expr.Expr) {
 	var reported []string
 	for _, comparison := range e.Comparisons() {
@@ -95,7 +96,7 @@ func (c checker) comparisons(at path, e *expr.Expr) {
 	}
 }
 
-// shapeOf knows of a list's items only whether they are plain.
+// shapeOf describes an operand. Of a list's item, it knows only whether the list is plain.
 func (c checker) shapeOf(operand expr.Operand) (shape, bool) {
 	s, known := c.shapes.of(operand.Path)
 	if operand.Item {

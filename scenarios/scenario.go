@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -27,6 +28,19 @@ type Scenario struct {
 	Expect   map[string]field.Expectation `json:"expect,omitempty"`
 	Converge Converge                     `json:"converge,omitzero"`
 	Control  *Control                     `json:"control,omitempty"`
+}
+
+// Actions lists the scenario's own probes: those that inject and restore a custom fault, then those of its do steps.
+func (s Scenario) Actions() (probes []Probe) {
+	if s.Fault != nil {
+		probes = slices.Concat(s.Fault.Inject, s.Fault.Restore)
+	}
+	for _, step := range s.Steps {
+		if step.Do != nil {
+			probes = append(probes, *step.Do)
+		}
+	}
+	return probes
 }
 
 // A Variant changes the rendered objects.

@@ -23,7 +23,7 @@ type shape struct {
 // shapes holds the shapes of the application's fields, by name.
 type shapes map[string]shape
 
-// of also knows the harness's own fields, and reads before.FIELD as the field.
+// of returns the shape of an application's or the harness's field. before.FIELD has the shape of FIELD.
 func (s shapes) of(name string) (shape, bool) {
 	switch name = strings.TrimPrefix(name, field.Before+"."); {
 	case !field.IsHarness(name):
@@ -39,7 +39,7 @@ func (s shapes) of(name string) (shape, bool) {
 
 var (
 	harnessCount = regexp.MustCompile(`^(\w+|harness\.\w+\..+\.\w+)$`)
-	// These match expressions that only pass on one thing which an answer offers.
+	// These match expressions that return one variable of an answer unchanged.
 	answerCount  = regexp.MustCompile(`^(status|exit_code|requests|errors|latency_ms\.\w+|size\([\w.]+\)|[\w.]+\.size\(\))$`)
 	answerMetric = regexp.MustCompile(`^metrics\.\w+$`)
 )
@@ -99,15 +99,11 @@ func (s *Scenario) shapes(project *Project) shapes {
 	}
 	add("", project.Operations[s.Operation])
 	for _, step := range s.Steps {
-		if step.Do != nil {
-			all.addProbes(*step.Do)
-		} else if step.As != "" {
+		if step.Do == nil && step.As != "" {
 			add(step.As, project.Operations[step.Start])
 		}
 	}
-	if s.Fault != nil {
-		all.addProbes(slices.Concat(s.Fault.Inject, s.Fault.Restore)...)
-	}
+	all.addProbes(s.Actions()...)
 	return all
 }
 

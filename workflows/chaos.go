@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -75,7 +76,7 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 	result, err := Concluded[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
 	if err != nil {
 		lost = activities.FindingOf(err)
-		lost.Check, result = name, api.ResultOf(verdict.Findings{lost})
+		lost.Check, result = name, judge.ResultOf(verdict.Findings{lost})
 	}
 	q.lost = q.lost || slices.Contains(result.Codes, verdict.MachineLost)
 	q.board.tally.Add(in.Scenario.Name, in.Scenario.HasControl, result.Verdict)

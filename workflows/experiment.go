@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -156,7 +157,7 @@ func (e *trial) judge(ctx workflow.Context) (result api.ExperimentResult) {
 		}
 		e.findings = append(e.findings, activities.FindingOf(err))
 	}
-	return api.ResultOf(e.findings)
+	return judge.ResultOf(e.findings)
 }
 
 // teardown only asks. The run's own teardown confirms that the namespace went, and says so if it did not.

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
@@ -94,7 +95,7 @@ func TestExperimentGoesWhereAStepSays(t *testing.T) {
 func TestExperimentKeepsTheNamespaceOfAFailedRollback(t *testing.T) {
 	for name, s := range map[string]*script{
 		"restore gives no answer": newScript().say("RestoreFault", nil, errors.New("it hangs")),
-		"the record has no proof": newScript().say("Judge", api.ResultOf(found(verdict.RollbackFailed)), nil),
+		"the record has no proof": newScript().say("Judge", judge.ResultOf(found(verdict.RollbackFailed)), nil),
 		"nothing can be judged":   newScript().say("RestoreFault", nil, errors.New("it hangs")).say("Judge", nil, errors.New("disk full")),
 	} {
 		if result := s.experiment(t, s.environment(), controlled("weak")); result.Verdict != verdict.Inconclusive || !slices.Contains(result.Codes, verdict.RollbackFailed) {

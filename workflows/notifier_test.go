@@ -20,6 +20,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telegram"
 )
@@ -101,23 +102,23 @@ func (n *newsday) expect(t *testing.T, v verdict.Verdict, messages ...string) {
 }
 
 func TestNewsKeepsItsRhythmThroughALongActivity(t *testing.T) {
-	day := newsday{experiment: api.ResultOf(nil)}
+	day := newsday{experiment: judge.ResultOf(nil)}
 	day.pass(t).expect(t, verdict.Passed, "0s start ci", "10m0s progress ci", "20m0s progress ci", "30m0s progress ci", "35m0s end report")
 }
 
 func TestNewsOutageChangesNothing(t *testing.T) {
 	// Only the update that is still current is sent once Telegram is back.
-	passing := newsday{experiment: api.ResultOf(nil), outage: 22 * time.Minute}
+	passing := newsday{experiment: judge.ResultOf(nil), outage: 22 * time.Minute}
 	passing.pass(t).expect(t, verdict.Passed, "20m0s progress ci", "30m0s progress ci", "35m0s end report")
 
-	outlasting := newsday{experiment: api.ResultOf(nil), outage: 37 * time.Minute}
+	outlasting := newsday{experiment: judge.ResultOf(nil), outage: 37 * time.Minute}
 	outlasting.pass(t).expect(t, verdict.Passed, "35m0s end report")
 
-	endless := newsday{experiment: api.ResultOf(nil), outage: 24 * time.Hour}
+	endless := newsday{experiment: judge.ResultOf(nil), outage: 24 * time.Hour}
 	endless.pass(t).expect(t, verdict.Passed)
 }
 
 func TestNewsOfAQuietRunIsOnlyAFailedRollback(t *testing.T) {
-	day := newsday{quiet: true, experiment: api.ResultOf(verdict.Findings{{Code: verdict.RollbackFailed}})}
+	day := newsday{quiet: true, experiment: judge.ResultOf(verdict.Findings{{Code: verdict.RollbackFailed}})}
 	day.pass(t).expect(t, verdict.Inconclusive, "35m0s rollback_failed chaos slow")
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/workflows"
 )
@@ -99,7 +100,7 @@ func TestQualifySkipsLaterStagesAndNeverReportOrTeardown(t *testing.T) {
 func TestQualifyDoesNotPassWithoutItsScenarios(t *testing.T) {
 	for want, s := range map[verdict.Verdict]*script{
 		verdict.Inconclusive: newScript(),
-		verdict.Failed:       newScript(many(2)...).say("Judge", api.ResultOf(found(verdict.ContractViolated)), nil),
+		verdict.Failed:       newScript(many(2)...).say("Judge", judge.ResultOf(found(verdict.ContractViolated)), nil),
 	} {
 		if result, _ := qualify(t, s.environment(), shop); result.Verdict != want {
 			t.Errorf("want %s, got %s after %s", want, result.Verdict, s.told())
@@ -187,7 +188,7 @@ func TestQualifyGivesUpALostMachine(t *testing.T) {
 }
 
 func TestQualifyKeepsAViolationThatCouldNotBeSigned(t *testing.T) {
-	s := newScript(many(1)...).say("Judge", api.ResultOf(found(verdict.ContractViolated)), nil).say("Report", nil, errors.New("disk full"))
+	s := newScript(many(1)...).say("Judge", judge.ResultOf(found(verdict.ContractViolated)), nil).say("Report", nil, errors.New("disk full"))
 	if result, _ := qualify(t, s.environment(), shop); result.Signed || result.Verdict != verdict.Failed || !slices.Contains(result.Codes, verdict.ContractViolated) {
 		t.Errorf("want an unsigned failure, got %+v", result)
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/workflows"
@@ -91,7 +92,7 @@ func (s *script) note(name string, second json.RawMessage) (any, error) {
 	case "Judge":
 		s.known = nil
 		err := decode(second, &s.known)
-		return api.ResultOf(s.known), err
+		return judge.ResultOf(s.known), err
 	case "Report":
 		s.stages = nil
 		err := decode(second, &s.stages)

@@ -58,6 +58,3 @@ type Progress struct {
 
 // An ExperimentResult is the short form of an experiment's judgement.
 type ExperimentResult = judge.Result
-
-// ResultOf summarizes an experiment's findings.
-func ResultOf(findings verdict.Findings) ExperimentResult { return judge.ResultOf(findings) }

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -34,6 +36,19 @@ type Outline struct {
 	Fault        string `json:"fault,omitempty"`
 	NeedsTraffic bool   `json:"needs_traffic,omitempty"`
 	HasControl   bool   `json:"has_control,omitempty"`
+}
+
+// OutlineOf derives an outline from a scenario's rules.
+func OutlineOf(rules evidence.Rules) Outline {
+	o := Outline{Name: rules.Name, Hypothesis: redact.Shorten(rules.Hypothesis, 300), HasControl: len(rules.Violates) > 0}
+	if f := rules.Fault; f != nil {
+		// A confirm condition reads the application's fields, which exist only once an operation runs.
+		o.Fault, o.NeedsTraffic = f.Summary, f.Kind.Traits().NeedsTraffic || f.Confirm != ""
+	}
+	for _, step := range rules.Steps {
+		o.Steps = append(o.Steps, Step{Kind: step.Kind, Summary: redact.Shorten(step.Alias+step.Condition, 90)})
+	}
+	return o
 }
 
 // A Step is a verb, and a few words for people.

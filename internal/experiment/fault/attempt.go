@@ -16,23 +16,23 @@ import (
 
 const (
 	retryInterval = 100 * time.Millisecond
-	// hopelessOutage is how old an outage must be before a rollback stops waiting for its end.
-	hopelessOutage = 3 * time.Minute
+	// maxOutageWait is how old an outage must be before a rollback stops waiting for its end.
+	maxOutageWait = 3 * time.Minute
 )
 
-// waiting is what an attempt saw in place of what it wanted.
-type waiting struct {
+// A pendingError means that an attempt should be repeated, and says what it saw.
+type pendingError struct {
 	saw string
-	// undone means that the fault is gone, and only the application is missing.
+	// undone means that the fault is gone, and only the application's recovery is outstanding.
 	undone bool
 }
 
-func (w waiting) Error() string { return w.saw }
+func (w pendingError) Error() string { return w.saw }
 
-func notYet(format string, args ...any) error { return waiting{saw: fmt.Sprintf(format, args...)} }
+func notYet(format string, args ...any) error { return pendingError{saw: fmt.Sprintf(format, args...)} }
 
-func notBack(format string, args ...any) error {
-	return waiting{saw: fmt.Sprintf(format, args...), undone: true}
+func notRecovered(format string, args ...any) error {
+	return pendingError{saw: fmt.Sprintf(format, args...), undone: true}
 }
 
 func changed(format string, args ...any) error {
@@ -46,21 +46,22 @@ var (
 	neverApplied = evidence.Proof{Summary: "the fault was never applied, and now cannot be"}
 )
 
-// persist repeats an attempt until it has an answer. A failure stands only if the cluster answered throughout.
-func persist(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
+// retry repeats an attempt until it succeeds or has a finding. A failure counts only if the cluster was healthy
+// throughout.
+func retry(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
 	began := time.Now()
-	proof, err := repeat(ctx, env, p, failure, try)
+	proof, err := poll(ctx, env, p, failure, try)
 	if finding, _ := verdict.AsFinding(err); finding.Code == failure || finding.Code == verdict.NotConverged {
-		err = excuse(err, began, func(origin time.Time) []evidence.Outage {
+		err = attributeToOutage(err, began, func(origin time.Time) []evidence.Outage {
 			return env.Namespace.Outages(context.WithoutCancel(ctx), origin)
 		})
 	}
 	return proof, err
 }
 
-// excuse replaces a finding that an outage may have caused. A failed rollback becomes a plain error, so
-// that it is tried again.
-func excuse(err error, began time.Time, outagesSince func(time.Time) []evidence.Outage) error {
+// attributeToOutage replaces a finding that an outage may have caused. A failed rollback becomes a plain error, so that
+// it is retried.
+func attributeToOutage(err error, began time.Time, outagesSince func(time.Time) []evidence.Outage) error {
 	finding, _ := verdict.AsFinding(err)
 	outages := outagesSince(began)
 	switch {
@@ -69,7 +70,7 @@ func excuse(err error, began time.Time, outagesSince func(time.Time) []evidence.
 	case finding.Code != verdict.RollbackFailed:
 		return errors.Join(outages[0].Excuse(finding), err)
 	}
-	for _, outage := range outagesSince(time.Now().Add(-hopelessOutage)) {
+	for _, outage := range outagesSince(time.Now().Add(-maxOutageWait)) {
 		if outage.Ongoing && outage.From == 0 {
 			return errors.Join(verdict.Found(verdict.RollbackFailed, "%s: %s", outage, finding.Sentence()), err)
 		}
@@ -77,9 +78,9 @@ func excuse(err error, began time.Time, outagesSince func(time.Time) []evidence.
 	return fmt.Errorf("%s during the rollback: %s", outages[0], err.Error())
 }
 
-// repeat gives the failure code, with what was last seen, when time runs out.
-func repeat(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
-	last := waiting{saw: "the cluster gave no answer"}
+// poll repeats an attempt until the context ends, and then returns the failure code with what it last saw.
+func poll(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(kind) (evidence.Proof, error)) (evidence.Proof, error) {
+	last := pendingError{saw: "the cluster gave no answer"}
 	for {
 		var proof evidence.Proof
 		k, err := p.verify(ctx, env)

@@ -32,7 +32,7 @@ func TestAFailureStandsOnlyWhereTheClusterAnswered(t *testing.T) {
 		{verdict.RollbackFailed, time.Minute, retried},
 		{verdict.RollbackFailed, time.Hour, verdict.RollbackFailed},
 	} {
-		err := excuse(verdict.Found(tt.found, "not ready"), now.Add(-30*time.Second), silentFor(tt.silent))
+		err := attributeToOutage(verdict.Found(tt.found, "not ready"), now.Add(-30*time.Second), silentFor(tt.silent))
 		if finding, _ := verdict.AsFinding(err); err == nil || finding.Code != tt.want {
 			t.Errorf("%s after %v of silence: want an error with code %q, got %v", tt.found, tt.silent, tt.want, err)
 		}

@@ -18,10 +18,10 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-const skewGate = "shakedown.dev/fault"
+const holdScheduling = "shakedown.dev/fault"
 
-// configSkew adds one pod, made from the workload's template with other variables. The fault's note is its
-// controller, so the workload's own neither adopts nor removes it.
+// configSkew adds one pod, made from the workload's template with other variables. The fault's marker owns that pod, so
+// the workload's controller neither adopts nor removes it.
 type configSkew struct{}
 
 func (configSkew) plan(ctx context.Context, env Env, p *Plan, _ string) error {
@@ -41,14 +41,14 @@ func (configSkew) name(p Plan) string {
 	return fmt.Sprintf("%.40s-skew-%s", strings.ReplaceAll(p.Spec.Target.Name, ".", "-"), p.tag())
 }
 
-// A creation has no precondition. So the pod is made unschedulable, and is let go only if there is still
-// no tombstone; a restoration writes the tombstone first, and then looks for the pod.
+// A create request cannot have a precondition. So inject creates the pod unschedulable, and releases it only if the
+// marker still shows no restoration. A restoration writes the marker first, and then looks for the pod.
 func (k configSkew) inject(ctx context.Context, env Env, p Plan) error {
 	w, err := pinnedWorkload(ctx, env, p)
 	if err != nil {
 		return err
 	}
-	n, err := claimNote(ctx, env, p, applied)
+	n, err := claimMarker(ctx, env, p, applied)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (k configSkew) inject(ctx context.Context, env Env, p Plan) error {
 		extra, err = k.create(ctx, env, p, w, n)
 	}
 	if err == nil {
-		n, err = readNote(ctx, env, p)
+		n, err = readMarker(ctx, env, p)
 	}
 	switch {
 	case err != nil:
@@ -80,7 +80,7 @@ func (k configSkew) inject(ctx context.Context, env Env, p Plan) error {
 }
 
 // extra returns our pod, or nil.
-func (k configSkew) extra(ctx context.Context, env Env, p Plan, n note) (*corev1.Pod, error) {
+func (k configSkew) extra(ctx context.Context, env Env, p Plan, n marker) (*corev1.Pod, error) {
 	pod, err := env.pods().Get(ctx, k.name(p), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
@@ -93,11 +93,11 @@ func (k configSkew) extra(ctx context.Context, env Env, p Plan, n note) (*corev1
 	return pod, nil
 }
 
-func (k configSkew) create(ctx context.Context, env Env, p Plan, w workload, n note) (*corev1.Pod, error) {
+func (k configSkew) create(ctx context.Context, env Env, p Plan, w workload, n marker) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: w.template.ObjectMeta, Spec: w.template.Spec}
 	pod.Name = k.name(p)
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: n.Name, UID: n.UID, Controller: new(true)}}
-	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: skewGate}}
+	pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: holdScheduling}}
 	for _, claim := range w.claims {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name}) // an emptyDir, by default
 	}
@@ -131,7 +131,7 @@ func (configSkew) remove(ctx context.Context, env Env, pod *corev1.Pod) error {
 	return nil
 }
 
-// live does not ask for readiness, since turning unready is one good way to decline work.
+// live ignores readiness, because a misconfigured pod may rightly refuse work by turning unready.
 func live(pod kube.Pod) bool {
 	stopped := func(s corev1.ContainerStatus) bool { return s.State.Running == nil }
 	return !pod.Terminating() && pod.Status.Phase == corev1.PodRunning && !slices.ContainsFunc(pod.Status.ContainerStatuses, stopped)
@@ -167,12 +167,12 @@ func (k configSkew) confirm(_ context.Context, env Env, p Plan) (evidence.Proof,
 	return evidence.Proof{}, notYet("no live pod of %s has another configuration than the extra one", p.Spec.Target)
 }
 
-// renew looks for the pod before it reads the note, since a restoration changes them in the other order.
+// renew looks for the pod before it reads the marker, since a restoration changes them in the other order.
 func (k configSkew) renew(ctx context.Context, env Env, p Plan) error {
 	if extra, seen := env.Namespace.Pod(k.name(p)); !env.Namespace.Live() || seen && !extra.Terminating() {
 		return nil
 	}
-	n, err := readNote(ctx, env, p)
+	n, err := readMarker(ctx, env, p)
 	if err == nil && n.mark == applied {
 		return errLapsed
 	}
@@ -180,7 +180,7 @@ func (k configSkew) renew(ctx context.Context, env Env, p Plan) error {
 }
 
 func (k configSkew) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	n, err := claimNote(ctx, env, p, cancelled)
+	n, err := claimMarker(ctx, env, p, cancelled)
 	if err == nil && n.mark == applied {
 		err = n.advance(ctx, env, p, restored)
 	}

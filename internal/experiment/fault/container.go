@@ -67,8 +67,8 @@ func (v Victim) exited(pod kube.Pod) bool {
 func (k inContainer) inject(ctx context.Context, env Env, p Plan) error {
 	report, err := k.deliver(ctx, env, p, rig.Inject)
 	if err == nil && report.State == rig.Unknown && k.effect != rig.Kill {
-		// That only started the holder.
-		report, err = tell(ctx, env, p, k.order(env, p, rig.Inject))
+		// The first call only started the holder, which now needs the order.
+		report, err = sendToHolder(ctx, env, p, k.order(env, p, rig.Inject))
 	}
 	return cmp.Or(err, inForce(report.State))
 }
@@ -81,7 +81,7 @@ func (k inContainer) undo(ctx context.Context, env Env, p Plan, prove func(rig.C
 		return evidence.Proof{}, err
 	}
 	status, _ := pod.Container(v.Container)
-	awaited := notBack("container %s of pod %s has exited, and no new one is ready", v.Container, v.Pod)
+	awaited := notRecovered("container %s of pod %s has exited, and no new one is ready", v.Container, v.Pod)
 	if v.exited(pod) && !status.Ready {
 		return evidence.Proof{}, awaited
 	}
@@ -126,7 +126,7 @@ func (k inContainer) deliver(ctx context.Context, env Env, p Plan, verb rig.Verb
 	order := k.order(env, p, verb)
 	if k.effect != rig.Kill && !p.Victim.exited(pod) {
 		for range 3 {
-			report, err := tell(ctx, env, p, order)
+			report, err := sendToHolder(ctx, env, p, order)
 			if _, refused := errors.AsType[*rig.Problem](err); err == nil || refused {
 				return report, err
 			}
@@ -138,29 +138,29 @@ func (k inContainer) deliver(ctx context.Context, env Env, p Plan, verb rig.Verb
 	return execRig[rig.ContainerFault](ctx, env, p.Victim, order.Command(k.effect))
 }
 
-func tell(ctx context.Context, env Env, p Plan, order rig.Order) (rig.ContainerFault, error) {
+func sendToHolder(ctx context.Context, env Env, p Plan, order rig.Order) (rig.ContainerFault, error) {
 	conn, err := env.Namespace.Dial(ctx, p.Victim.Pod, rig.HolderPort)
 	if err != nil {
 		return rig.ContainerFault{}, err
 	}
 	defer func() { _ = conn.Close() }()
 	report, err := order.Send(ctx, conn)
-	return report, unquoted(err, p.Victim)
+	return report, withoutDetail(err, p.Victim)
 }
 
-// execRig goes by the reply and not by the exit code, since a kill takes the command down with its container.
+// execRig runs the rig's helper in the victim. It ignores the exit code, since a kill also ends the helper.
 func execRig[T any](ctx context.Context, env Env, v Victim, command []string) (result T, err error) {
 	output, err := env.Namespace.Exec(ctx, v.Pod, v.Container, command, nil)
 	if err != nil {
 		return result, err
 	}
 	result, err = rig.Parse[T](output.Stdout)
-	return result, unquoted(err, v)
+	return result, withoutDetail(err, v)
 }
 
-// unquoted keeps a problem's words for the local log. They come from the application's container, so they
-// are not fit for evidence.
-func unquoted(err error, v Victim) error {
+// withoutDetail moves a problem's own text out of the finding and into the local log. The text comes from the
+// application's container, so it must not reach evidence.
+func withoutDetail(err error, v Victim) error {
 	problem, ok := errors.AsType[*rig.Problem](err)
 	if !ok {
 		return err
@@ -172,13 +172,14 @@ func unquoted(err error, v Victim) error {
 	return fmt.Errorf("%w: %q", rig.Problemf(problem.Kind, "the rig in pod %s %s", v.Pod, what), problem.Detail)
 }
 
-// held is the common part of the kinds that last, and so have a holder and a lease.
-type held struct{ inContainer }
+// leased is the common part of the lasting kinds. A holder process in the container applies them, and undoes them if the
+// lease expires.
+type leased struct{ inContainer }
 
-func (k held) renew(ctx context.Context, env Env, p Plan) error {
+func (k leased) renew(ctx context.Context, env Env, p Plan) error {
 	pod, err := p.Victim.present(ctx, env)
 	if err != nil || p.Victim.exited(pod) {
-		// A fault that ends with its container has had its effect. That is no lapse.
+		// A fault that ended because its container exited has had its effect, so it did not lapse.
 		return err
 	}
 	report, err := k.deliver(ctx, env, p, rig.Renew)
@@ -186,7 +187,7 @@ func (k held) renew(ctx context.Context, env Env, p Plan) error {
 }
 
 // measure reads a fault that must be in force.
-func (k held) measure(ctx context.Context, env Env, p Plan) (rig.ContainerFault, error) {
+func (k leased) measure(ctx context.Context, env Env, p Plan) (rig.ContainerFault, error) {
 	report, err := k.deliver(ctx, env, p, rig.Read)
 	return report, cmp.Or(err, inForce(report.State))
 }

@@ -18,7 +18,7 @@ func (custom) plan(context.Context, Env, *Plan, string) error { return nil }
 func (custom) revalidate(context.Context, Env, Plan) error { return nil }
 
 func (k custom) inject(ctx context.Context, env Env, p Plan) error {
-	n, err := claimNote(ctx, env, p, attempted)
+	n, err := claimMarker(ctx, env, p, attempted)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (k custom) inject(ctx context.Context, env Env, p Plan) error {
 	return n.advance(ctx, env, p, applied)
 }
 
-func (custom) injected(n note) error {
+func (custom) injected(n marker) error {
 	switch n.mark {
 	case unmarked:
 		return notYet("the inject probes have not run")
@@ -44,7 +44,7 @@ func (custom) injected(n note) error {
 }
 
 func (k custom) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	n, err := readNote(ctx, env, p)
+	n, err := readMarker(ctx, env, p)
 	if err == nil {
 		err = k.injected(n)
 	}
@@ -55,7 +55,7 @@ func (k custom) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, e
 }
 
 func (custom) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	n, err := claimNote(ctx, env, p, cancelled)
+	n, err := claimMarker(ctx, env, p, cancelled)
 	if err != nil {
 		return evidence.Proof{}, err
 	}

@@ -1,7 +1,8 @@
-// Package fault breaks one thing in an experiment's namespace, proves that it is broken, and mends it.
+// Package fault injects one fault into an experiment's namespace, proves that it took effect, and undoes it.
+// Each kind has a file here, and a row in scenarios/fault_kinds.go that describes it to the rest of the program.
 //
-// Every function may be repeated, by any process that has the Plan. A verdict.Finding is an answer, and
-// any other error means that we could not find out.
+// Every function is idempotent, and any process that has the Plan may call it. An error that is a
+// verdict.Finding is a definite result. Any other error leaves the outcome unknown.
 package fault
 
 import (
@@ -38,10 +39,10 @@ type lasting interface {
 var kinds = map[scenarios.FaultKind]kind{
 	scenarios.PodDelete:     podDelete{},
 	scenarios.ContainerKill: containerKill{inContainer{rig.Kill}},
-	scenarios.ProcessPause:  processPause{held{inContainer{rig.Pause}}},
+	scenarios.ProcessPause:  processPause{leased{inContainer{rig.Pause}}},
 	scenarios.Scale:         scale{},
 	scenarios.Network:       network{},
-	scenarios.Memory:        memory{held{inContainer{rig.Ballast}}},
+	scenarios.Memory:        memory{leased{inContainer{rig.Ballast}}},
 	scenarios.ConfigSkew:    configSkew{},
 	scenarios.Custom:        custom{},
 }
@@ -76,7 +77,7 @@ type Plan struct {
 	Pods []string `json:"pods,omitempty"`
 }
 
-// tag stands for the fault's ID where a name must be short and plain.
+// tag is a short hash of the fault's ID, for use in Kubernetes names.
 func (p Plan) tag() string {
 	sum := sha256.Sum256([]byte(p.ID))
 	return hex.EncodeToString(sum[:5])
@@ -107,18 +108,18 @@ func Revalidate(ctx context.Context, env Env, p Plan) error {
 
 // Inject returns once the fault is in force. After a restoration it does nothing, and says so.
 func Inject(ctx context.Context, env Env, p Plan) error {
-	_, err := persist(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) {
+	_, err := retry(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) {
 		return evidence.Proof{}, k.inject(ctx, env, p)
 	})
 	return err
 }
 
-// Confirm waits for the proof of activation. When the context ends first, it finds fault_not_activated.
+// Confirm waits for the proof of activation. If the context ends first, the finding is fault_not_activated.
 func Confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	return persist(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) { return k.confirm(ctx, env, p) })
+	return retry(ctx, env, p, verdict.FaultNotActivated, func(k kind) (evidence.Proof, error) { return k.confirm(ctx, env, p) })
 }
 
-// Renew extends the lease of a fault that has one, and finds fault_lapsed if a lasting fault has ended early.
+// Renew extends the lease of a fault that has one. The finding is fault_lapsed if a lasting fault has ended early.
 func Renew(ctx context.Context, env Env, p Plan) error {
 	if k, ok := kinds[p.Spec.Kind].(lasting); ok {
 		return classify(k.renew(ctx, env, p), verdict.FaultLapsed)
@@ -129,7 +130,7 @@ func Renew(ctx context.Context, env Env, p Plan) error {
 // Restore undoes what Inject did, fences out any later Inject, and waits for the proof until the context
 // ends. With not_converged and fault_lapsed the fault is gone, and there is a proof of that too.
 func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	return persist(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) { return k.restore(ctx, env, p) })
+	return retry(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) { return k.restore(ctx, env, p) })
 }
 
 // verify returns the plan's kind, if the environment is the one that the plan was made in.

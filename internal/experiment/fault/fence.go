@@ -14,9 +14,8 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// A mark says, in an annotation, how far a fault has come. Every change carries the UID and the
-// resourceVersion that it was decided on, so an injection that was decided before a restoration is
-// refused after it.
+// A mark is an annotation that records how far a fault has come. Every write has the object's UID and resourceVersion as
+// preconditions, so a delayed injection is refused once a restoration has happened.
 type mark string
 
 const (
@@ -67,44 +66,44 @@ func send[T any](ctx context.Context, client patcher[T], name string, change pat
 	return nil
 }
 
-// A note is a ConfigMap that carries the mark of a fault whose target cannot.
-type note struct {
+// A marker is a ConfigMap that carries the mark of a fault whose target cannot.
+type marker struct {
 	*corev1.ConfigMap
 	mark mark
 	// fresh is whether this call made it.
 	fresh bool
 }
 
-func (e Env) notes() typedcorev1.ConfigMapInterface {
+func (e Env) markers() typedcorev1.ConfigMapInterface {
 	return e.Namespace.Core().ConfigMaps(e.Namespace.Name())
 }
 
-func (p Plan) noteName() string { return rig.Prefix + "fault-" + p.tag() }
+func (p Plan) markerName() string { return rig.Prefix + "fault-" + p.tag() }
 
-// readNote returns an unmarked note where there is none.
-func readNote(ctx context.Context, env Env, p Plan) (note, error) {
-	found, err := env.notes().Get(ctx, p.noteName(), metav1.GetOptions{})
+// readMarker returns an unmarked marker if none exists.
+func readMarker(ctx context.Context, env Env, p Plan) (marker, error) {
+	found, err := env.markers().Get(ctx, p.markerName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return note{}, nil
+		return marker{}, nil
 	} else if err != nil {
-		return note{}, fmt.Errorf("read the fault's note: %w", err)
+		return marker{}, fmt.Errorf("read the fault's note: %w", err)
 	}
-	return note{ConfigMap: found, mark: p.markOn(found)}, nil
+	return marker{ConfigMap: found, mark: p.markOn(found)}, nil
 }
 
-// claimNote returns the fault's note, which gets the given mark only if it is new.
-func claimNote(ctx context.Context, env Env, p Plan, m mark) (note, error) {
-	if n, err := readNote(ctx, env, p); err != nil || n.ConfigMap != nil {
+// claimMarker returns the fault's marker. If there is none, it creates one with the given mark.
+func claimMarker(ctx context.Context, env Env, p Plan, m mark) (marker, error) {
+	if n, err := readMarker(ctx, env, p); err != nil || n.ConfigMap != nil {
 		return n, err
 	}
-	meta := metav1.ObjectMeta{Name: p.noteName(), Annotations: map[string]string{p.annotation(): string(m)}}
-	made, err := env.notes().Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
+	meta := metav1.ObjectMeta{Name: p.markerName(), Annotations: map[string]string{p.annotation(): string(m)}}
+	made, err := env.markers().Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
 	if err != nil {
-		return note{}, fmt.Errorf("write the fault's note: %w", err)
+		return marker{}, fmt.Errorf("write the fault's note: %w", err)
 	}
-	return note{ConfigMap: made, mark: m, fresh: true}, nil
+	return marker{ConfigMap: made, mark: m, fresh: true}, nil
 }
 
-func (n note) advance(ctx context.Context, env Env, p Plan, m mark) error {
-	return send(ctx, env.notes(), n.Name, p.marking(n, m))
+func (n marker) advance(ctx context.Context, env Env, p Plan, m mark) error {
+	return send(ctx, env.markers(), n.Name, p.marking(n, m))
 }

@@ -10,10 +10,10 @@ import (
 )
 
 // memory takes a container's headroom away with a ballast inside its cgroup.
-type memory struct{ held }
+type memory struct{ leased }
 
 func (k memory) plan(ctx context.Context, env Env, p *Plan, victim string) error {
-	if err := k.held.plan(ctx, env, p, victim); err != nil {
+	if err := k.leased.plan(ctx, env, p, victim); err != nil {
 		return err
 	}
 	if p.Victim.MemoryLimit == 0 {

@@ -39,13 +39,13 @@ func (k podDelete) inject(ctx context.Context, env Env, p Plan) error {
 	case p.markOn(pod).ended():
 		return errFenced
 	}
-	// The note outlives the pod, and tells a repeated attempt that the deletion was ours.
-	if _, err := claimNote(ctx, env, p, attempted); err != nil {
+	// The marker outlives the pod, and tells a repeated attempt that this fault deleted it.
+	if _, err := claimMarker(ctx, env, p, attempted); err != nil {
 		return err
 	}
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
 	if p.Spec.Grace != nil {
-		// With no grace at all the object goes before the process does, and its absence proves nothing.
+		// With a grace period of 0 the pod object vanishes before its process has ended, which would prove nothing.
 		options.GracePeriodSeconds = new(max(1, int64(math.Ceil(p.Spec.Grace.Std().Seconds()))))
 	}
 	if err := env.pods().Delete(ctx, pod.Name, options); apierrors.IsNotFound(err) {
@@ -57,7 +57,7 @@ func (k podDelete) inject(ctx context.Context, env Env, p Plan) error {
 }
 
 func (podDelete) wasOurs(ctx context.Context, env Env, p Plan) error {
-	n, err := readNote(ctx, env, p)
+	n, err := readMarker(ctx, env, p)
 	if err == nil && n.mark != attempted {
 		return changed("pod %s was deleted or replaced by someone else", p.Victim.Pod)
 	}
@@ -101,5 +101,5 @@ func (k podDelete) restore(ctx context.Context, env Env, p Plan) (evidence.Proof
 			return evidence.Proof{Summary: fmt.Sprintf("a replacement, pod %s, is ready", pod.Name), Facts: facts}, nil
 		}
 	}
-	return evidence.Proof{}, notBack("no replacement for pod %s is ready", p.Victim.Pod)
+	return evidence.Proof{}, notRecovered("no replacement for pod %s is ready", p.Victim.Pod)
 }

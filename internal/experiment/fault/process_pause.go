@@ -10,7 +10,7 @@ import (
 )
 
 // processPause sends SIGSTOP to a container's processes, and later SIGCONT.
-type processPause struct{ held }
+type processPause struct{ leased }
 
 func (k processPause) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	report, err := k.measure(ctx, env, p)

@@ -125,7 +125,7 @@ func (k scale) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, er
 	}
 	ready := min(w.ready, env.Namespace.Ready(p.Spec.Target))
 	if ready < p.Replicas {
-		return evidence.Proof{}, notBack("%s has %d of %d replicas ready", p.Spec.Target, ready, p.Replicas)
+		return evidence.Proof{}, notRecovered("%s has %d of %d replicas ready", p.Spec.Target, ready, p.Replicas)
 	}
 	return evidence.Proof{
 		Summary: fmt.Sprintf("%s has %d of %d replicas ready", p.Spec.Target, ready, p.Replicas),

@@ -35,7 +35,7 @@ func (v Victim) facts() field.Set {
 
 func (e Env) pods() typedcorev1.PodInterface { return e.Namespace.Core().Pods(e.Namespace.Name()) }
 
-// choose never falls back from a named pod to another.
+// choose records the named running pod as the victim, or with no name the oldest.
 func choose(env Env, p *Plan, name string) (kube.Pod, error) {
 	for _, pod := range env.Namespace.Pods(p.Spec.Target) {
 		if !pod.Terminating() && pod.Status.Phase == corev1.PodRunning && (name == "" || pod.Name == name) {
@@ -44,7 +44,7 @@ func choose(env Env, p *Plan, name string) (kube.Pod, error) {
 		}
 	}
 	if name != "" {
-		// The name may be the application's word, so it stays out of the finding.
+		// The name may come from the application, so it stays out of the finding.
 		return kube.Pod{}, notFound(p.Spec.Target, "the pod that was named is not one of its running pods")
 	}
 	return kube.Pod{}, notFound(p.Spec.Target, "it has no running pod")
@@ -61,7 +61,7 @@ func containerOf(spec *corev1.PodSpec, p Plan) (*corev1.Container, error) {
 	return &spec.Containers[i], nil
 }
 
-// read asks the API server, since the watch may be behind. A pod that has only the victim's name is not it.
+// read asks the API server, since the watch may be behind. A new pod with the victim's name does not count.
 func (v Victim) read(ctx context.Context, env Env) (pod kube.Pod, exists bool, err error) {
 	pod.Pod, err = env.pods().Get(ctx, v.Pod, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

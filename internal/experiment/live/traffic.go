@@ -34,7 +34,7 @@ func (t traffic) await(ctx context.Context, timeout time.Duration) (replicas []f
 	deadline := time.Now().Add(timeout)
 	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		replicas, err = t.measure(ctx)
-		return time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Part > fault.Silent }), err
+		return time.Now().After(deadline) || slices.ContainsFunc(replicas, func(r fault.Replica) bool { return r.Involvement > fault.Silent }), err
 	})
 	return replicas, err
 }
@@ -57,7 +57,7 @@ func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
 	}
 	// A command leaves no trace on the network. It runs in the oldest pod.
 	if slices.ContainsFunc(t.work, func(p scenarios.Probe) bool { return p.Reach().Target == t.target }) {
-		replicas[0].Part = fault.Talked
+		replicas[0].Involvement = fault.Talked
 	}
 	status, err := t.ns.rig.Status(ctx)
 	if err != nil {
@@ -66,7 +66,7 @@ func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
 	for i, pod := range t.pods {
 		for _, tally := range status.Witnesses {
 			if tally.Callers[pod.Status.PodIP] > 0 {
-				replicas[i] = fault.Replica{Name: pod.Name, Part: fault.CalledWitness}
+				replicas[i] = fault.Replica{Name: pod.Name, Involvement: fault.CalledWitness}
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
 
 // peerMeanings says what traffic with each address shows. The kubelet's probes, DNS and the API server are
 // left out, since an idle pod has those too.
-func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Part, error) {
+func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Involvement, error) {
 	services, err := t.ns.kube.Core().Services(t.ns.kube.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the Services: %w", err)
@@ -84,7 +84,7 @@ func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Part, error
 	if err != nil {
 		return nil, fmt.Errorf("list the pods: %w", err)
 	}
-	meanings := map[string]fault.Part{}
+	meanings := map[string]fault.Involvement{}
 	for _, service := range services.Items {
 		meanings[service.Spec.ClusterIP] = fault.Talked
 	}
@@ -103,7 +103,7 @@ func (t traffic) peerMeanings(ctx context.Context) (map[string]fault.Part, error
 }
 
 // rigMeaning says what a connection from the rig shows, given whether the rig can bring work to several replicas.
-func (t traffic) rigMeaning() fault.Part {
+func (t traffic) rigMeaning() fault.Involvement {
 	spread := len(t.work) > 1 || slices.ContainsFunc(t.work, func(p scenarios.Probe) bool {
 		return p.Repeat != nil || p.Reach().Each != scenarios.Workload{}
 	})
@@ -117,14 +117,14 @@ func (t traffic) rigMeaning() fault.Part {
 	return fault.Probed
 }
 
-func (t traffic) measurePod(ctx context.Context, pod kube.Pod, meanings map[string]fault.Part) (fault.Replica, error) {
+func (t traffic) measurePod(ctx context.Context, pod kube.Pod, meanings map[string]fault.Involvement) (fault.Replica, error) {
 	// A pod's containers share its network, so any that can run the rig will do.
 	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
 		status, _ := pod.Container(c.Name)
 		return status.State.Running != nil && fault.HasRig(c)
 	})
 	if i < 0 {
-		return fault.Replica{Name: pod.Name, Part: fault.Unmeasured}, nil
+		return fault.Replica{Name: pod.Name, Involvement: fault.Unmeasured}, nil
 	}
 	output, execErr := t.ns.kube.Exec(ctx, pod.Name, pod.Spec.Containers[i].Name, rig.PeersCommand(), nil)
 	peers, err := rig.Parse[rig.Peers](output.Stdout)
@@ -137,7 +137,7 @@ func (t traffic) measurePod(ctx context.Context, pod kube.Pod, meanings map[stri
 		if ip == pod.Status.PodIP || ago > time.Since(t.since) {
 			continue
 		}
-		replica.Part = max(replica.Part, meanings[ip])
+		replica.Involvement = max(replica.Involvement, meanings[ip])
 		if meanings[ip] == fault.Talked {
 			replica.Partners++
 		}

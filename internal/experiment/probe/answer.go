@@ -56,15 +56,15 @@ func outcome(answer field.Set) string {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// accept applies a probe's ok. One such as `status < 400` is about errors and was not written with
-// redirects in mind, so a redirect passes only where the condition names its status.
+// accept applies a probe's ok. A condition such as `status < 400` was not written with redirects in mind, so a redirect
+// passes only if the condition names its status.
 func accept(condition string, answer field.Set) error {
 	if condition == "" {
 		return nil
 	}
 	ok, err := expr.Eval(condition, answer)
 	if misuse, isMisuse := errors.AsType[expr.Misuse](err); isMisuse {
-		// This is no rejection, and no error of a stream: the application may have answered well.
+		// The contract is at fault and the answer may be fine, so this must not count as a failed request.
 		return verdict.Found(verdict.FieldUnknown, "a probe's ok cannot be decided: %v", misuse)
 	} else if !ok.Equal(field.Bool(true)) {
 		return Rejection{Want: condition, Got: outcome(answer)}
@@ -77,7 +77,7 @@ func accept(condition string, answer field.Set) error {
 	return nil
 }
 
-// readingStatus keeps the expressions that read an answer's status or exit code, and so know an error for one.
+// readingStatus keeps the expressions that read the status or exit code. Only those are meaningful for an error answer.
 func readingStatus(sources map[string]string, answer field.Set) map[string]string {
 	// A pod's status is read through a loop variable. An expression reads it if it has no value without it.
 	pods, each := answer["pods"].Items()
@@ -98,7 +98,7 @@ func readingStatus(sources map[string]string, answer field.Set) map[string]strin
 	return kept
 }
 
-// fieldsOf leaves out the expressions that have no value. Its error explains the first that was a misuse.
+// fieldsOf evaluates expressions over an answer, and omits those with no value. Its error is the first mistake in one.
 func fieldsOf(sources map[string]string, answer field.Set) (values field.Set, first error) {
 	values = field.Set{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {

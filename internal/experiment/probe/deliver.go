@@ -15,27 +15,27 @@ import (
 )
 
 const (
-	// grace is how long past its timeout we wait to hear what became of a request, before it counts as lost.
-	grace = time.Minute
-	// execPulse is how often the way into the cluster is tried while a command runs.
+	// deliveryGrace is how long past its timeout a request's outcome may arrive, before the request counts as lost.
+	deliveryGrace = time.Minute
+	// execPulse is how often the connection to the cluster is checked while a command runs.
 	execPulse   = 100 * time.Millisecond
 	pingTimeout = 10 * time.Second
 )
 
 var errLost = verdict.Found(verdict.ObservationGap, "the harness or the cluster lost a request, so its outcome is unknown")
 
-// deliver sends a probe that must not be repeated, and times it. An error is a verdict.Finding where the
-// harness is to blame, and otherwise the application's.
+// deliver sends a probe at most once, and times it. An error is a verdict.Finding if the harness is to blame, and
+// otherwise the application caused it.
 func (p *Prober) deliver(ctx context.Context, probe scenarios.Probe, scope *Scope, turn *rig.Turn) (field.Set, rig.Timing, error) {
 	timeout := probe.Timeout.Std()
-	probe.Timeout += scenarios.Duration(grace)
+	probe.Timeout += scenarios.Duration(deliveryGrace)
 	if !probe.Reach().OverHTTP {
 		return p.deliverDirectly(ctx, probe, scope, timeout)
 	}
-	r := &relay{namespace: p.namespace, timeout: timeout, turn: turn, took: map[string]time.Duration{}}
+	r := &rigTransport{namespace: p.namespace, timeout: timeout, turn: turn, took: map[string]time.Duration{}}
 	answer, err := p.ask(ctx, r, probe, scope)
 	if r.lost != nil && ctx.Err() == nil {
-		return nil, r.timing, ours(r.lost)
+		return nil, r.timing, harnessError(r.lost)
 	}
 	return answer, r.timing, err
 }
@@ -51,22 +51,22 @@ func (p *Prober) deliverDirectly(ctx context.Context, probe scenarios.Probe, sco
 	soon, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	if down := p.namespace.Ping(soon); down != nil || timing.Stall > maxStall {
-		return nil, timing, ours(down)
+		return nil, timing, harnessError(down)
 	}
 	return answer, timing, err
 }
 
-// ours drops an error's own text, which may quote an address.
-func ours(err error) error {
+// harnessError replaces an error's text, which may quote an address.
+func harnessError(err error) error {
 	if finding, known := verdict.AsFinding(err); known {
 		return finding
 	}
 	return errLost
 }
 
-// A relay has the rig make the HTTP exchanges of one probe. Redirects share a timeout, and add up to one
-// latency. The pods of `each` are asked side by side, so the slowest gives the latency.
-type relay struct {
+// A rigTransport sends the HTTP requests of one probe through the rig. Redirects share a timeout, and add up to one
+// latency. The pods of `each` are asked in parallel, so the slowest gives the latency.
+type rigTransport struct {
 	namespace Namespace
 	timeout   time.Duration
 	turn      *rig.Turn
@@ -77,7 +77,7 @@ type relay struct {
 	lost   error
 }
 
-func (r *relay) RoundTrip(request *http.Request) (*http.Response, error) {
+func (r *rigTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	out := rig.Request{
 		Method: request.Method, URL: request.URL.String(), Host: request.Host, Header: request.Header,
 		Timeout: r.left(request.URL.Host), Limit: MaxAnswer + 1,
@@ -102,13 +102,13 @@ func (r *relay) RoundTrip(request *http.Request) (*http.Response, error) {
 	return nil, errConnection
 }
 
-func (r *relay) left(host string) time.Duration {
+func (r *rigTransport) left(host string) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.timeout - r.took[host]
 }
 
-func (r *relay) record(host string, timing rig.Timing, lost error) {
+func (r *rigTransport) record(host string, timing rig.Timing, lost error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.took[host] += timing.Took

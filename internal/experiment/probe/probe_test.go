@@ -217,3 +217,24 @@ func TestErrorsSayWhyAndQuoteNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAProbeOfNoKindFailsWithoutAPanic(t *testing.T) {
+	p, _ := serve(t, nil)
+	_, observeErr := p.Observe(t.Context(), written(t, `"ok": "true"`), empty())
+	_, actErr := p.Act(t.Context(), written(t, `"ok": "true"`), empty())
+	for _, err := range []error{observeErr, actErr} {
+		if err == nil || !strings.Contains(err.Error(), "of no kind") {
+			t.Errorf("want a failure that says so, got %v", err)
+		}
+	}
+}
+
+// With no transport, net/http would use the worker's own network.
+func TestAKindThatDoesNotDeclareHTTPCannotSendIt(t *testing.T) {
+	server := httptest.NewServer(says("reached"))
+	defer server.Close()
+	_, err := env{scope: empty()}.Send(t.Context(), scenarios.HTTPProbe{URL: server.URL})
+	if err == nil || !strings.Contains(err.Error(), "Reach") {
+		t.Errorf("want a failure that names Reach, got %v", err)
+	}
+}

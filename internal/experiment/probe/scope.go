@@ -17,7 +17,7 @@ import (
 // ErrNotSaved means that a probe needs a value which no earlier probe has saved yet.
 var ErrNotSaved = errors.New("nothing has been saved")
 
-// Memory is what an operation's probes have learnt. It can be stored, but never in evidence.
+// Memory holds the values and cookies that an operation's probes have saved. It may be stored, but never in evidence.
 type Memory struct {
 	Saved   field.Set `json:"saved,omitempty"`
 	Cookies []Cookie  `json:"cookies,omitempty"`

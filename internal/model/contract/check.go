@@ -38,7 +38,8 @@ type Review struct {
 	Serial      int
 }
 
-// Check returns the review that covers the contract, or the reasons to refuse it. No lock is nil.
+// Check returns the review that covers the contract, or the reasons to refuse it. raw is the lock file, and empty if
+// there is none.
 func Check(raw []byte, c Contract, reviewers []Reviewer, minSerial int) (Review, verdict.Findings) {
 	unreviewed := func(format string, args ...any) (Review, verdict.Findings) {
 		return Review{}, verdict.Findings{verdict.Found(verdict.ContractUnreviewed, format, args...)}

@@ -87,11 +87,11 @@ func branches(terms Terms) map[string]bool {
 	return all
 }
 
-// collections are keys whose members are told apart even when the first comes or the last goes.
+// The members of a collection are reported one by one, even when the first is added or the last is removed.
 var collections = strings.Fields(`always attributes ci counters e2e egress exclude expect invariants limits links plain protected
 	requests steady violates witnesses workers`)
 
-// topmostMissing finds how much came or went with a term: a whole scenario, say, and not each of its keys.
+// topmostMissing returns the highest key above a term that the other side lacks, so that a new scenario is one change.
 func topmostMissing(term string, other map[string]bool) string {
 	parts := strings.Split(term, separator)
 	for n := 2; n < len(parts); n++ {

@@ -9,9 +9,9 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Some rules apply until a contract writes its own. Writing one is therefore a change from them, and not an addition.
+// Standing checks and defaults apply until a contract overrides them, so a new key is compared with what it overrides.
 
-// standing gives what is expected of a field that the contract does not name.
+// standing returns the built-in expectation for a field that the contract does not name.
 func standing(terms Terms, parts []string) (field.Expectation, bool) {
 	name := parts[len(parts)-1]
 	if !field.IsStanding(name) && !slices.Contains(field.StandingTotals, name) {
@@ -33,7 +33,7 @@ func loosensStanding(condition string) bool {
 	})
 }
 
-// overDefault gives the effect of a key that came or went, where its absence has a meaning of its own.
+// overDefault gives the effect of adding or removing a key whose absence means a default.
 func (d differ) overDefault(verb, at string) (Effect, bool) {
 	parts, value := strings.Split(at, separator), d.old[at]+d.now[at]
 	var usual string

@@ -13,7 +13,7 @@ import (
 
 // In these patterns, * is any one part of a key, and a leading … any number of them.
 var (
-	// guards are what a contract is weaker without.
+	// Removing a guard weakens a contract.
 	guards = []string{
 		"scenario *", "scenario * fault", "scenario * fault confirm", "scenario * gate", "scenario * always *",
 		"… invariants *",
@@ -22,7 +22,7 @@ var (
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
 		"manifest * * readinessProbe",
 	}
-	// allowances are what it is weaker with.
+	// Adding an allowance weakens a contract.
 	allowances = []string{"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *"}
 
 	weakerWhenLower = []string{
@@ -64,7 +64,7 @@ func effectOfPresence(parts []string, verb string) Effect {
 	case matches(parts, allowances...):
 		return effect(verb == added)
 	case verb == removed && matches(parts, "protected *", "scenario * steps *"):
-		return Weaker // a new one may just as well switch others off
+		return Weaker // adding one is unclear, since it could disable others
 	}
 	return Unclear
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/manifest"
 )
 
-// addObject takes what decides how hard a fault bites. The rest of a manifest is the application's to change.
+// addObject adds the settings that decide how severe a fault is. The application may change the rest of a manifest.
 func (c Contract) addObject(o manifest.Object) {
 	set := func(value string, at ...string) {
 		c.Terms[key(slices.Concat([]string{ofManifest, o.String()}, at)...)] = value

@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// activationProblems says why an activated fault does not count: it must have met the operation at work.
+// activationProblems says why an injected fault does not count. It must be confirmed, and overlap unfinished work.
 func (t Trace) activationProblems() verdict.Findings {
 	if t.rules.Fault == nil || !t.reached(evidence.Activated) {
 		return nil
@@ -22,10 +22,10 @@ func (t Trace) activationProblems() verdict.Findings {
 	unfinished := t.seenAs(no, open) || workPending && t.seenAs(no, t.since(evidence.Activated))
 	switch {
 	case t.rules.Fault.Gated:
-		// The caller's time-out was then a second fault, of our own making.
+		// The caller timed out at the gate, which is a second fault that the harness caused.
 		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
 	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
-		// The fault hid the work's status, or changed its end.
+		// The fault made the work's status unreadable or changed its outcome, so it did overlap the work.
 		return nil
 	case !unfinished:
 		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
@@ -35,7 +35,7 @@ func (t Trace) activationProblems() verdict.Findings {
 	return nil
 }
 
-// seenAs reports whether a whole observation shows started operations whose end has the given truth.
+// seenAs reports whether, in some whole observation, operations had started and their terminal condition had this truth.
 func (t Trace) seenAs(terminal truth, w window) bool {
 	return slices.ContainsFunc(w, func(s snapshot) bool { return !s.Partial && t.terminal(s) == terminal && len(t.started(s)) > 0 })
 }
@@ -60,8 +60,8 @@ func (t Trace) workPending() bool {
 	return false
 }
 
-// endedAbnormally reports whether the work ended otherwise than it does with no fault. Work that ended as usual
-// may have done so just before the fault came. What became of the pods says nothing about the work.
+// endedAbnormally reports whether the work ended outside its steady state, which shows that the fault reached it. Work
+// that ended normally may have finished just before the fault.
 func (t Trace) endedAbnormally() bool {
 	end := t.since(evidence.Activated).last()
 	if t.terminal(end) != yes && !t.Converging().late() {
@@ -73,11 +73,12 @@ func (t Trace) endedAbnormally() bool {
 	})
 }
 
-// isWork tells the operations' fields and the calls that they make from the figures about pods.
+// isWork reports whether a field describes the operations or their calls, as opposed to the pods.
 func isWork(name string) bool {
 	return !field.IsHarness(name) || name == field.PhysicalCalls || name == field.DuplicateCalls || strings.HasPrefix(name, "harness.witnesses.")
 }
 
+// attributeToGap turns a finding into observation_gap if the harness missed part of the experiment.
 func (t Trace) attributeToGap(finding verdict.Finding) verdict.Findings {
 	if gap := t.between(evidence.Begun, evidence.Restoring).gap(); gap > 0 {
 		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, describeGap(gap))

@@ -22,8 +22,8 @@ func (t Trace) throughout(name, condition string, w window) check {
 	return c
 }
 
-// unobservedInterval says when a condition could have been false unseen. Counters have none: their later values
-// show what happened meanwhile.
+// unobservedInterval describes a time in which the condition could have been false without being observed, if there was
+// one. Counters are exempt, because their later values show what happened meanwhile.
 func (t Trace) unobservedInterval(condition string, w window) string {
 	survivesGap := func(path string) bool { return t.cumulative(path) || isBefore(path) }
 	if w.gap() > 0 && len(slices.DeleteFunc(slices.Clone(reads(condition)), survivesGap)) > 0 {
@@ -50,11 +50,11 @@ func (t Trace) always(name string, w window) check {
 	for len(w) > 0 && (early(w[0]) || w[0].Partial && w[0].holds(condition) == unknown) {
 		w = w[1:]
 	}
-	// A has() may give a condition an answer before all of its fields exist, and then none for a while.
+	// A condition that uses has() can be known, then unknown, then known again while its fields appear.
 	if !t.version1() {
 		w = slices.DeleteFunc(slices.Clone(w), early)
 	}
-	// Leaving out the whole of the fault would pass a check that was never made when it mattered.
+	// If that dropped every observation under the fault, the check would pass untested, so keep them all.
 	restoring := t.phase(evidence.Restoring)
 	if restoring > 0 && !t.record.GateHeld && len(w) > 0 && w[0].Phase >= restoring && !t.awaitsStep(condition, t.between(evidence.Begun, evidence.Restoring).last()) {
 		w = all
@@ -62,7 +62,8 @@ func (t Trace) always(name string, w window) check {
 	return t.throughout(name, condition, w)
 }
 
-// tooEarly reports whether the start probes are unanswered, or the condition reads what a later step brings.
+// tooEarly reports whether the condition's fields cannot exist yet, because the start probes are unanswered or a later
+// step produces them.
 func (t Trace) tooEarly(condition string, s snapshot) bool {
 	injected := t.reached(evidence.Injecting) && s.Phase >= t.phase(evidence.Injecting)
 	return !answered("", s) || !injected && readsBefore(condition) || t.awaitsStep(condition, s)

@@ -15,8 +15,8 @@ func isBefore(path string) bool { return strings.HasPrefix(path, field.Before+".
 
 func readsBefore(condition string) bool { return slices.ContainsFunc(reads(condition), isBefore) }
 
-// BeforeUnknown lists the fields that the rules read under before, and that the newest observation lacks:
-// those that a condition needs, and those that it guards with has().
+// BeforeUnknown lists the fields that the rules read as before.FIELD and that the newest observation lacks. It separates
+// those that a condition needs from those that it guards with has().
 func (t Trace) BeforeUnknown() (needed, guarded []string) {
 	lacking := func(paths []string) (names []string) {
 		for _, path := range paths {
@@ -24,7 +24,7 @@ func (t Trace) BeforeUnknown() (needed, guarded []string) {
 				names = append(names, strings.TrimPrefix(path, field.Before+"."))
 			}
 		}
-		// No wait brings a field that cannot exist yet.
+		// Waiting is pointless for a field that only a later step produces.
 		return slices.DeleteFunc(missing(t.Latest(), names), func(name string) bool {
 			alias, _, _ := strings.Cut(name, ".")
 			if _, further := t.rules.Terminal[alias]; !further {

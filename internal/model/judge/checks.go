@@ -8,7 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A check is want against got, with the code that it earns when it is not met.
+// A check compares one want with one got. Its code is empty if it is met.
 type check struct {
 	name, want, got string
 	code            verdict.Code
@@ -28,8 +28,8 @@ func (c check) public() evidence.Check {
 	return evidence.Check{Name: c.name, Want: c.want, Got: c.got, Verdict: c.findings().Verdict()}
 }
 
-// expect checks a field at the end of a window. Until that end is final, only a counter that is
-// already too high can be wrong; the second result says whether there is an answer yet.
+// expect checks a field at the end of a window, and reports whether the check is decided. Unless the window is final,
+// only a counter that is already too high decides it.
 func (t Trace) expect(name string, want field.Expectation, w window, final bool) (check, bool) {
 	c := check{name: name, want: want.String(), got: "unknown", code: verdict.FieldUnknown}
 	if t.cumulative(name) {
@@ -69,8 +69,8 @@ func (t Trace) invariant(name string, rest snapshot) check {
 	return c
 }
 
-// checks gives every check of the contract that has an answer. Before the system is at rest those are the
-// violations, and its expected end counts only where it is owed.
+// checks returns every check of the contract that is decided. Until the system is at rest and the expectations apply,
+// only a violation is decided.
 func (t Trace) checks(atRest, expectationsApply bool) []check {
 	var checks []check
 	w, final := t.since(evidence.Begun), atRest && expectationsApply
@@ -84,7 +84,7 @@ func (t Trace) checks(atRest, expectationsApply bool) []check {
 			checks = append(checks, c)
 		}
 	}
-	// An invariant holds after any fault, so also after one that was not the planned one.
+	// Invariants must hold after any fault, so they apply even if the fault did not go as planned.
 	if atRest && (expectationsApply || t.Converging().settled()) {
 		for _, name := range names(t.rules.Invariants) {
 			checks = append(checks, t.invariant(name, w.last()))

@@ -8,7 +8,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// ControlFailsWithoutFault says what a control got wrong with no fault at all. Such a build would break anyway, and shows nothing.
+// ControlFailsWithoutFault lists what a control got wrong before any fault. Such a build would fail anyway, so it cannot
+// show that the scenario detects the fault's damage.
 func (t Trace) ControlFailsWithoutFault() verdict.Findings {
 	unharmed := t.Unharmed()
 	if !unharmed.settled() {
@@ -32,7 +33,8 @@ func (t Trace) ControlFailsWithoutFault() verdict.Findings {
 	return findings
 }
 
-// UnharmedOperations lists the operations of a control's unharmed pass: its own, and those that its named checks read.
+// UnharmedOperations lists the operations that a control first runs with no fault: the scenario's own, and those that
+// the checks under violates read.
 func UnharmedOperations(rules evidence.Rules) []string {
 	var read []string
 	for _, name := range rules.Violates {
@@ -43,13 +45,13 @@ func UnharmedOperations(rules evidence.Rules) []string {
 	})
 }
 
-// readBy lists the paths behind one of the names that a control violates.
+// readBy lists the field paths that one entry of a control's violates reads.
 func (t Trace) readBy(name string) []string {
 	invariant := t.rules.Invariants[name]
 	return slices.Concat([]string{name}, reads(t.rules.Always[name]), question{alias: invariant.Alias}.qualify(reads(invariant.Condition)))
 }
 
-// named checks a field, an always check or an invariant, and says whether there is an answer yet.
+// named checks a field, an always check or an invariant by its name, and reports whether that is decided.
 func (t Trace) named(name string, w window, final bool) (check, bool) {
 	if t.rules.Always[name] != "" {
 		return t.always(name, w), true
@@ -59,8 +61,8 @@ func (t Trace) named(name string, w window, final bool) (check, bool) {
 	return t.expect(name, t.rules.Expect[name], w, final)
 }
 
-// violatedIn reports whether a field or named check was seen wrong in a window. A weak build that loses a
-// counter's count has broken it.
+// violatedIn reports whether a field or named check was violated in a window. In a control, a reset of a counter that
+// the check reads counts as a violation.
 func (t Trace) violatedIn(name string, w window, final bool) (check, bool) {
 	c, answered := t.named(name, w, final)
 	if slices.ContainsFunc(w.newest().resetCounters, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
@@ -69,7 +71,7 @@ func (t Trace) violatedIn(name string, w window, final bool) (check, bool) {
 	return c, answered && c.wrong()
 }
 
-// violated gives want against got for all that the control names, and the names that it really broke.
+// violated checks every entry of the control's violates, and lists those that failed under a proved fault.
 func (t Trace) violated() evidence.ControlJudgement {
 	final := t.actionsCompleted() && t.Converging().final()
 	counts := t.activationProved() && len(t.ControlFailsWithoutFault()) == 0
@@ -86,15 +88,17 @@ func (t Trace) violated() evidence.ControlJudgement {
 	return j
 }
 
-// ControlViolatedAll reports whether a control has broken all that it names, so that it may stop.
+// ControlViolatedAll reports whether a control has failed every check that it names, so that it may stop early.
 func (t Trace) ControlViolatedAll() bool {
 	return len(t.rules.Violates) > 0 && t.activationProved() && len(t.violated().Violated) == len(t.rules.Violates)
 }
 
-// control judges a control's record. Its findings are never the candidate's failure.
-func (t Trace) control() (evidence.ControlJudgement, verdict.Findings) {
+// Control judges a control's record. It has no findings if the weak build broke as it should, and none that it
+// has blames the candidate.
+func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudgement, verdict.Findings) {
+	t := NewTrace(rules, record)
 	j, findings := t.violated(), slices.Concat(t.harnessFindings(), t.activationProblems())
-	// What broke the weak build may then have been ours.
+	// After a disturbance, the harness and not the fault may be what broke the weak build.
 	if disturbances := t.disturbances(); len(disturbances) > 0 && len(findings) == 0 {
 		findings = verdict.Findings{disturbances[0].finding}
 	} else if !t.record.Whole() {

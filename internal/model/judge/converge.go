@@ -8,8 +8,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A Settling is a stretch in which the system must come to rest: the end of an experiment, or a
-// control's unharmed pass.
+// A Settling is a period in which the system must come to rest: the end of an experiment, or a control's first pass with
+// no fault.
 type Settling struct {
 	trace Trace
 	seen  window
@@ -30,7 +30,7 @@ func (t Trace) Converging() Settling {
 	return s
 }
 
-// Unharmed is a control's first pass.
+// Unharmed is a control's first pass, which has no fault.
 func (t Trace) Unharmed() Settling {
 	return t.settling(evidence.Unharmed, evidence.Begun, slices.DeleteFunc(slices.Clone(t.rules.Violates), func(name string) bool {
 		_, isInvariant := t.rules.Invariants[name]
@@ -76,7 +76,8 @@ func (s Settling) settled() bool {
 	return (completed - s.since).Std() <= s.trace.rules.Converge.Deadline.Std()
 }
 
-// final reports whether the last observation is the system's answer: it settled, or was watched until the deadline.
+// final reports whether the last observation is the end state, because the system settled or was observed until the
+// deadline.
 func (s Settling) final() bool { return s.settled() || s.findings().Has(verdict.NotConverged) }
 
 // findings explain a deadline that was missed.

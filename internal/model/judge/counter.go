@@ -28,7 +28,7 @@ func (s *snapshot) dropResetCounters(counters []string) {
 	}
 }
 
-// resets names the counters that the rules read, and that fell.
+// resets reports each counter that the rules read and that was reset.
 func (t Trace) resets() (findings verdict.Findings) {
 	resetCounters := t.since(evidence.Begun).newest().resetCounters
 	if len(resetCounters) == 0 {

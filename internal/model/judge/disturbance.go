@@ -10,8 +10,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// gateSlack is how much of a gap may fall into the time for which the gate holds a call. A gap is dated
-// from the observation before it, so it seems to begin a little early.
+// gateSlack is how far an observation gap may overlap the time in which the gate holds a call. A gap is dated from the
+// observation before it, so it appears to begin slightly early.
 const gateSlack evidence.Millis = 1000
 
 // A disturbance is something that the harness or the cluster did to the candidate, and that no scenario asked for.
@@ -20,7 +20,7 @@ type disturbance struct {
 	finding verdict.Finding
 }
 
-// disturbances come in order of time.
+// disturbances lists them in order of time.
 func (t Trace) disturbances() []disturbance {
 	all := t.outages()
 	if from, gateHeldTooLong := t.gateHeldTooLong(); gateHeldTooLong {
@@ -30,7 +30,7 @@ func (t Trace) disturbances() []disturbance {
 	return all
 }
 
-// outages are those that reach into the scenario's steps.
+// outages lists the cluster outages that overlap the scenario's steps.
 func (t Trace) outages() (all []disturbance) {
 	for _, o := range t.record.Outages {
 		if o.To >= t.at(evidence.Begun) && (o.Ongoing || !t.reached(evidence.Ended) || o.From <= t.at(evidence.Ended)) {
@@ -44,7 +44,7 @@ func unhealthy(o evidence.Outage) verdict.Finding {
 	return verdict.Found(verdict.ClusterUnhealthy, "%s", o)
 }
 
-// unhealthyAtEnd lists the outages that had not ended. The cluster may not yet have told of a crash in one.
+// unhealthyAtEnd reports the outages that had not ended, during which a crash may have gone unreported.
 func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
 	for _, o := range t.record.Outages {
 		if o.Ongoing {
@@ -54,8 +54,8 @@ func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
 	return findings
 }
 
-// gateHeldTooLong says from when the gate may have kept a call waiting for longer than its caller would: the
-// caller left, or the harness was away meanwhile.
+// gateHeldTooLong reports whether the gate may have held its call beyond the caller's timeout, and since when. The signs
+// are that the caller hung up, or that the harness stopped observing while the call was held.
 func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
 	if t.version1() || t.rules.Fault == nil || !t.rules.Fault.Gated {
 		return 0, false
@@ -75,7 +75,7 @@ func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
 	return from, away || !t.record.GateHeld
 }
 
-// discountDisturbances withdraws the blame for whatever went wrong after a disturbance began.
+// discountDisturbances makes a failure inconclusive if it was first seen after a disturbance began.
 func (t Trace) discountDisturbances(j evidence.Judgement) evidence.Judgement {
 	disturbances := t.disturbances()
 	if len(disturbances) == 0 || len(j.Findings) == 0 {
@@ -83,7 +83,7 @@ func (t Trace) discountDisturbances(j evidence.Judgement) evidence.Judgement {
 	}
 	first := disturbances[0]
 	if j.Findings.Verdict() != verdict.Failed {
-		// An outage is the likelier cause of whatever we could not find out.
+		// The outage goes first, as the most likely reason why the result is inconclusive.
 		if outages := t.outages(); len(outages) > 0 {
 			j.Findings = slices.Concat(verdict.Findings{outages[0].finding}, j.Findings)
 		}
@@ -104,7 +104,7 @@ func (t Trace) discountDisturbances(j evidence.Judgement) evidence.Judgement {
 	return j
 }
 
-// until is the trace of what had been seen before some time. The recorded findings bear no time, so it has none.
+// until cuts the trace off at a time. It drops the recorded findings, because they have no timestamps.
 func (t Trace) until(end evidence.Millis) Trace {
 	t.seen = slices.DeleteFunc(slices.Clone(t.seen), func(s snapshot) bool { return s.From >= end })
 	for i := range t.seen {
@@ -115,12 +115,12 @@ func (t Trace) until(end evidence.Millis) Trace {
 	return t
 }
 
-// faultOverrun is how much longer than planned the fault may have lasted, because the harness was away.
+// faultOverrun is how much longer than planned the fault may have lasted, because of an observation gap.
 func (t Trace) faultOverrun() evidence.Millis {
 	return t.between(evidence.Injecting, evidence.Converging).gap()
 }
 
-// harnessFindings lists the recorded findings that are not the candidate's doing.
+// harnessFindings lists the recorded findings that do not blame the candidate.
 func (t Trace) harnessFindings() verdict.Findings {
 	return slices.DeleteFunc(slices.Clone(t.record.Findings), func(f verdict.Finding) bool { return f.Code.Verdict() == verdict.Failed })
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// ConfirmedBeforeFault checks the observation before the injection: a confirm that is not false then proves nothing later.
+// ConfirmedBeforeFault reports a confirm condition that was not false before the injection. Its being true afterwards
+// would then prove nothing.
 func (t Trace) ConfirmedBeforeFault() verdict.Findings {
 	before, confirm := t.before(), t.rules.Fault.Confirm
 	asIfInjected := snapshot{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
-	// An operation that has not been started has no fields to be false, and nor has the inject probe.
+	// Unknown is acceptable while the fields cannot exist: before the start, or before the inject probe has run.
 	exists := len(t.started(before)) > 0 && !t.awaitsStep(confirm, before)
 	if was := asIfInjected.holds(confirm); confirm != "" && (was == yes || was == unknown && exists) {
 		return check{name: "confirm", want: "false before the fault", got: inputs(confirm, before.fields), code: verdict.FaultNotActivated}.findings()
@@ -21,17 +22,17 @@ func (t Trace) ConfirmedBeforeFault() verdict.Findings {
 	return nil
 }
 
-// GateStillClosed says why the gate may not open yet, if its until has not come true since the injection.
+// GateStillClosed has a finding for as long as the gate's until condition has not been true since the injection.
 func (t Trace) GateStillClosed() verdict.Findings {
 	return t.requireObserved("gate until", t.rules.Fault.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
-// Unconfirmed says why the application's own proof of the fault is missing, if it is.
+// Unconfirmed has a finding for as long as the fault's confirm condition has not been true since the injection.
 func (t Trace) Unconfirmed() verdict.Findings {
 	return t.requireObserved("confirm", t.rules.Fault.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
-// Unrestored says why the application's own proof of restoration is missing, if it is.
+// Unrestored has a finding for as long as the fault's restored condition has not been true since the rollback began.
 func (t Trace) Unrestored() verdict.Findings {
 	return t.requireObserved("restored", t.rules.Fault.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
 }
@@ -44,7 +45,8 @@ func (t Trace) requireObserved(name, condition string, w window, code verdict.Co
 	return check{name: name, want: condition, got: inputs(condition, w.last().fields), code: code, detail: string(misuse)}.findings()
 }
 
-// restorationUnproved finds a restored condition that was not false when confirm last showed the fault in force.
+// restorationUnproved reports a restored condition that was not false while the fault was last confirmed. Its being true
+// afterwards would then prove nothing.
 func (t Trace) restorationUnproved() verdict.Findings {
 	f := t.rules.Fault
 	if t.version1() || f == nil || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
@@ -60,7 +62,7 @@ func (t Trace) restorationUnproved() verdict.Findings {
 	return check{name: "restored", want: "false while the fault is in force", got: inputs(f.Restored, inForce.newest().fields), code: verdict.RestorationUnproved}.findings()
 }
 
-// activationProved reports whether the fault was proved to happen, and to meet the operation.
+// activationProved reports whether the fault was proved to have happened while the operation was running.
 func (t Trace) activationProved() bool {
 	j := journal.Journal{Transitions: t.record.Journal}
 	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.Activated) && len(t.activationProblems()) == 0

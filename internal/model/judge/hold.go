@@ -48,12 +48,12 @@ func streams(alias string, s snapshot) bool {
 	return false
 }
 
-// tooShort says why a fault that the system survived was not in force for long enough to show that.
+// tooShort reports a fault that was undone too early to show that the system survives it.
 func (t Trace) tooShort() verdict.Findings {
 	if t.MustHold() {
 		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone before its time was up")}
 	}
-	// A connection that no unfinished work was waiting on may have been only idle.
+	// Connections that the rollback closed matter only if work was unfinished. Otherwise they may have been idle.
 	if t.record.Restoration != nil && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {
 		if freed, _ := t.record.Restoration.Facts["freed"].Number(); freed > 0 {
 			return verdict.Findings{verdict.Found(verdict.FaultTooShort, "undoing the fault closed %v of its connections, whose clients were still waiting and had shown no sign of a timeout", freed)}

@@ -34,7 +34,7 @@ func invariants(rules evidence.Rules) (all []question) {
 	return all
 }
 
-// Mentions lists the fields that the rules read, and the strings that they spell out.
+// Mentions lists the fields that the rules read, and the string literals that they contain.
 func Mentions(rules evidence.Rules) (fields, texts []string) {
 	for _, q := range slices.Concat(questions(rules), invariants(rules)) {
 		if e, err := expr.Compile(q.condition); err == nil {
@@ -54,7 +54,7 @@ func Mentions(rules evidence.Rules) (fields, texts []string) {
 	return fields, texts
 }
 
-// Watches reports whether the judge reads one of the harness's figures even where no rule names it.
+// Watches reports whether the judge reads one of the harness's fields even where no rule names it.
 func Watches(rules evidence.Rules, name string) bool {
 	_, ofStream := field.ParseStream(name)
 	return strings.HasSuffix(name, ".starting") || field.IsStanding(name) || ofStream != "" ||

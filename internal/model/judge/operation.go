@@ -53,7 +53,7 @@ func (t Trace) endsOn(name string) bool {
 	})
 }
 
-// reopened finds an operation that ended and then changed its mind. Only the scenario's own actions may cause that.
+// reopened reports an operation whose terminal state changed after it had ended. Only a do step may cause that.
 func (t Trace) reopened() verdict.Findings {
 	var findings verdict.Findings
 	for _, alias := range t.started(t.seen.newest()) {
@@ -83,7 +83,7 @@ func (t Trace) reopened() verdict.Findings {
 	return findings
 }
 
-// sameStrings compares the strings that a condition reads. A count may rightly go on growing past the end.
+// sameStrings compares only the strings that a condition reads, because a count may keep growing after the end.
 func sameStrings(condition string, a, b field.Set) bool {
 	return !slices.ContainsFunc(reads(condition), func(name string) bool {
 		_, isString := a[name].Native().(string)

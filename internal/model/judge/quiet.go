@@ -14,14 +14,14 @@ func (t Trace) QuietLeft() time.Duration {
 	return t.rules.Quiet() - max(0, t.since(evidence.Settled).last().To-t.at(evidence.Settled)).Std()
 }
 
-// QuietOver reports whether the settled system has been watched for long enough. A probe that fails just
-// then, or a pod that is unready just then, gets as long to come back as it had to converge.
+// QuietOver reports whether the quiet period has ended. If a probe fails or a pod is unready at that moment, the period
+// is extended by up to the convergence deadline.
 func (t Trace) QuietOver() bool {
 	left := t.QuietLeft()
 	return left <= 0 && t.Converging().complete(t.since(evidence.Settled).last()) || -left >= t.rules.Converge.Deadline.Std()
 }
 
-// atRest reports whether the last observation is the system's answer.
+// atRest reports whether the last observation is the end state, with the quiet period taken into account.
 func (t Trace) atRest() bool {
 	return t.Converging().final() && (!t.reached(evidence.Settled) || t.QuietOver() || t.reached(evidence.Ended))
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A record keeps every change until it has this many observations, or bytes. After that it keeps those that
-// a rule can tell from their neighbours, and for the reports one in each fiftieth of the time so far.
+// A record keeps every change until it reaches keepAllObservations or keepAllBytes. After that it keeps only the
+// observations that could affect the judgement, and about timelineSteps more for the reports' timeline.
 const (
 	keepAllObservations = 120
 	keepAllBytes        = 256 << 10
 	timelineSteps       = 50
 	timelineBytes       = evidence.MaxRecordBytes / 4
-	// trailingContext is how many observations are kept from each that matters, to show what followed it.
+	// trailingContext is how many observations are kept from each significant change on, to show what followed it.
 	trailingContext = 3
 )
 
-// A Sample is one look at the system.
+// A Sample is one reading of the system's fields.
 type Sample struct {
 	Fields  field.Set
 	At, Gap evidence.Millis
@@ -35,7 +35,7 @@ type Recorder struct {
 	bytes int
 }
 
-// NewRecorder takes a record up where it ends.
+// NewRecorder continues a record.
 func NewRecorder(rules evidence.Rules, record evidence.Record) *Recorder {
 	return &Recorder{rules: rules, seen: NewTrace(rules, record).seen, bytes: size(record.Observations)}
 }
@@ -80,7 +80,7 @@ func (t Trace) replaySample(sample Sample) snapshot {
 	return t.replay(o)
 }
 
-// overBudget reports whether the newest observation must earn its place, now that another follows it.
+// overBudget reports whether the record is so large that the newest observation is kept only if the judgement needs it.
 func (r *Recorder) overBudget(next snapshot) bool {
 	n := len(r.seen)
 	if n <= trailingContext || n < keepAllObservations && r.bytes < keepAllBytes {
@@ -89,12 +89,12 @@ func (r *Recorder) overBudget(next snapshot) bool {
 	return r.bytes > timelineBytes || next.From-r.seen[n-2].From < next.From/timelineSteps
 }
 
-// newestIsRedundant reports whether the judgement is the same without the newest observation.
+// newestIsRedundant reports whether dropping the newest observation would leave the judgement unchanged.
 func (t Trace) newestIsRedundant(next snapshot) bool {
 	newest := t.seen.newest()
 	neighbours := append(slices.Clone(t.seen[len(t.seen)-trailingContext-1:]), next)
 	if newest.Partial {
-		// Nothing reads a partial observation for its values, or for what follows it.
+		// A partial observation needs no context, so it is compared only with the one before it.
 		neighbours = t.seen[len(t.seen)-2:]
 	}
 	want := t.fingerprint(newest)
@@ -102,7 +102,8 @@ func (t Trace) newestIsRedundant(next snapshot) bool {
 		!slices.ContainsFunc(neighbours, func(s snapshot) bool { return t.fingerprint(s) != want })
 }
 
-// fingerprint is all that the rules make of an observation which is not the last of its phase.
+// fingerprint encodes everything that the rules can tell about an observation, unless it is the last of its phase. Two
+// with the same fingerprint are judged alike.
 func (t Trace) fingerprint(s snapshot) string {
 	var text strings.Builder
 	fmt.Fprintln(&text, s.Phase, s.Partial, s.resetCounters)

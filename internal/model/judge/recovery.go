@@ -31,8 +31,8 @@ func (t Trace) recovery() *evidence.Millis {
 	return new(recovered - restoring)
 }
 
-// lastBecameTrue finds where a condition came true for the last time. The first time may be only a stale
-// reading, from before the fault was noticed.
+// lastBecameTrue returns the index at which a condition last turned true, or -1. An earlier true may be a stale reading
+// from before the fault was noticed.
 func lastBecameTrue(w window, holds func(snapshot) truth) int {
 	start, within := -1, false
 	for i, s := range w {
@@ -45,7 +45,7 @@ func lastBecameTrue(w window, holds func(snapshot) truth) int {
 	return start
 }
 
-// resumedAt finds the first sign of life from an operation after the last sign of trouble.
+// resumedAt returns the index of an operation's first progress after the last unready pod or stream error.
 func (t Trace) resumedAt(alias string, w window) int {
 	previous, again := t.between(evidence.Begun, evidence.Restoring).last(), -1
 	for i, s := range w {

@@ -1,5 +1,8 @@
-// Package judge turns rules and recorded observations into verdicts. It has no clock and no client, so
-// the run and a later verifier ask the same questions of the same record.
+// Package judge computes every verdict, from rules and recorded observations. It has no clock and no client, so
+// a run and a later verifier get the same answer from the same record.
+//
+// RulesFor extracts the rules from a scenario, a Recorder writes the record, and a Trace joins the two. Experiment
+// and Control judge one record, Scenario combines them, and Run judges the stages and the whole run.
 package judge
 
 import (
@@ -11,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// RulesFor takes from the contract what judges one scenario.
+// RulesFor extracts from the contract the rules that judge one scenario. Nothing else derives rules from a scenario.
 func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules := evidence.Rules{
 		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
@@ -51,7 +54,7 @@ func addOperation(rules *evidence.Rules, alias string, operation scenarios.Opera
 	if operation.Recovered != "" {
 		rules.Recovered[alias] = operation.Recovered
 	}
-	// There is one set of the harness's fields, and the scenario's own operation speaks for it.
+	// The harness's fields are shared, so only the scenario's own operation sets expectations for them.
 	for name, want := range operation.Steady {
 		if alias == "" || !field.IsHarness(name) {
 			rules.Expect[field.Join(alias, name)] = want
@@ -69,16 +72,7 @@ func addOperation(rules *evidence.Rules, alias string, operation scenarios.Opera
 
 // laterFields lists the fields of do, inject and restore probes.
 func laterFields(s scenarios.Scenario) (later []string) {
-	var probes []scenarios.Probe
-	if s.Fault != nil {
-		probes = slices.Concat(s.Fault.Inject, s.Fault.Restore)
-	}
-	for _, step := range s.Steps {
-		if step.Do != nil {
-			probes = append(probes, *step.Do)
-		}
-	}
-	for _, p := range probes {
+	for _, p := range s.Actions() {
 		later = append(later, names(p.Fields)...)
 	}
 	return later

@@ -49,7 +49,7 @@ func stageVerdict(run evidence.Run, name evidence.StageName) verdict.Verdict {
 	return run.Stages[i].Verdict
 }
 
-// discountIfBaselineFails takes the pass from every fault scenario when the system fails with no fault at all.
+// discountIfBaselineFails makes every passing fault scenario inconclusive if a scenario with no fault fails.
 func discountIfBaselineFails(all []evidence.Scenario) {
 	baseline := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.Fault == nil && s.Judgement.Verdict == verdict.Failed })
 	for i := range all {
@@ -60,7 +60,7 @@ func discountIfBaselineFails(all []evidence.Scenario) {
 	}
 }
 
-// disqualifications lists what stands between a run and qualifying. No other code decides that.
+// disqualifications lists the reasons why a run does not qualify. No other code decides that.
 func disqualifications(run evidence.Run) []string {
 	var reasons []string
 	if run.Outcome.Verdict != verdict.Passed {

@@ -39,7 +39,7 @@ func TestWhatDoesNotStandInTheWay(t *testing.T) {
 	} {
 		run := goodRun(t)
 		change(&run)
-		if got := Standing(Run(run)).Outcome; !got.Qualifies {
+		if got := Reverified(Run(run)).Outcome; !got.Qualifies {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -50,7 +50,7 @@ func TestAPassAfterAFailureQualifiesOnlyWhereAGateAcceptsIt(t *testing.T) {
 	failedBefore(&stated)
 	failedBefore(&unstated)
 	for _, signed := range []evidence.Run{Run(stated), unstated} {
-		if got := Standing(signed).Outcome; got.Qualifies || len(got.Reasons) != 1 {
+		if got := Reverified(signed).Outcome; got.Qualifies || len(got.Reasons) != 1 {
 			t.Errorf("got %+v", got)
 		}
 		if got := Objections(signed, Demands{AcceptEarlierFailure: true}); len(got) > 0 {

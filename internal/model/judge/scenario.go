@@ -26,35 +26,31 @@ func Scenario(s evidence.Scenario) evidence.Judgement {
 	return j
 }
 
-// Control judges a control alone. It has no findings when the weak build broke as it should.
-func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudgement, verdict.Findings) {
-	return NewTrace(rules, record).control()
-}
-
 // Experiment judges the candidate in one experiment.
 func Experiment(rules evidence.Rules, record evidence.Record) evidence.Judgement {
 	t := NewTrace(rules, record)
 	j := t.judge(t.expectationsApply())
 	if gap := t.faultOverrun(); gap > 0 && j.Findings.Verdict() == verdict.Failed {
 		j = t.judge(false)
-		// That includes a dependency that was slow to come back.
+		// After an overlong fault, a dependency may also be slow to return, so a missed deadline does not count.
 		j.Findings = slices.DeleteFunc(j.Findings, func(f verdict.Finding) bool { return f.Code == verdict.NotConverged })
 		j.Findings = append(j.Findings, verdict.Found(verdict.ObservationGap, "the fault outlasted its plan; %s", describeGap(gap)))
 	}
-	if j = t.discountDisturbances(j); len(j.Findings) == 0 {
+	j = t.discountDisturbances(j)
+	if len(j.Findings) == 0 {
 		j.Findings = t.missingProof()
 	}
 	j.Observed, j.Recovery, j.Verdict = t.seen.last().sampled, t.recovery(), j.Findings.Verdict()
 	return j
 }
 
-// expectationsApply reports whether the candidate is held to its expected end. That presumes this fault, for this
-// long, and these actions. Where we delivered something else, a different end is not its failure.
+// expectationsApply reports whether the candidate must reach its expected end state. That state presumes the planned
+// fault and actions, so a different end is not its failure if the harness delivered something else.
 func (t Trace) expectationsApply() bool {
 	return len(t.harnessFindings()) == 0 && t.actionsCompleted() && (t.rules.Fault == nil || t.activationProved()) && len(t.restorationUnproved()) == 0
 }
 
-// Violated reports whether something has been seen that is wrong whatever the end may be.
+// Violated reports whether a violation has been observed that no end state could make up for.
 func (t Trace) Violated() bool { return t.judge(false).Findings.Verdict() == verdict.Failed }
 
 // AwaitsLateEffects reports whether the system has settled, and nothing so far makes further watching pointless.
@@ -90,7 +86,7 @@ func (t Trace) judge(expectationsApply bool) evidence.Judgement {
 
 var incomplete = verdict.Found(verdict.HarnessError, "the record lacks some of its observations")
 
-// missingProof is the last guard: finding nothing wrong is a pass only if everything was looked at.
+// missingProof is the last guard against a false pass: having no findings passes only if the record is complete.
 func (t Trace) missingProof() verdict.Findings {
 	converges := t.phase(evidence.Converging)
 	switch {

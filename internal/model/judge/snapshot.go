@@ -10,20 +10,21 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/redact"
 )
 
-// A sight is one observation as the rules see it.
+// A snapshot is the full state at one observation. The record itself stores only what changed.
 type snapshot struct {
 	evidence.Observation
-	// sampled is what was recorded. The fields add the before values, and leave out the counters that fell.
+	// sampled holds the recorded values. fields adds the before values to them, and omits counters that were reset.
 	sampled, fields field.Set
 	state           evidence.State
-	// counters has each counter's last value in this pass, and fallen names those that have gone down in it.
+	// counters holds each counter's last value in this pass, and resetCounters names those that have decreased in it.
 	counters      field.Set
 	resetCounters []string
 
 	version1 bool
-	// answers saves asking again, as a running experiment would after every sample.
+	// answers caches evaluated conditions, which a running experiment asks again after every sample.
 	answers *sync.Map
 }
 
@@ -35,10 +36,10 @@ const (
 	yes
 )
 
-// A question is a condition, in the names of the operation with this alias.
+// A question is a condition, and the alias of the operation whose field names it uses.
 type question struct{ alias, condition string }
 
-// qualify gives paths of the condition the names that they have in the record.
+// qualify prefixes paths with the operation's alias, as the record names them.
 func (q question) qualify(paths []string) (qualified []string) {
 	for _, path := range paths {
 		name, before := strings.CutPrefix(path, field.Before+".")
@@ -55,7 +56,7 @@ func (q question) qualify(paths []string) (qualified []string) {
 
 type answer struct {
 	truth truth
-	// misuse says why the question has no answer, where that is the contract's mistake.
+	// misuse explains an unknown truth that is caused by a mistake in the contract.
 	misuse expr.Misuse
 }
 
@@ -93,7 +94,7 @@ func (s snapshot) evaluate(q question) answer {
 	return answer{truth: no}
 }
 
-// view gives an operation's fields the names that its own conditions use.
+// view strips an operation's alias from its fields, so that its own conditions can read them.
 func view(alias string, fields field.Set) field.Set {
 	if alias == "" {
 		return fields
@@ -142,7 +143,7 @@ func missing(fields field.Set, paths []string) []string {
 
 func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// inputs shows the values behind a condition, for want against got.
+// inputs formats the values that a condition reads, for the got of a check.
 func inputs(condition string, fields field.Set) string {
 	var parts []string
 	for _, path := range reads(condition) {
@@ -158,9 +159,4 @@ func inputs(condition string, fields field.Set) string {
 }
 
 // abbreviate keeps a finding small enough for a message and for workflow history. The record has the whole value.
-func abbreviate(value field.Value) string {
-	if text := []rune(value.String()); len(text) > 120 {
-		return string(text[:119]) + "…"
-	}
-	return value.String()
-}
+func abbreviate(value field.Value) string { return redact.Shorten(value.String(), 120) }

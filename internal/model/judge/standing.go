@@ -39,7 +39,8 @@ func standingRules(p scenarios.Project, s scenarios.Scenario, rules evidence.Rul
 	return standing
 }
 
-// replacedDuplicates leaves the total to stand for all witnesses, unless only some of them are exempt.
+// replacedDuplicates lists the duplicate counts that need no standing check. Normally the total is checked and each
+// witness's count is not. If some witnesses are exempt, the others are checked one by one instead.
 func replacedDuplicates(p scenarios.Project, named []string) []string {
 	var each, exempt []string
 	for name, witness := range p.Witnesses {
@@ -55,7 +56,8 @@ func replacedDuplicates(p scenarios.Project, named []string) []string {
 	return append(exempt, field.DuplicateCalls)
 }
 
-// isIdempotencyKey tells an identity under which a repeat is a safe retry: a provider acts once for each key.
+// isIdempotencyKey recognises an identity under which a repeated call is a safe retry, because a provider acts once per
+// key.
 func isIdempotencyKey(path string) bool {
 	return strings.Contains(strings.ToLower(path), "idempotency")
 }
@@ -74,7 +76,7 @@ func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (
 	return replaced
 }
 
-// expectStanding makes an expectation of each standing check that a control names, so that it can be seen wrong.
+// expectStanding turns each standing check that a control names into an explicit expectation, which it can then violate.
 func expectStanding(rules *evidence.Rules, p scenarios.Project) {
 	for _, name := range rules.Violates {
 		if _, written := rules.Expect[name]; written || !slices.Contains(field.StandingTotals, name) {
@@ -90,7 +92,7 @@ func expectStanding(rules *evidence.Rules, p scenarios.Project) {
 	}
 }
 
-// standing gives the most that each standing field of the record may be.
+// standing returns the upper limit of each field in the record that has a standing check.
 func (t Trace) standing() map[string]field.Expectation {
 	wants, rules := map[string]field.Expectation{}, t.rules.Standing
 	last := t.seen.newest().state.Last
@@ -120,7 +122,7 @@ func atMost(n int) field.Expectation {
 	return field.Expectation{Max: new(field.Int(n))}
 }
 
-// standingChecks lists those that are not met, or gives one line for all of them.
+// standingChecks returns the standing checks that are not met, or one summary check if all of them are.
 func (t Trace) standingChecks(final bool) (checks []check) {
 	wants := t.standing()
 	for _, name := range names(wants) {

@@ -16,7 +16,7 @@ func (t Trace) during(step int) (w window, timeUp bool) {
 	return w, len(w.whole()) > 0 && (w.last().To-begun.At).Std() >= t.rules.Steps[step-1].Time.Std()
 }
 
-// Decided reports whether a wait or keep step has its answer.
+// Decided reports whether a wait or keep step has succeeded or failed.
 func (t Trace) Decided(step int) bool {
 	rule, ending := t.rules.Steps[step-1], yes
 	if rule.Kind == scenarios.StepKeep {
@@ -26,7 +26,7 @@ func (t Trace) Decided(step int) bool {
 	return timeUp || w.ever(rule.Condition, ending)
 }
 
-// Step gives the findings of a wait or keep step that has its answer.
+// Step returns the findings of a wait or keep step, once it is decided.
 func (t Trace) Step(step int) verdict.Findings {
 	rule := t.rules.Steps[step-1]
 	w, _ := t.during(step)
@@ -59,7 +59,7 @@ func (t Trace) Step(step int) verdict.Findings {
 	return c.findings()
 }
 
-// kept does not blame the candidate for a keep that broke because the fault lapsed while we were away.
+// kept checks a keep step. It does not blame the candidate if the fault's lease expired during an observation gap.
 func (t Trace) kept(name, condition string, w window) check {
 	c := t.throughout(name, condition, w)
 	broken, found := w.first(condition, no)
@@ -69,7 +69,7 @@ func (t Trace) kept(name, condition string, w window) check {
 	return c
 }
 
-// actionsCompleted reports whether the scenario took all of its actions. Without them its expectations say nothing.
+// actionsCompleted reports whether every start and do step ended. The expectations presume that they did.
 func (t Trace) actionsCompleted() bool {
 	for i, step := range t.rules.Steps {
 		acts := step.Kind == scenarios.StepStart || step.Kind == scenarios.StepDo
@@ -80,7 +80,7 @@ func (t Trace) actionsCompleted() bool {
 	return true
 }
 
-// undecided reports a wait or keep step that never got its answer.
+// undecided reports whether some wait or keep step neither succeeded nor failed.
 func (t Trace) undecided() bool {
 	for i, step := range t.rules.Steps {
 		if step.Condition != "" && !t.Decided(i+1) {

@@ -9,8 +9,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A Trace is an experiment's record, seen through its rules. The record may be unfinished: a running
-// experiment asks a Trace whether it may go on.
+// A Trace joins an experiment's record with its rules. The record may be unfinished, so a running experiment uses a
+// Trace to decide whether to go on.
 type Trace struct {
 	rules  evidence.Rules
 	record evidence.Record
@@ -29,7 +29,7 @@ func NewTrace(rules evidence.Rules, record evidence.Record) Trace {
 	return t
 }
 
-// replay reads the observation that follows those seen so far.
+// replay applies the next observation to the newest snapshot.
 func (t Trace) replay(o evidence.Observation) snapshot {
 	previous := t.seen.newest()
 	s := snapshot{Observation: o, version1: t.version1(), answers: new(sync.Map)}
@@ -48,7 +48,7 @@ func (t Trace) replay(o evidence.Observation) snapshot {
 	return s
 }
 
-// version1 reports whether the record was first judged by rules that lacked today's, and must be so again.
+// version1 reports whether the record was made under version 1 of the rules, by which it must still be judged.
 func (t Trace) version1() bool { return t.rules.Version < 2 }
 
 func asVersion1(expectations map[string]field.Expectation) map[string]field.Expectation {
@@ -90,10 +90,10 @@ func (t Trace) phases(from, to int) window {
 	return t.seen[first:]
 }
 
-// A window is a stretch of observations.
+// A window is a run of consecutive snapshots.
 type window []snapshot
 
-// last is the newest whole observation. Only a whole one says how things stand.
+// last is the newest whole snapshot. A partial one lacks the fields of probes that were still running.
 func (w window) last() snapshot {
 	for _, s := range slices.Backward(w) {
 		if !s.Partial {
@@ -114,7 +114,7 @@ func (w window) whole() window {
 	return slices.DeleteFunc(slices.Clone(w), func(s snapshot) bool { return s.Partial })
 }
 
-// first finds where a condition first had the given truth. What a partial observation lacks is not unknown.
+// first finds where a condition first had the given truth. A partial snapshot never counts as unknown.
 func (w window) first(condition string, want truth) (snapshot, bool) {
 	i := slices.IndexFunc(w, func(s snapshot) bool { return s.holds(condition) == want && (want != unknown || !s.Partial) })
 	if i < 0 {
@@ -128,7 +128,7 @@ func (w window) ever(condition string, want truth) bool {
 	return found
 }
 
-// gap is the longest time for which the harness was not looking.
+// gap is the longest time for which the harness made no observation.
 func (w window) gap() (longest evidence.Millis) {
 	for _, s := range w {
 		longest = max(longest, s.Gap)

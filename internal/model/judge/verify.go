@@ -8,7 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
-// Demands are what a release gate asks of evidence beyond qualifying. An empty one accepts anything.
+// Demands are what a verifier requires of evidence, beyond its qualifying. An empty field accepts anything.
 type Demands struct {
 	// Commit is the full ID, or at least its first seven digits.
 	Commit  string
@@ -37,8 +37,8 @@ func Objections(signed evidence.Run, demands Demands) []string {
 	return append(objections, demands.Unmet(signed)...)
 }
 
-// Standing is signed evidence as it is shown to anyone: it says that it qualifies only if `verify` would agree.
-func Standing(signed evidence.Run) evidence.Run {
+// Reverified returns signed evidence for display. The result says that it qualifies only if `verify` would agree.
+func Reverified(signed evidence.Run) evidence.Run {
 	if signed.Outcome.Qualifies {
 		signed.Outcome.Reasons = Objections(signed, Demands{})
 		signed.Outcome.Qualifies = len(signed.Outcome.Reasons) == 0

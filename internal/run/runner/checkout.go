@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
@@ -31,12 +32,12 @@ func (r *Run) Checkout(ctx context.Context) (api.Candidate, error) {
 		return candidate, err
 	}
 	a, _, err := disk.Load[admitted](r.Path(admittedFile))
-	candidate.Tree, candidate.Subject = a.Commit.Tree, shorten(a.Commit.Subject, 200)
+	candidate.Tree, candidate.Subject = a.Commit.Tree, redact.Shorten(a.Commit.Subject, 200)
 	if a.SharesHosts {
 		candidate.Room = candidate.Parallel
 	}
 	for _, rules := range a.Rules {
-		candidate.Scenarios = append(candidate.Scenarios, outline(rules))
+		candidate.Scenarios = append(candidate.Scenarios, api.OutlineOf(rules))
 	}
 	return candidate, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -86,7 +87,7 @@ func (l *Loop) Open(ctx context.Context) (fixloop.Workspace, error) {
 			return fixloop.Workspace{}, err
 		}
 		subject, err := l.store().Fill(ctx, first.Repository, first.Commit)
-		return fixloop.Workspace{Store: l.store().Dir, Subject: shorten(subject, 200), Isolation: string(box.Isolation())}, err
+		return fixloop.Workspace{Store: l.store().Dir, Subject: redact.Shorten(subject, 200), Isolation: string(box.Isolation())}, err
 	})
 }
 

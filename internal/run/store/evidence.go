@@ -20,7 +20,7 @@ func (s Signed) Open() (evidence.Run, error) {
 		return evidence.Run{}, err
 	}
 	run, err := evidence.Open(s.Envelope, key)
-	return judge.Standing(run), err
+	return judge.Reverified(run), err
 }
 
 // Evidence reads the signed evidence. The error is fs.ErrNotExist if the run has none.

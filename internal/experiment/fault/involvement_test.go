@@ -9,7 +9,7 @@ import (
 
 func TestTheVictimHoldsSomeOfTheWork(t *testing.T) {
 	for name, c := range map[string]struct {
-		old, young    Part
+		old, young    Involvement
 		partners      int
 		named, victim string
 		missed        bool

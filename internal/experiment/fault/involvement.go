@@ -8,13 +8,13 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A Part is what a pod was seen to do since the operation started. A higher one is better evidence that it
+// Involvement is what a pod was seen to do since the operation started. A higher value is stronger evidence that the pod
 // holds some of the work.
-type Part int
+type Involvement int
 
 const (
 	// Silent means that it had no TCP traffic with the application, the rig or an outside host.
-	Silent Part = iota
+	Silent Involvement = iota
 	// Probed means that only probes reached it, and they may have done no more than observe.
 	Probed
 	// Reached means that only the rig connected to it, in a scenario where the rig also brings work: as a
@@ -31,8 +31,8 @@ const (
 
 // A Replica is one running pod of a fault's target.
 type Replica struct {
-	Name string
-	Part Part
+	Name        string
+	Involvement Involvement
 	// Partners counts the pods, Services and outside hosts that it has talked to. Where all replicas poll one
 	// queue, the one with a job has more. It is 0 where replicas talk to each other, since they share the work.
 	Partners int
@@ -43,7 +43,7 @@ type Replica struct {
 // Talking is enough to count, since a standby or a member of a quorum holds work and calls no witness.
 func PickVictim(target scenarios.Workload, replicas []Replica, named string) (string, error) {
 	busiest := slices.MaxFunc(replicas, func(a, b Replica) int {
-		return cmp.Or(cmp.Compare(a.Part, b.Part), cmp.Compare(a.Partners, b.Partners))
+		return cmp.Or(cmp.Compare(a.Involvement, b.Involvement), cmp.Compare(a.Partners, b.Partners))
 	})
 	victim := busiest
 	probed := 0
@@ -51,18 +51,18 @@ func PickVictim(target scenarios.Workload, replicas []Replica, named string) (st
 		if r.Name == named {
 			victim = r
 		}
-		if r.Part == Probed {
+		if r.Involvement == Probed {
 			probed++
 		}
 	}
 	switch {
-	case busiest.Part == Silent:
+	case busiest.Involvement == Silent:
 		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
 			"none of the %d pods of %s has had any traffic since the operation started; wait for the work to reach one before the inject", len(replicas), target)
-	case victim.Part == Silent, victim.Part <= Reached && busiest.Part == CalledWitness:
+	case victim.Involvement == Silent, victim.Involvement <= Reached && busiest.Involvement == CalledWitness:
 		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
 			"pod %s has taken no part in the operation, and pod %s has; name the holder in `pod`, or leave `pod` out", victim.Name, busiest.Name)
-	case named == "" && busiest.Part == Probed && probed > 1:
+	case named == "" && busiest.Involvement == Probed && probed > 1:
 		return victim.Name, verdict.Found(verdict.FaultMissedOperation,
 			"probes reached %d pods of %s, and nothing shows which of them has the work; name it in `pod`, or add a gate", probed, target)
 	}
