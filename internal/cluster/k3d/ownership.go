@@ -104,7 +104,8 @@ func (e engine) inspect(ctx context.Context, name string) (resources, error) {
 	return found, nil
 }
 
-// removeLeftovers removes what is left of a cluster, and retries until inspect finds nothing.
+// removeLeftovers removes what is left of a cluster, and retries until inspect finds nothing. The loop
+// is written by hand because it pauses only after a removal has failed, and a polling library always would.
 func (e engine) removeLeftovers(ctx context.Context, name string) error {
 	var failures error
 	note := func(err error) {

@@ -33,15 +33,15 @@ func blame(unready []unreadyObject, events []corev1.Event, claims []corev1.Persi
 		unready = slices.DeleteFunc(unready, func(o unreadyObject) bool { return !o.cannotStart() })
 	}
 	// An object may be waiting for a pod that the harness failed to run, which is not the candidate's fault either.
-	var infrastructureCode verdict.Code
+	var anyCode verdict.Code
 	for _, o := range unready {
-		infrastructureCode = cmp.Or(infrastructureCode, o.infrastructureCode(events, claims))
+		anyCode = cmp.Or(anyCode, o.infrastructureCode(events, claims))
 	}
 	var findings verdict.Findings
 	for _, o := range unready {
 		finding := verdict.Finding{Code: o.infrastructureCode(events, claims), Check: o.name, Detail: state + ": " + someOf(o.reasons(events, claims), 6)}
 		if !o.cannotStart() {
-			finding.Code = cmp.Or(finding.Code, infrastructureCode)
+			finding.Code = cmp.Or(finding.Code, anyCode)
 		}
 		finding.Code = cmp.Or(finding.Code, verdict.DeployFailed)
 		if o.file != "" {

@@ -169,7 +169,7 @@ func (h Home) Settings() (Settings, error) {
 	case s.Version > settingsVersion:
 		return s, fmt.Errorf("%s has version %d, and this program reads up to %d; upgrade shakedown", h.SettingsPath(), s.Version, settingsVersion)
 	case err != nil:
-		// Without the source excerpt, which could show a token pasted in by mistake.
+		// The message leaves out the source excerpt, which could show a token pasted in by mistake.
 		return s, fmt.Errorf("%s: %s; docs/reference/settings.md lists the keys", h.SettingsPath(), yaml.FormatError(err, false, false))
 	case !slices.Contains([]string{"", "baseline", "restricted", "privileged"}, s.PodSecurity):
 		return s, fmt.Errorf("%s: pod_security is %q; write baseline, restricted or privileged", h.SettingsPath(), s.PodSecurity)

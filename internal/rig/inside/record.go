@@ -37,7 +37,9 @@ func lockRecord(dir, id string) (*record, error) {
 		return nil, fmt.Errorf("open the fault's record: %w", err)
 	}
 	r := &record{Version: recordVersion, file: file}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err == nil {
+	// This locks the descriptor that it reads and writes, which package filelock does not expose.
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	if err == nil {
 		err = json.NewDecoder(file).Decode(r)
 	}
 	switch {
