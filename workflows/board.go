@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -89,13 +90,11 @@ func (b *board) details() string {
 
 // code keeps a user's text as text in Markdown, on one short line.
 func code(text string) string {
-	runes := []rune(strings.NewReplacer("`", "'", "|", "¦", "\n", " ", "\r", " ").Replace(text))
-	if len(runes) == 0 {
+	if text == "" {
 		return ""
-	} else if len(runes) > 200 {
-		runes = append(runes[:199], '…')
 	}
-	return "`" + string(runes) + "`"
+	text = strings.NewReplacer("`", "'", "|", "¦", "\n", " ", "\r", " ").Replace(text)
+	return "`" + redact.Shorten(text, 200) + "`"
 }
 
 // publish makes the run findable. The memo works on any Temporal; search attributes need registering first.

@@ -10,7 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/setup/doctor"
 	"github.com/shakedown/shakedown/starter"
@@ -75,9 +75,9 @@ func trySharedTemporal(ctx context.Context) (string, error) {
 func printChecks(out io.Writer, report doctor.Report) {
 	marks := map[doctor.State]string{doctor.OK: progress.Mark("passed"), doctor.Warning: "!", doctor.Problem: progress.Mark("failed")}
 	for _, check := range report.Checks {
-		fmt.Fprintf(out, "%s %-10s %s\n", marks[check.State], check.Name, strictyaml.Printable(check.Detail))
+		fmt.Fprintf(out, "%s %-10s %s\n", marks[check.State], check.Name, redact.Escape(check.Detail))
 		if check.Remedy != "" {
-			fmt.Fprintf(out, "  %-10s → %s\n", "", strictyaml.Printable(check.Remedy))
+			fmt.Fprintf(out, "  %-10s → %s\n", "", redact.Escape(check.Remedy))
 		}
 	}
 	if report.Ready {

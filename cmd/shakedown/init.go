@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/setup/scaffold"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -33,7 +33,7 @@ starter scenarios, their JSON Schemas and the rules to give a coding agent. It o
 			result, err := scaffold.Init(cmd.Context(), projectRoot(args), sources)
 			out := cmd.OutOrStdout()
 			for _, line := range result.Found {
-				fmt.Fprintln(out, strictyaml.Printable(line))
+				fmt.Fprintln(out, redact.Escape(line))
 			}
 			for _, name := range result.Written {
 				fmt.Fprintln(out, "wrote", name)

@@ -7,14 +7,14 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/shakedown/shakedown/internal/model/contract"
-	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
 // say prints one line with control characters escaped, so that a contract's author cannot redraw the reviewer's screen.
 func (r *review) say(format string, args ...any) {
-	fmt.Fprintln(r.cmd.OutOrStdout(), strictyaml.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(r.cmd.OutOrStdout(), redact.Escape(fmt.Sprintf(format, args...)))
 }
 
 // showChanges says what there is to review, and returns the serial of the project's present lock.

@@ -3,6 +3,7 @@ package redact
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -36,6 +37,20 @@ func Printable(text string) string {
 
 // Line is Printable on a single line, so that untrusted text cannot forge a line of our output.
 func Line(text string) string { return strings.Join(strings.Fields(Printable(text)), " ") }
+
+// Escape writes every unprintable character as a Go escape, line breaks and colour codes included. Unlike Line, it
+// drops nothing, so a reader can see exactly what a file holds.
+func Escape(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
 
 // Shorten cuts text to at most limit characters, and marks a cut with an ellipsis.
 func Shorten(text string, limit int) string {

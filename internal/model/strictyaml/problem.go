@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/shakedown/shakedown/internal/model/redact"
 )
 
 // A Problem is one thing wrong with a file. Its message gives the cause, and then the remedy.
@@ -22,7 +23,7 @@ func (p Problem) String() string {
 	if p.Line > 0 {
 		place += ":" + strconv.Itoa(p.Line)
 	}
-	return Printable(place + ": " + p.Message)
+	return redact.Escape(place + ": " + p.Message)
 }
 
 // Problems is everything wrong with some files, as an error of one line each.
@@ -54,17 +55,4 @@ func (ps Problems) Err() error {
 	return Problems(slices.Compact(slices.SortedFunc(slices.Values(ps), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(rank[a.File], rank[b.File]), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})))
-}
-
-// Printable escapes control characters, so that a file's text cannot forge a line or drive a terminal.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }
