@@ -15,23 +15,153 @@ linters:
         - pattern: ^time\.(Now|Since|Until|Sleep|After|NewTimer|NewTicker)$
           msg: pure packages have no clock
     depguard:
+      # Each folder under internal may import the model, scenarios, itself and the folders that its rule allows.
+      # The rules are in order, from the bottom up: none allows a folder that comes after it.
       rules:
-        internal:
+        model:
+          files: ["!$test", "**/internal/model/**", "**/scenarios/*.go"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/scenarios
+            - cel.dev/cel-go
+            - github.com/distribution/reference
+            - github.com/goccy/go-yaml
+            - github.com/secure-systems-lab/go-securesystemslib/dsse
+            - go.yaml.in/yaml/v3
+            - golang.org/x/crypto/ssh$
+            - golang.org/x/net/http/httpguts
+            - golang.org/x/text
+            - k8s.io/api/
+            - k8s.io/apimachinery/
+            - sigs.k8s.io/json
+            - sigs.k8s.io/yaml
+        api:
+          files: ["!$test", "**/internal/api/**"]
+          list-mode: lax
+          deny: &project
+            - {pkg: github.com/shakedown/shakedown/, desc: imports between folders must follow the order in .golangci.yml}
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/scenarios
+        host:
+          files: ["!$test", "**/internal/host/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/scenarios
+        output:
+          files: ["!$test", "**/internal/output/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/scenarios
+        rig:
+          files: ["!$test", "**/internal/rig/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/rig
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/scenarios
+        candidate:
+          files: ["!$test", "**/internal/candidate/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/candidate
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/rig
+            - github.com/shakedown/shakedown/scenarios
+        cluster:
+          files: ["!$test", "**/internal/cluster/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/cluster
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/rig
+            - github.com/shakedown/shakedown/scenarios
+        experiment:
+          files: ["!$test", "**/internal/experiment/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/experiment
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/rig
+            - github.com/shakedown/shakedown/internal/cluster
+            - github.com/shakedown/shakedown/scenarios
+        agent:
+          files: ["!$test", "**/internal/agent/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/agent
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/candidate
+            - github.com/shakedown/shakedown/scenarios
+        run:
+          files: ["!$test", "**/internal/run/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/run
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/rig
+            - github.com/shakedown/shakedown/internal/candidate
+            - github.com/shakedown/shakedown/internal/cluster
+            - github.com/shakedown/shakedown/internal/experiment
+            - github.com/shakedown/shakedown/internal/agent
+            - github.com/shakedown/shakedown/scenarios
+        setup:
+          files: ["!$test", "**/internal/setup/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
+            - github.com/shakedown/shakedown/internal/setup
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/candidate
+            - github.com/shakedown/shakedown/internal/cluster
+            - github.com/shakedown/shakedown/internal/run
+            - github.com/shakedown/shakedown/scenarios
+        temporal:
           files: ["**/internal/**"]
           deny:
             - {pkg: go.temporal.io, desc: only the top-level packages know Temporal}
             - {pkg: github.com/shakedown/shakedown/activities, desc: imports point inwards}
             - {pkg: github.com/shakedown/shakedown/workflows, desc: imports point inwards}
         pure:
-          files:
-            - "!$test"
-            - "**/internal/{api,model/*,agent/fixloop,output/report}/*.go"
+          files: ["!$test", "**/internal/{api,model/*,agent/fixloop,output/report}/*.go"]
           deny:
-            - {pkg: k8s.io/client-go, desc: pure packages have no client}
             - {pkg: os, desc: pure packages have no file system}
+            - {pkg: syscall, desc: pure packages make no system calls}
+            - {pkg: net$, desc: pure packages have no network}
             - {pkg: net/http, desc: pure packages have no network}
-            - {pkg: github.com/shakedown/shakedown/internal/host/disk, desc: pure packages have no file system}
-            - {pkg: github.com/shakedown/shakedown/internal/cluster/kube, desc: pure packages have no client}
+            - {pkg: k8s.io/client-go, desc: pure packages have no client}
+            - {pkg: github.com/shakedown/shakedown/internal/host, desc: pure packages have no file system}
+            - {pkg: github.com/shakedown/shakedown/internal/candidate, desc: pure packages have no file system}
         workflows:
           files: ["!$test", "**/workflows/*.go"]
           deny:
