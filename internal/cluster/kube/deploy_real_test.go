@@ -205,8 +205,9 @@ func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
 	if len(findings) != 2 {
 		t.Fatal(findings)
 	}
-	expect(t, findings[0], verdict.DeployFailed, "deployment/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; container main runs but is not ready")
-	expect(t, findings[1], verdict.DeployFailed, "statefulset/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; Unschedulable; claim data is not bound")
+	// The cluster cannot provision the claim, and the Deployment may only be waiting for the StatefulSet.
+	expect(t, findings[0], verdict.ClusterUnhealthy, "deployment/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; container main runs but is not ready")
+	expect(t, findings[1], verdict.ClusterUnhealthy, "statefulset/worker: app.yaml: not ready after 1s: 0 of 1 pods ready; Unschedulable; claim data is not bound")
 	_, err := n.Preflight(t.Context(), d)
 	expect(t, err, verdict.UnhealthyBeforeFault, "deployment/worker: 0 of 1 pods ready")
 }
