@@ -62,7 +62,8 @@ func (c checker) mapStep(at path, step *Step) {
 	for _, verb := range step.verbs() {
 		verbs[verb] = true
 	}
-	if step.Kind = StepKind(c.oneOf(at, verbs)); step.Kind == "" {
+	step.Kind = StepKind(c.oneOf(at, verbs))
+	if step.Kind == "" {
 		return
 	}
 	c.onlyWith(at, "start", step.Kind == StepStart, "as")

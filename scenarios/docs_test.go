@@ -65,9 +65,9 @@ func TestTheDocsNameEveryKey(t *testing.T) {
 	}
 	collect(reflect.TypeFor[Project]())
 	collect(reflect.TypeFor[Scenario]())
-	for _, word := range words {
+	for _, word := range slices.Compact(slices.Sorted(slices.Values(words))) {
 		if !regexp.MustCompile("[`{ ]" + word + "[`:]").MatchString(docs) {
-			t.Errorf("the docs do not mention %s", word)
+			t.Errorf("neither project-file.md nor scenarios.md in docs/reference mentions `%s`", word)
 		}
 	}
 }

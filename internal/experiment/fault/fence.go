@@ -86,7 +86,7 @@ func readMarker(ctx context.Context, env Env, p Plan) (marker, error) {
 	if apierrors.IsNotFound(err) {
 		return marker{}, nil
 	} else if err != nil {
-		return marker{}, fmt.Errorf("read the fault's note: %w", err)
+		return marker{}, fmt.Errorf("read the fault's marker: %w", err)
 	}
 	return marker{ConfigMap: found, mark: p.markOn(found)}, nil
 }
@@ -99,7 +99,7 @@ func claimMarker(ctx context.Context, env Env, p Plan, m mark) (marker, error) {
 	meta := metav1.ObjectMeta{Name: p.markerName(), Annotations: map[string]string{p.annotation(): string(m)}}
 	made, err := env.markers().Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
 	if err != nil {
-		return marker{}, fmt.Errorf("write the fault's note: %w", err)
+		return marker{}, fmt.Errorf("write the fault's marker: %w", err)
 	}
 	return marker{ConfigMap: made, mark: m, fresh: true}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A Result is the short form of one experiment's judgement, which the workflows carry.
+// A Result is the short form of one experiment's judgement. The workflows carry it, and never recompute it.
 type Result struct {
 	Verdict verdict.Verdict `json:"verdict"`
 	Codes   []verdict.Code  `json:"codes"`
