@@ -37,6 +37,8 @@ type script struct {
 
 	mu    sync.Mutex
 	calls []string
+	// journals holds the state of each experiment's fault, by workflow ID.
+	journals map[string]journal.State
 	// stages and known are what Report and Judge were last told.
 	stages []evidence.Stage
 	known  verdict.Findings
@@ -47,7 +49,7 @@ type answer func(ctx context.Context, first json.RawMessage) (any, error)
 func newScript(outlines ...api.Outline) *script {
 	return &script{
 		assignment: api.Assignment{Run: "shop-1", Machine: "m1", LostAfter: time.Minute},
-		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{},
+		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{}, journals: map[string]journal.State{},
 	}
 }
 
@@ -67,7 +69,7 @@ func (s *script) register(registry worker.ActivityRegistry) {
 }
 
 func (s *script) call(ctx context.Context, name string, first, second json.RawMessage) (any, error) {
-	usual, err := s.note(name, second)
+	usual, err := s.note(activity.GetInfo(ctx).WorkflowExecution.ID, name, second)
 	if special := s.answers[name]; special != nil {
 		return special(ctx, first)
 	}
@@ -75,12 +77,11 @@ func (s *script) call(ctx context.Context, name string, first, second json.RawMe
 }
 
 var journalAfter = map[string]journal.State{
-	"PrepareFault": journal.Prepared, "InjectFault": journal.Injecting, "ConfirmFault": journal.Activated,
-	"Observe": journal.Activated, "Act": journal.Activated, "RestoreFault": journal.Restored, "Converge": journal.Restored,
+	"PrepareFault": journal.Prepared, "InjectFault": journal.Injecting, "ConfirmFault": journal.Activated, "RestoreFault": journal.Restored,
 }
 
 // note records a call, and gives its usual answer.
-func (s *script) note(name string, second json.RawMessage) (any, error) {
+func (s *script) note(workflowID, name string, second json.RawMessage) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, name)
@@ -104,7 +105,10 @@ func (s *script) note(name string, second json.RawMessage) (any, error) {
 	case "Teardown", "CloseLoop":
 		return false, nil
 	}
-	return api.Progress{Next: api.Continue, Journal: journalAfter[name]}, nil
+	if state, advances := journalAfter[name]; advances {
+		s.journals[workflowID] = state
+	}
+	return api.Progress{Next: api.Continue, Journal: s.journals[workflowID]}, nil
 }
 
 func decode(argument json.RawMessage, into any) error {

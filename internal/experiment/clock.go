@@ -8,8 +8,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// blindAfter is how much later than planned a sample may end before that counts as a gap.
-const blindAfter = 1500 * time.Millisecond
+// gapTolerance is how much later than planned a sample may end before that counts as a gap.
+const gapTolerance = 1500 * time.Millisecond
 
 // A clock dates samples, and notices when they come too late.
 type clock struct {
@@ -42,21 +42,22 @@ func (c *clock) now() evidence.Millis { return c.date(c.time.Now()) }
 
 func (c *clock) date(t time.Time) evidence.Millis { return millis(t.Sub(c.origin)) }
 
-// restart begins a stretch of watching. Nothing was owed before it.
+// restart begins a period of observation, so that the time before it does not count as a gap.
 func (c *clock) restart() {
 	c.ended, c.resumed = c.time.Now(), false
 	clear(c.read)
 }
 
-// end notes the end of a sample. It says how long nobody had been looking, if that was too long, or else
-// which fields had gone unread for too long.
+// end notes the end of a sample. It returns the time since the last one if that was too long, or else the
+// fields that had gone unread for too long.
 func (c *clock) end(sample field.Set, whole bool, interval time.Duration) (gap evidence.Millis, delays map[string]evidence.Millis) {
-	now, limit := c.time.Now(), interval+blindAfter
+	now, limit := c.time.Now(), interval+gapTolerance
 	if away := now.Sub(c.ended); !c.time.Recorded() && (c.resumed || away > limit) {
 		gap = max(1, millis(away))
 		clear(c.read)
 	}
-	c.ended, c.resumed, delays = now, false, map[string]evidence.Millis{}
+	c.ended, c.resumed = now, false
+	delays = map[string]evidence.Millis{}
 	for name := range sample {
 		if last, known := c.read[name]; known && !c.time.Recorded() && now.Sub(last) > limit {
 			delays[name] = millis(now.Sub(last))

@@ -13,11 +13,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// renewEvery leaves room for several missed renewals within the rig's 30-second lease.
-const renewEvery = 5 * time.Second
-
-// guardedLooks is how often a before value is asked for where the contract says that it may be missing.
-const guardedLooks = 3
+// guardedSamples is how many samples wait for a before value that the contract says may be missing.
+const guardedSamples = 3
 
 // Prepare waits for the gate, picks the exact target and journals how to undo the fault. It changes nothing.
 func (s *Session) Prepare(ctx context.Context) (api.Progress, error) {
@@ -26,7 +23,9 @@ func (s *Session) Prepare(ctx context.Context) (api.Progress, error) {
 			return nil
 		}
 		if s.Rules.Fault.Gated {
-			if err := s.prove(ctx, s.Rules.Fault.Within.Std(), s.env.AwaitGate); err != nil {
+			limited, cancel := s.withTimeout(ctx, s.Rules.Fault.Within.Std())
+			defer cancel()
+			if err := s.env.AwaitGate(limited); err != nil {
 				return err
 			}
 		}
@@ -42,12 +41,12 @@ func (s *Session) Prepare(ctx context.Context) (api.Progress, error) {
 	})
 }
 
-// victim waits for the application to name a pod. Its name has been reduced like any other string.
+// victim waits for the application to name a pod. The name is hashed like any other string, so it can only be matched.
 func (s *Session) victim(ctx context.Context) (named func(pod string) bool, err error) {
 	if s.Victim == "" {
 		return nil, nil
 	}
-	if err := s.look(ctx, false); err != nil {
+	if err := s.observeOnce(ctx, false); err != nil {
 		return nil, err
 	}
 	var name string
@@ -73,21 +72,22 @@ func (s *Session) Inject(ctx context.Context) (api.Progress, error) {
 		if err := s.advance(journal.Injecting, nil); err != nil {
 			return err
 		}
-		return s.prove(ctx, s.Rules.Fault.Within.Std(), func(ctx context.Context) error {
-			held, err := s.env.Inject(ctx, j.Plan)
-			if err != nil {
-				return err
-			}
-			crashpoint.At(s.Journal.Experiment, "injected")
-			s.mark(evidence.Applied, 0)
-			return s.update(func(record *evidence.Record) { record.GateHeld = held })
-		})
+		limited, cancel := s.withTimeout(ctx, s.Rules.Fault.Within.Std())
+		defer cancel()
+		held, err := s.env.Inject(limited, j.Plan)
+		if err != nil {
+			return err
+		}
+		crashpoint.At(s.Journal.Experiment, "injected")
+		s.mark(evidence.Applied, 0)
+		s.locked(func() { s.record.GateHeld = held })
+		return s.save()
 	})
 }
 
 func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 	if !s.marked(evidence.Injecting, 0) {
-		if err := s.lookBefore(ctx); err != nil {
+		if err := s.sampleBefore(ctx); err != nil {
 			return err
 		}
 	}
@@ -102,21 +102,21 @@ func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 	return s.advance(journal.Revalidated, nil)
 }
 
-// lookBefore takes the observation that before reads, again and again while one of its values is unknown.
-func (s *Session) lookBefore(ctx context.Context) error {
+// sampleBefore takes the observation that `before` refers to, and repeats it while one of its values is unknown.
+func (s *Session) sampleBefore(ctx context.Context) error {
 	// A container's count of OOM kills goes with it, so this may be the last chance to read it.
-	if err := s.look(ctx, s.Rules.Fault.Kind.Traits().EndsContainers); err != nil {
+	if err := s.observeOnce(ctx, s.Rules.Fault.Kind.Traits().EndsContainers); err != nil {
 		return err
 	}
-	looks := 0
+	samples := 0
 	return s.within(ctx, s.Rules.Fault.Within.Std(), func(t judge.Trace) bool {
-		looks++
+		samples++
 		needed, guarded := t.BeforeUnknown()
-		return len(needed) == 0 && (looks >= guardedLooks || len(guarded) == 0 && len(t.ConfirmedBeforeFault()) == 0)
+		return len(needed) == 0 && (samples >= guardedSamples || len(guarded) == 0 && len(t.ConfirmedBeforeFault()) == 0)
 	})
 }
 
-// Confirm measures that the fault took effect, and opens its window.
+// Confirm measures that the fault took effect, and starts the window in which it is in force.
 func (s *Session) Confirm(ctx context.Context) (api.Progress, error) {
 	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if !j.Reached(journal.Activated) {
@@ -126,48 +126,42 @@ func (s *Session) Confirm(ctx context.Context) (api.Progress, error) {
 		}
 		s.mark(evidence.Activated, 0)
 		// This observation shows whether the fault met the operation at work.
-		return s.look(ctx, false)
+		return s.observeOnce(ctx, false)
 	})
 }
 
 // Hold leaves the fault in force until its time is up.
 func (s *Session) Hold(ctx context.Context) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
+	return s.perform(ctx, func(ctx context.Context) error {
 		return s.until(ctx, func(t judge.Trace) bool { return !t.MustHold() || s.decided(t) }, nil)
 	})
 }
 
 func (s *Session) confirm(ctx context.Context, plan Plan) error {
-	if err := s.hear(ctx, judge.Trace.GateStillClosed); err != nil {
+	if err := s.awaitConditions(ctx, judge.Trace.GateStillClosed); err != nil {
 		return err
 	}
-	var proof evidence.Proof
-	err := s.prove(ctx, s.Rules.Fault.Within.Std(), func(ctx context.Context) (err error) {
-		proof, err = s.env.Confirm(ctx, plan)
-		return err
-	})
+	limited, cancel := s.withTimeout(ctx, s.Rules.Fault.Within.Std())
+	defer cancel()
+	proof, err := s.env.Confirm(limited, plan)
 	if err != nil {
 		return err
 	}
-	if err := s.hear(ctx, judge.Trace.Unconfirmed); err != nil {
+	if err := s.awaitConditions(ctx, judge.Trace.Unconfirmed); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	s.record.Activation = &proof
-	s.mu.Unlock()
+	s.locked(func() { s.record.Activation = &proof })
 	return s.advance(journal.Activated, nil)
 }
 
-// prove gives the environment a limited time for a measurement.
-func (s *Session) prove(ctx context.Context, limit time.Duration, measure func(context.Context) error) error {
+// withTimeout limits one call to the environment. A replay first catches up with what was seen before it.
+func (s *Session) withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	s.catchUp()
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	return measure(ctx)
+	return context.WithTimeout(ctx, limit)
 }
 
-// hear waits for the application's own word on the fault.
-func (s *Session) hear(ctx context.Context, missing func(judge.Trace) verdict.Findings) error {
+// awaitConditions observes until the scenario's own conditions on the fault hold, or returns the first that does not.
+func (s *Session) awaitConditions(ctx context.Context, missing func(judge.Trace) verdict.Findings) error {
 	if err := s.within(ctx, s.Rules.Fault.Within.Std(), func(t judge.Trace) bool { return len(missing(t)) == 0 }); err != nil {
 		return err
 	}
@@ -177,31 +171,14 @@ func (s *Session) hear(ctx context.Context, missing func(judge.Trace) verdict.Fi
 	return nil
 }
 
-// renew keeps the lease alive only while some step is at work. When nobody is, the fault undoes itself.
-func (s *Session) renew(ctx context.Context) {
-	for ctx.Err() == nil {
-		s.mu.Lock()
-		due := time.Since(s.renewed) > renewEvery
-		s.mu.Unlock()
-		if due && s.marked(evidence.Applied, 0) && !s.marked(evidence.Restoring, 0) {
-			j, err := s.Journal.Read()
-			if err == nil && s.note(ctx, s.env.Renew(ctx, j.Plan)) == nil {
-				s.mu.Lock()
-				s.renewed = time.Now()
-				s.mu.Unlock()
-			}
-		}
-		_ = realTime{}.SleepUntil(ctx, time.Now().Add(time.Second))
-	}
-}
-
+// withJournal is perform for a step of the fault. The record keeps a copy of the transitions, for the evidence.
 func (s *Session) withJournal(ctx context.Context, work func(context.Context, journal.Journal) error) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
+	return s.perform(ctx, func(ctx context.Context) error {
 		j, err := s.Journal.Read()
 		if err != nil {
 			return err
 		}
-		s.follow(j)
+		s.locked(func() { s.record.Journal = j.Transitions })
 		return work(ctx, j)
 	})
 }
@@ -213,14 +190,7 @@ func (s *Session) advance(to journal.State, plan Plan) error {
 	}
 	j, err := s.Journal.advance(to, plan, s.Time.Now())
 	if err == nil {
-		s.follow(j)
+		s.locked(func() { s.record.Journal = j.Transitions })
 	}
 	return err
-}
-
-// follow copies the journal's transitions into the record.
-func (s *Session) follow(j journal.Journal) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.record.Journal = j.Transitions
 }

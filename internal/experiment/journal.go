@@ -17,11 +17,11 @@ import (
 type JournalFile struct {
 	Path            string
 	Run, Experiment string
-	// Key is the installation's, so that no other's journal is acted on.
+	// Key belongs to the installation, so that another installation's journal is never acted on.
 	Key []byte
 }
 
-// Read gives a new journal where there is no file.
+// Read returns an empty journal where there is no file.
 func (f JournalFile) Read() (journal.Journal, error) {
 	data, err := os.ReadFile(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -36,8 +36,7 @@ func (f JournalFile) Read() (journal.Journal, error) {
 	return j, nil
 }
 
-// advance returns once the state is safely on disk. The lock orders a late inject against its rollback,
-// in this process or another. Only the first plan is kept.
+// advance returns once the state is safely on disk. Only the first plan is kept.
 func (f JournalFile) advance(to journal.State, plan Plan, at time.Time) (journal.Journal, error) {
 	crashpoint.At(f.Experiment, "before-"+string(to))
 	j, err := f.write(to, plan, at)
@@ -47,6 +46,7 @@ func (f JournalFile) advance(to journal.State, plan Plan, at time.Time) (journal
 	return j, err
 }
 
+// write takes a file lock, which orders a late inject against its rollback in this process or another.
 func (f JournalFile) write(to journal.State, plan Plan, at time.Time) (journal.Journal, error) {
 	unlock, err := filelock.Lock(f.Path + ".lock")
 	if err != nil {

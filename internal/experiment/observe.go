@@ -8,9 +8,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/judge"
 )
 
-// look takes one observation for a step.
-func (s *Session) look(ctx context.Context, thorough bool) error {
-	defer s.takeOver()()
+// observeOnce takes one observation for a step.
+func (s *Session) observeOnce(ctx context.Context, thorough bool) error {
+	defer s.pauseSampler()()
 	return s.sample(ctx, thorough)
 }
 
@@ -19,7 +19,7 @@ func (s *Session) until(ctx context.Context, answered func(judge.Trace) bool, th
 	if answered(s.trace()) {
 		return nil
 	}
-	defer s.takeOver()()
+	defer s.pauseSampler()()
 	for {
 		if err := s.sample(ctx, thorough != nil && thorough(s.trace())); err != nil || answered(s.trace()) {
 			return err
@@ -30,7 +30,7 @@ func (s *Session) until(ctx context.Context, answered func(judge.Trace) bool, th
 	}
 }
 
-// within is until with a time limit, whose end is no error: the record then says what was missing.
+// within is until with a timeout. Reaching it is no error, because the record then shows what was missing.
 func (s *Session) within(ctx context.Context, limit time.Duration, answered func(judge.Trace) bool) error {
 	deadline := s.Time.Now().Add(limit)
 	return s.until(ctx, func(t judge.Trace) bool { return answered(t) || s.Time.Now().After(deadline) }, nil)
@@ -43,7 +43,8 @@ func (s *Session) settle(ctx context.Context, stretch func(judge.Trace) judge.Se
 		func(t judge.Trace) bool { return stretch(t).Missing() == 1 })
 }
 
-// catchUp plays what a recording has left of the present phase. In the real run the lookout saw that.
+// catchUp replays the rest of the current phase, which the background sampler saw in the recorded run.
+// It does nothing in real time.
 func (s *Session) catchUp() {
 	ctx := context.Background()
 	for s.Time.Unseen(newest(s.snapshot().Marks)) {
@@ -54,7 +55,7 @@ func (s *Session) catchUp() {
 	}
 }
 
-// mark makes a mark once. It reaches the disk with the next save.
+// mark dates an event, unless it has a mark already. It reaches the disk with the next save.
 func (s *Session) mark(event evidence.Event, step int) {
 	s.catchUp()
 	s.mu.Lock()

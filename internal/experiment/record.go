@@ -23,15 +23,13 @@ func (s *Session) trace() judge.Trace {
 	return s.recorder.Trace(s.record)
 }
 
-// update returns once the change is on disk.
-func (s *Session) update(change func(*evidence.Record)) error {
+func (s *Session) locked(use func()) {
 	s.mu.Lock()
-	change(&s.record)
-	s.mu.Unlock()
-	return s.save()
+	defer s.mu.Unlock()
+	use()
 }
 
-// save spares the disk two syncs where nothing has changed.
+// save returns once the record is on disk. It skips the write and its two syncs if nothing has changed.
 func (s *Session) save() error {
 	s.saving.Lock()
 	defer s.saving.Unlock()

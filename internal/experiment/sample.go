@@ -17,18 +17,19 @@ import (
 // sample takes one observation, and partial ones for as long as a slow probe keeps it waiting.
 func (s *Session) sample(ctx context.Context, thorough bool) error {
 	select {
-	case s.looking <- struct{}{}:
-		defer func() { <-s.looking }()
+	case s.sampling <- struct{}{}:
+		defer func() { <-s.sampling }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	// A thorough look starts a process in each worker, which under a memory fault would itself cause an OOM kill.
+	// A thorough sample starts a process in each worker, which under a memory fault would itself cause an OOM kill.
 	thorough = thorough && (!s.marked(evidence.Injecting, 0) || s.marked(evidence.Restored, 0))
 	request := SampleRequest{Thorough: thorough, Interval: s.interval()}
-	s.mu.Lock()
-	request.After, s.clock.began = newest(s.record.Marks), s.Time.Now()
-	began := s.clock.began
-	s.mu.Unlock()
+	var began time.Time
+	s.locked(func() {
+		began = s.Time.Now()
+		request.After, s.clock.began = newest(s.record.Marks), began
+	})
 
 	request.Partial = func(raw field.Set) error {
 		err := s.keep(raw, request, began, false)
@@ -37,7 +38,7 @@ func (s *Session) sample(ctx context.Context, thorough bool) error {
 	}
 	raw, err := s.env.Observe(ctx, request)
 	if ctx.Err() != nil {
-		return ctx.Err() // the probes were cut short, so their silence means nothing
+		return ctx.Err() // the probes were cut short, so their missing fields mean nothing
 	} else if raw == nil && err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (s *Session) keep(raw field.Set, request SampleRequest, began time.Time, wh
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	gap, delays := s.clock.end(fields, whole, request.Interval)
-	// A sample that a mark overtook shows what happened, and not how things stood on either side of the mark.
+	// A sample during which a mark was made counts as partial, since each value may be from either side of the mark.
 	sample := judge.Sample{Fields: fields, At: s.clock.date(began), Gap: gap, Partial: !whole || newest(s.record.Marks) != request.After}
 	if gap > 0 {
 		sample.At = s.clock.now()

@@ -25,7 +25,7 @@ type Config struct {
 	// Record is the file that the experiment's record is kept in.
 	Record  string
 	Journal JournalFile
-	// Time is nil for the real one.
+	// Time is nil for real time.
 	Time Time
 }
 
@@ -35,8 +35,8 @@ type Session struct {
 	env Environment
 	// mentioned are the fields that the rules read.
 	mentioned []string
-	// looking is held during a sample.
-	looking chan struct{}
+	// sampling is a lock that is held during a sample. It is a channel so that waiting for it can be cancelled.
+	sampling chan struct{}
 
 	// stop ends the work that goes on between steps.
 	stop func()
@@ -45,7 +45,7 @@ type Session struct {
 	record   evidence.Record
 	recorder *judge.Recorder
 	clock    clock
-	lookout  lookout
+	sampler  sampler
 	renewed  time.Time
 
 	unsaved chan struct{}
@@ -54,7 +54,7 @@ type Session struct {
 	stored []byte
 }
 
-// Open begins an experiment, or takes it up where its record ends.
+// Open begins an experiment, or resumes it where its record ends.
 func Open(config Config, env Environment) (*Session, error) {
 	record, found, err := disk.Load[evidence.Record](config.Record)
 	if err != nil {
@@ -68,29 +68,29 @@ func Open(config Config, env Environment) (*Session, error) {
 	}
 	s := &Session{
 		Config: config, env: env, record: record, recorder: judge.NewRecorder(config.Rules, record), clock: resume(config.Time, record),
-		looking: make(chan struct{}, 1), unsaved: make(chan struct{}, 1), stop: func() {},
+		sampling: make(chan struct{}, 1), unsaved: make(chan struct{}, 1), stop: func() {},
 	}
 	var named []string
 	s.mentioned, named = judge.Mentions(config.Rules)
 	s.Policy.Named = slices.Concat(s.Policy.Named, named)
 	if !config.Time.Recorded() {
-		s.stop = inBackground(context.Background(), s.keepLookout, s.keepSaving)
+		s.stop = inBackground(context.Background(), s.keepSampling, s.keepSaving)
 	}
 	return s, nil
 }
 
-// Close lets go of the environment, and leaves it as it is.
+// Close disconnects from the environment, and leaves it as it is.
 func (s *Session) Close() {
 	s.stop()
 	s.env.Close()
 }
 
-// attend does one piece of work while keeping the fault's lease alive. A finding goes into the record
+// perform runs one step while keeping the fault's lease alive. A finding goes into the record
 // and is no error, so that it is never retried.
-func (s *Session) attend(ctx context.Context, work func(context.Context) error) (api.Progress, error) {
-	defer inBackground(ctx, s.renew)()
-	s.tellLookout(func(l *lookout) { l.attending++ })
-	defer s.tellLookout(func(l *lookout) { l.attending, l.lastAttended = l.attending-1, time.Now() })
+func (s *Session) perform(ctx context.Context, work func(context.Context) error) (api.Progress, error) {
+	defer inBackground(ctx, s.keepRenewing)()
+	s.updateSampler(func(b *sampler) { b.running++ })
+	defer s.updateSampler(func(b *sampler) { b.running, b.lastStepEnded = b.running-1, time.Now() })
 	s.catchUp()
 	if err := s.note(ctx, work(ctx)); err != nil {
 		return api.Progress{}, err
@@ -110,14 +110,16 @@ func (s *Session) note(ctx context.Context, err error) error {
 	return err
 }
 
+// find adds findings to the record, and returns once they are on disk.
 func (s *Session) find(findings ...verdict.Finding) error {
-	return s.update(func(record *evidence.Record) {
+	s.locked(func() {
 		for _, f := range findings {
-			if !slices.Contains(record.Findings, f) {
-				record.Findings = append(record.Findings, f)
+			if !slices.Contains(s.record.Findings, f) {
+				s.record.Findings = append(s.record.Findings, f)
 			}
 		}
 	})
+	return s.save()
 }
 
 func (s *Session) progress() api.Progress {
@@ -136,26 +138,13 @@ func (s *Session) progress() api.Progress {
 	return p
 }
 
-// halted reports whether going on could teach us nothing more.
+// halted reports whether going on could no longer change the result.
 func (s *Session) halted() bool {
 	return len(s.snapshot().Findings) > 0 || s.Control && s.trace().ControlViolatedAll()
 }
 
-// decided is halted, or a violation that no later observation could take back.
+// decided reports whether the session has halted, or has seen a violation that no later observation could undo.
 func (s *Session) decided(t judge.Trace) bool { return s.halted() || !s.Control && t.Violated() }
-
-// inBackground runs functions until the returned one is called, which waits for them.
-func inBackground(ctx context.Context, all ...func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	for _, run := range all {
-		running.Go(func() { run(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
 
 // Findings are those recorded so far.
 func (s *Session) Findings() verdict.Findings { return s.snapshot().Findings }

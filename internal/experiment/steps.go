@@ -11,7 +11,7 @@ import (
 
 // Deploy installs the candidate in a namespace of its own.
 func (s *Session) Deploy(ctx context.Context) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
+	return s.perform(ctx, func(ctx context.Context) error {
 		findings, err := s.env.Deploy(ctx)
 		if err != nil {
 			return err
@@ -28,13 +28,14 @@ func (s *Session) Deploy(ctx context.Context) (api.Progress, error) {
 
 // Preflight pins every identity. Except in a control, the steps may begin after it.
 func (s *Session) Preflight(ctx context.Context) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
+	return s.perform(ctx, func(ctx context.Context) error {
 		if s.snapshot().Identity.NamespaceUID == "" {
 			identity, err := s.env.Preflight(ctx)
 			if err != nil {
 				return err
 			}
-			if err := s.update(func(record *evidence.Record) { record.Identity = identity }); err != nil {
+			s.locked(func() { s.record.Identity = identity })
+			if err := s.save(); err != nil {
 				return err
 			}
 		}
@@ -45,9 +46,9 @@ func (s *Session) Preflight(ctx context.Context) (api.Progress, error) {
 	})
 }
 
-// RunUnharmed takes a control through the operation with no fault, to see that it is weak and not just broken.
+// RunUnharmed takes a control through the operation with no fault, to show that it takes the fault to break it.
 func (s *Session) RunUnharmed(ctx context.Context) (api.Progress, error) {
-	p, err := s.attend(ctx, func(ctx context.Context) error {
+	p, err := s.perform(ctx, func(ctx context.Context) error {
 		if s.marked(evidence.Begun, 0) {
 			return nil
 		}
@@ -75,7 +76,7 @@ func (s *Session) passUnharmed(ctx context.Context) error {
 			return err
 		}
 	}
-	s.restartClock()
+	s.locked(s.clock.restart)
 	if err := s.settle(ctx, judge.Trace.Unharmed); err != nil {
 		return err
 	}
@@ -87,16 +88,10 @@ func (s *Session) begin(ctx context.Context, pass evidence.Event) error {
 		return err
 	}
 	if !s.marked(pass, 0) {
-		s.restartClock()
+		s.locked(s.clock.restart)
 	}
 	s.mark(pass, 0)
 	return s.save()
-}
-
-func (s *Session) restartClock() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.clock.restart()
 }
 
 // Start begins a step's operation, which goes on beside the later steps.
@@ -117,7 +112,7 @@ func (s *Session) Watch(ctx context.Context, step int) (api.Progress, error) {
 }
 
 func (s *Session) step(ctx context.Context, step int, work func(context.Context) error) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
+	return s.perform(ctx, func(ctx context.Context) error {
 		if s.marked(evidence.StepEnded, step) {
 			return nil
 		}
@@ -132,8 +127,8 @@ func (s *Session) step(ctx context.Context, step int, work func(context.Context)
 
 // Converge observes until the system is at rest, or the deadline has passed.
 func (s *Session) Converge(ctx context.Context) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
-		defer s.takeOver()()
+	return s.perform(ctx, func(ctx context.Context) error {
+		defer s.pauseSampler()()
 		s.mark(evidence.Converging, 0)
 		if err := s.settle(ctx, judge.Trace.Converging); err != nil {
 			return err
@@ -141,7 +136,7 @@ func (s *Session) Converge(ctx context.Context) (api.Progress, error) {
 		if !s.halted() && s.trace().AwaitsLateEffects(s.Control) {
 			s.mark(evidence.Settled, 0)
 		} else {
-			s.dismissLookout()
+			s.stopSampler()
 		}
 		return nil
 	})
@@ -149,13 +144,13 @@ func (s *Session) Converge(ctx context.Context) (api.Progress, error) {
 
 // WatchQuiet observes the settled system for late effects, such as those of a retry timer.
 func (s *Session) WatchQuiet(ctx context.Context) (api.Progress, error) {
-	return s.attend(ctx, func(ctx context.Context) error {
-		defer s.takeOver()()
+	return s.perform(ctx, func(ctx context.Context) error {
+		defer s.pauseSampler()()
 		err := s.until(ctx,
 			func(t judge.Trace) bool { return t.QuietOver() || s.decided(t) },
 			func(t judge.Trace) bool { return t.QuietLeft() <= s.interval() })
 		if err == nil {
-			s.dismissLookout()
+			s.stopSampler()
 		}
 		return err
 	})
