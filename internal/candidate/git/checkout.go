@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/shakedown/shakedown/internal/host/disk"
 )
 
 // A Commit is one revision.
@@ -63,19 +65,13 @@ func locateRemote(repository string) (Location, error) {
 
 // Checkout replaces the contents of dir with one revision, without history or a remote.
 func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
+	if err := recreate(ctx, dir, false); err != nil {
 		return Commit{}, err
 	}
 	if strings.HasPrefix(revision, "-") || strings.ContainsAny(revision, ": ") {
 		return Commit{}, fmt.Errorf("%q is not a revision", revision)
 	}
 	git := in(dir)
-	if _, err := git.run(ctx, "init", "--quiet", "--template="); err != nil {
-		return Commit{}, err
-	}
-	if err := forbidFilters(filepath.Join(dir, ".git")); err != nil {
-		return Commit{}, err
-	}
 	id, err := fetch(ctx, git, from, revision)
 	if err != nil {
 		return Commit{}, err
@@ -88,6 +84,22 @@ func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
 	answer, err := git.run(ctx, "log", "-1", "--no-show-signature", "--format=%T %s", id)
 	tree, subject, _ := strings.Cut(answer, " ")
 	return Commit{ID: id, Tree: tree, Subject: subject}, err
+}
+
+// recreate replaces dir with an empty repository. Starting afresh also clears the locks of a git that was killed.
+func recreate(ctx context.Context, dir string, bare bool) error {
+	gitDir, mode, args := filepath.Join(dir, ".git"), os.FileMode(0o755), []string{"init", "--quiet", "--template="}
+	if bare {
+		gitDir, mode, args = dir, 0o700, append(args, "--bare")
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, mode)); err != nil {
+		return err
+	}
+	if _, err := in(dir).run(ctx, args...); err != nil {
+		return err
+	}
+	// This overrides a commit's .gitattributes, which could run any filter that the user has configured.
+	return disk.Publish(filepath.Join(gitDir, "info", "attributes"), []byte("* -filter\n"))
 }
 
 func fetch(ctx context.Context, git command, from, revision string) (id string, err error) {

@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/shakedown/shakedown/internal/host/disk"
 )
 
 // A Store is a bare repository that Shakedown owns. It collects commits from clones that an untrusted agent has edited.
@@ -19,17 +17,10 @@ const deepen = "--deepen=50"
 
 // Fill makes the store, and copies one commit into it.
 func (s Store) Fill(ctx context.Context, from, commit string) (subject string, err error) {
-	// Starting afresh also clears the locks of a git that was killed.
-	if err := errors.Join(os.RemoveAll(s.Dir), os.MkdirAll(s.Dir, 0o700)); err != nil {
+	if err := recreate(ctx, s.Dir, true); err != nil {
 		return "", err
 	}
 	git := in(s.Dir)
-	if _, err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
-		return "", err
-	}
-	if err := forbidFilters(s.Dir); err != nil {
-		return "", err
-	}
 	if _, err := fetch(ctx, git, from, commit); err != nil {
 		return "", err
 	}
@@ -39,11 +30,6 @@ func (s Store) Fill(ctx context.Context, from, commit string) (subject string, e
 		return "", err
 	}
 	return git.run(ctx, "log", "-1", "--no-show-signature", "--format=%s", commit)
-}
-
-// forbidFilters overrides the commit's .gitattributes, which could run any filter that the user has configured.
-func forbidFilters(gitDir string) error {
-	return disk.Publish(filepath.Join(gitDir, "info", "attributes"), []byte("* -filter\n"))
 }
 
 // Clone replaces a directory with a commit and its recent history. It has no remote to push to.

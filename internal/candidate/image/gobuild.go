@@ -60,25 +60,22 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 		return Built{}, err
 	}
 	defer func() { _ = file.Close() }()
-	var binary bytes.Buffer
-	if info, err := file.Stat(); err == nil {
-		binary.Grow(int(info.Size()) + bytes.MinRead)
-	}
-	if _, err := io.Copy(&binary, file); err != nil {
+	binary, err := io.ReadAll(file)
+	if err != nil {
 		return Built{}, err
 	}
-	if !bytes.HasPrefix(binary.Bytes(), []byte("\x7fELF")) {
+	if !bytes.HasPrefix(binary, []byte("\x7fELF")) {
 		return Built{}, r.failed("go names a package that is not main")
 	}
 	name := path.Base(r.Image.Go)
 	if strings.HasPrefix(name, ".") {
 		name = "main"
 	}
-	info, err := buildinfo.Read(bytes.NewReader(binary.Bytes()))
+	info, err := buildinfo.Read(bytes.NewReader(binary))
 	if err != nil {
 		return Built{}, err
 	}
-	built, err := c.storeBinary(ctx, "/app/"+name, binary.Bytes())
+	built, err := c.storeBinary(ctx, "/app/"+name, binary)
 	built.Origin = originOf(info)
 	return built, err
 }
