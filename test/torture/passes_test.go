@@ -30,7 +30,7 @@ func misspelt(says, scenario string) func(*scene) {
 var falsePassBatches = []batch{
 	{group: falsePasses, name: "unproved", cases: []trial{
 		{
-			name: "selector-matches-no-pod", untouched: true, want: verdict.TargetNotFound, says: "names no pod",
+			name: "selector-matches-no-pod", untouched: true, want: verdict.TargetNotFound, says: "names no running pod",
 			scenario: "fault: {kind: pod-delete, target: deployment/worker, pod: status}\n" + gate,
 		},
 		{name: "proxy-bypassed", scenario: storeSlow + bypass, want: verdict.FaultNotActivated, says: "no bytes"},
