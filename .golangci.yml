@@ -106,17 +106,6 @@ linters:
             - github.com/shakedown/shakedown/internal/rig
             - github.com/shakedown/shakedown/internal/cluster
             - github.com/shakedown/shakedown/scenarios
-        agent:
-          files: ["!$test", "**/internal/agent/**"]
-          list-mode: lax
-          deny: *project
-          allow:
-            - github.com/shakedown/shakedown/internal/model
-            - github.com/shakedown/shakedown/internal/agent
-            - github.com/shakedown/shakedown/internal/api
-            - github.com/shakedown/shakedown/internal/output
-            - github.com/shakedown/shakedown/internal/candidate
-            - github.com/shakedown/shakedown/scenarios
         run:
           files: ["!$test", "**/internal/run/**"]
           list-mode: lax
@@ -131,7 +120,19 @@ linters:
             - github.com/shakedown/shakedown/internal/candidate
             - github.com/shakedown/shakedown/internal/cluster
             - github.com/shakedown/shakedown/internal/experiment
+            - github.com/shakedown/shakedown/scenarios
+        agent:
+          files: ["!$test", "**/internal/agent/**"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/shakedown/shakedown/internal/model
             - github.com/shakedown/shakedown/internal/agent
+            - github.com/shakedown/shakedown/internal/api
+            - github.com/shakedown/shakedown/internal/host
+            - github.com/shakedown/shakedown/internal/output
+            - github.com/shakedown/shakedown/internal/candidate
+            - github.com/shakedown/shakedown/internal/run
             - github.com/shakedown/shakedown/scenarios
         setup:
           files: ["!$test", "**/internal/setup/**"]

@@ -10,6 +10,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -37,7 +38,7 @@ func inRun[T any](ctx context.Context, a *Activities, id string, work func(*runn
 	}
 	return result, classify(ctx, err, func(text string) {
 		if run != nil {
-			run.Log(store.HarnessLog).Print(text)
+			run.Files.Log(store.HarnessLog).Print(text)
 		}
 	})
 }
@@ -47,7 +48,7 @@ func doInRun(ctx context.Context, a *Activities, id string, work func(*runner.Ru
 	return err
 }
 
-// classify decides what history learns of an error. A finding is an answer, so it is never retried. Any
+// classify decides what history learns of an error. A finding is a result, so it is never retried. Any
 // other error's text may quote a URL or a payload, so it goes to the machine's log instead.
 func classify(ctx context.Context, err error, log func(string)) error {
 	finding, known := verdict.AsFinding(err)
@@ -65,19 +66,13 @@ func classify(ctx context.Context, err error, log func(string)) error {
 }
 
 func heartbeat(ctx context.Context) (stop func()) {
-	ticker, done := time.NewTicker(2*time.Second), make(chan struct{})
+	// A cancelled activity goes on heartbeating until it has returned.
+	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
-		for {
-			select {
-			case <-ticker.C:
-				activity.RecordHeartbeat(ctx)
-			case <-done:
-				return
-			}
-		}
+		_ = wait.PollUntilContextCancel(beating, 2*time.Second, false, func(context.Context) (bool, error) {
+			activity.RecordHeartbeat(ctx)
+			return false, nil
+		})
 	}()
-	return func() {
-		ticker.Stop()
-		close(done)
-	}
+	return stop
 }

@@ -92,10 +92,10 @@ func (a *Activities) inStep(ctx context.Context, in api.StepID, work func(*exper
 
 func (a *Activities) inSession(ctx context.Context, in api.StepID, work func(*experiment.Session, context.Context) (api.Progress, error)) (api.Progress, error) {
 	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.Progress, error) {
-		session, err := r.Session(ctx, in.ExperimentID)
+		e, err := r.Experiment(ctx, in.ExperimentID)
 		if err != nil {
 			return api.Progress{}, err
 		}
-		return work(session, ctx)
+		return work(e.Session, ctx)
 	})
 }

@@ -9,13 +9,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/agent/workspace"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
-	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// offers is how often a loop is offered before a worker's no is final. Another of the fleet may allow its agent.
+// offers is how often a loop is offered before a refusal is final, since another worker may allow its agent.
 const offers = 6
 
 // ClaimLoop ties a fix loop to this machine. The assignment's Run is the loop's ID.
@@ -32,9 +32,9 @@ func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api
 	id := request.LoopID(execution.RunID)
 	assignment, err := d.assignment(store.Claim{Run: id, WorkflowID: execution.ID, Execution: execution.RunID}, info.Namespace)
 	if err == nil {
-		err = d.machine.ClaimLoop(id, request)
+		err = workspace.Claim(d.machine, id, request)
 	}
-	if errors.Is(err, runner.ErrAgentNotAllowed) {
+	if errors.Is(err, workspace.ErrAgentNotAllowed) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions(err.Error(), string(fixloop.AgentNotAllowed),
 			temporal.ApplicationErrorOptions{NonRetryable: info.Attempt >= offers})
 	}
@@ -43,32 +43,34 @@ func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api
 
 // OpenLoop copies the commit into the loop's own store. It is undone by CloseLoop, which keeps the store.
 func (a *Activities) OpenLoop(ctx context.Context, loop string) (fixloop.Workspace, error) {
-	return inLoop(ctx, a, loop, func(l *runner.Loop) (fixloop.Workspace, error) { return l.Open(ctx) })
+	return inLoop(ctx, a, loop, func(l *workspace.Loop) (fixloop.Workspace, error) { return l.Open(ctx) })
 }
 
-// ExamineRun verifies the evidence of one of the loop's runs.
+// ExamineRun verifies the evidence of one of the loop's runs. Missing or bad evidence is a result, not an error.
 func (a *Activities) ExamineRun(ctx context.Context, loop, run, commit string) (fixloop.Verification, error) {
-	return inLoop(ctx, a, loop, func(l *runner.Loop) (fixloop.Verification, error) { return l.Examine(run, commit), nil })
+	return inLoop(ctx, a, loop, func(*workspace.Loop) (fixloop.Verification, error) {
+		return fixloop.Verify(a.machine.Outcome(run), commit), nil
+	})
 }
 
 // RunAgent lets the agent work in its clone, and returns its exit code.
 func (a *Activities) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
-	return inLoop(ctx, a, task.Loop, func(l *runner.Loop) (int, error) { return l.RunAgent(ctx, task) })
+	return inLoop(ctx, a, task.Loop, func(l *workspace.Loop) (int, error) { return l.RunAgent(ctx, task) })
 }
 
 // CommitChange puts the agent's change on the loop's branch.
 func (a *Activities) CommitChange(ctx context.Context, task fixloop.Task) (fixloop.Change, error) {
-	return inLoop(ctx, a, task.Loop, func(l *runner.Loop) (fixloop.Change, error) { return l.Commit(ctx, task) })
+	return inLoop(ctx, a, task.Loop, func(l *workspace.Loop) (fixloop.Change, error) { return l.Commit(ctx, task) })
 }
 
 // CloseLoop removes the clones, and reports whether the branch is now in the requester's repository.
 func (a *Activities) CloseLoop(ctx context.Context, loop, branch string) (bool, error) {
-	return inLoop(ctx, a, loop, func(l *runner.Loop) (bool, error) { return l.Close(ctx, branch), nil })
+	return inLoop(ctx, a, loop, func(l *workspace.Loop) (bool, error) { return l.Close(ctx, branch), nil })
 }
 
-func inLoop[T any](ctx context.Context, a *Activities, id string, work func(*runner.Loop) (T, error)) (result T, err error) {
+func inLoop[T any](ctx context.Context, a *Activities, id string, work func(*workspace.Loop) (T, error)) (result T, err error) {
 	defer heartbeat(ctx)()
-	loop, err := a.machine.Loop(id)
+	loop, err := workspace.Lookup(a.machine, id)
 	if err != nil {
 		return result, classify(ctx, err, func(text string) { slog.Error(text) })
 	}

@@ -8,13 +8,13 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/commit"
 )
 
 // Identify reads a pushed commit's project and contract, which its run is named by.
 func (d *Admission) Identify(ctx context.Context, request api.Request) (api.Request, error) {
 	defer heartbeat(ctx)()
-	identified, err := runner.Identify(ctx, request)
+	identified, err := commit.Identify(ctx, request)
 	return identified, classify(ctx, err, func(text string) { slog.Error(text, "repository", request.GitHub, "commit", request.Commit) })
 }
 

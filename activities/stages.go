@@ -8,22 +8,23 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/report"
+	"github.com/shakedown/shakedown/internal/run/attest"
 	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 // Checkout fetches the commit, and checks its contract against the lock.
 func (a *Activities) Checkout(ctx context.Context, run string) (api.Candidate, error) {
-	return inRun(ctx, a, run, func(r *runner.Run) (api.Candidate, error) { return r.Checkout(ctx) })
+	return inRun(ctx, a, run, func(r *runner.Run) (api.Candidate, error) { return r.Commit.Checkout(ctx) })
 }
 
 // RunCI runs the commit's CI commands.
 func (a *Activities) RunCI(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*runner.Run).CI)
+	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return r.Commit.CI(ctx) })
 }
 
 // BuildImages makes the immutable candidate.
 func (a *Activities) BuildImages(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*runner.Run).Build)
+	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return r.Commit.Build(ctx) })
 }
 
 // CreateCluster is undone by Teardown.
@@ -43,32 +44,32 @@ func (a *Activities) MeasureIsolation(ctx context.Context, run string) error {
 
 // Deploy installs the candidate for its e2e tests. It is undone by Undeploy.
 func (a *Activities) Deploy(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*runner.Run).Deploy)
+	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return r.Staging.Deploy(ctx) })
 }
 
 // DeployAhead readies an experiment's namespace early. It is undone by TeardownExperiment, or else by Teardown.
 func (a *Activities) DeployAhead(ctx context.Context, in api.ExperimentID) error {
-	return doInRun(ctx, a, in.Run, func(r *runner.Run, ctx context.Context) error { return r.DeployAhead(ctx, in) })
+	return doInRun(ctx, a, in.Run, func(r *runner.Run, ctx context.Context) error { return r.Predeploy(ctx, in) })
 }
 
 // RunE2E runs the commit's end-to-end tests.
 func (a *Activities) RunE2E(ctx context.Context, run string) (api.StageResult, error) {
-	return a.check(ctx, run, (*runner.Run).E2E)
+	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return r.Staging.E2E(ctx) })
 }
 
 // Undeploy removes what Deploy installed.
 func (a *Activities) Undeploy(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*runner.Run).Undeploy)
-}
-
-func (a *Activities) check(ctx context.Context, run string, stage func(*runner.Run, context.Context) (api.StageResult, error)) (api.StageResult, error) {
-	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return stage(r, ctx) })
+	return doInRun(ctx, a, run, func(r *runner.Run, ctx context.Context) error { return r.Staging.Undeploy(ctx) })
 }
 
 // Report judges the run, and signs its evidence.
 func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (api.Result, error) {
 	return inRun(ctx, a, run, func(r *runner.Run) (api.Result, error) {
-		signed, err := r.Report(ctx, stages, fleetFailures)
+		signer := attest.Signer{Version: a.machine.Version}
+		if a.machine.Shared {
+			signer.FleetFailures = fleetFailures
+		}
+		signed, err := signer.Sign(ctx, r.Files, stages)
 		if err != nil {
 			return api.Result{}, err
 		}
@@ -78,7 +79,10 @@ func (a *Activities) Report(ctx context.Context, run string, stages []evidence.S
 
 // Teardown removes the run's namespaces and its cluster, and reports whether they had to be kept instead.
 func (a *Activities) Teardown(ctx context.Context, run string) (kept bool, err error) {
-	kept, err = inRun(ctx, a, run, func(r *runner.Run) (bool, error) { return r.Teardown(ctx) })
+	kept, err = inRun(ctx, a, run, func(r *runner.Run) (bool, error) {
+		defer a.machine.Forget(run)
+		return r.Cluster.Teardown(ctx)
+	})
 	if FindingOf(err).Code == verdict.Cancelled && ctx.Err() == nil {
 		return false, nil // an earlier attempt finished it
 	}

@@ -67,7 +67,7 @@ func (b *Bound) Start(ctx context.Context, wish api.Request) (string, api.Reques
 	}
 	s, err := b.connect(ctx)
 	if err == nil && s.IsLocal() {
-		err = b.machine.Equip(ctx, request.Provider)
+		err = b.machine.Clusters.Equip(ctx, request.Provider)
 	}
 	if err != nil {
 		return "", request, err

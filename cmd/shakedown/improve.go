@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/agent/workspace"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
@@ -64,7 +65,7 @@ func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
 	return traced(cmd, "shakedown improve", func() error {
 		return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 			if s.IsLocal() {
-				if err := machine.AllowAgent(o.command); err != nil {
+				if err := workspace.AllowAgent(machine.Home, o.command); err != nil {
 					return undecided(err)
 				}
 			}

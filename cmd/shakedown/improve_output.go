@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/agent/workspace"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
@@ -81,7 +82,7 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 
 // printLoopHints prints the logs and errors that exist only on the machine that ran the loop.
 func printLoopHints(out io.Writer, machine *runner.Machine, result fixloop.Result) {
-	loop, err := machine.Loop(result.Loop)
+	loop, err := workspace.Lookup(machine, result.Loop)
 	if err != nil {
 		return
 	}

@@ -30,7 +30,8 @@ run, so read them there. The default is its newest run.`,
 			}
 			var names []string
 			for _, log := range logs {
-				if names = append(names, log.Name); len(only) == 0 || slices.Contains(only, log.Name) {
+				names = append(names, log.Name)
+				if len(only) == 0 || slices.Contains(only, log.Name) {
 					fmt.Fprintf(cmd.OutOrStdout(), "==> %s <==\n%s\n", log.Name, log.Text)
 				}
 			}

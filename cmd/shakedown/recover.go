@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
@@ -44,26 +45,7 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 				} else if isAmong(active, args[0]) {
 					return exitError{code: exitRefused, cause: fmt.Errorf("run %s is still in progress; `shakedown cancel %[1]s` restores and removes it", args[0])}
 				}
-				run, err := machine.Lookup(args[0])
-				if err != nil {
-					return err
-				}
-				if unfinished, err := machine.Unfinished(); err != nil {
-					return undecided(err)
-				} else if !isAmong(unfinished, run.Run) {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s: it left nothing behind\n", run.Run)
-					return nil
-				}
-				if !discard {
-					if err := restoreAll(cmd, machine.Open(run)); err != nil || keep {
-						return err
-					}
-				}
-				if err := machine.Open(run).Discard(cmd.Context()); err != nil {
-					return undecided(err)
-				}
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: its environment is gone\n", run.Run)
-				return nil
+				return recoverRun(cmd, machine, args[0], keep, discard)
 			})
 		},
 	}
@@ -74,19 +56,43 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 	return cmd
 }
 
+func recoverRun(cmd *cobra.Command, machine *runner.Machine, id string, keep, discard bool) error {
+	if _, err := machine.Lookup(id); err != nil {
+		return err
+	} else if machine.Finished(id) {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: it left nothing behind\n", id)
+		return nil
+	}
+	run, err := machine.Run(id)
+	if err != nil {
+		return undecided(err)
+	}
+	if !discard {
+		if err := restoreAll(cmd, run); err != nil || keep {
+			return err
+		}
+	}
+	if err := recovery.Discard(cmd.Context(), run.Files, run.Cluster); err != nil {
+		return undecided(err)
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s: its environment is gone\n", id)
+	return nil
+}
+
 func isAmong(claims []store.Claim, run string) bool {
 	return slices.ContainsFunc(claims, func(c store.Claim) bool { return c.Run == run })
 }
 
 // restoreAll tries every fault, whatever becomes of the others.
 func restoreAll(cmd *cobra.Command, run *runner.Run) error {
-	pending, err := run.Pending()
-	if _, bad := errors.AsType[runner.BadJournal](err); bad {
+	pending, err := recovery.Pending(run.Files)
+	if _, bad := errors.AsType[recovery.BadJournal](err); bad {
 		return exitError{code: exitRefused, cause: fmt.Errorf("%w; --discard removes the environment without reading it", err)}
 	} else if err != nil || len(pending) == 0 {
 		return undecided(err)
 	}
-	if reachable, err := run.Reachable(cmd.Context()); err != nil || !reachable {
+	// The faults of a cluster that has stopped went with it.
+	if running, err := run.Cluster.Running(cmd.Context()); err != nil || !running {
 		return undecided(err)
 	}
 	var errs []error
@@ -126,7 +132,7 @@ func listUnfinished(cmd *cobra.Command, machine *runner.Machine, active []store.
 			return err
 		}
 		fmt.Fprintf(out, "%s: left its environment behind; run `shakedown recover %[1]s`\n", claim.Run)
-		pending, err := machine.Open(run).Pending()
+		pending, err := recovery.Pending(run)
 		if err != nil {
 			fmt.Fprintf(out, "  %v\n", err)
 		}
@@ -138,29 +144,29 @@ func listUnfinished(cmd *cobra.Command, machine *runner.Machine, active []store.
 }
 
 func listAbandoned(cmd *cobra.Command, machine *runner.Machine) error {
-	strays, err := machine.Abandoned(cmd.Context())
-	for _, stray := range strays {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s: abandoned; run `shakedown recover --abandoned`\n", stray)
+	orphans, err := recovery.Abandoned(cmd.Context(), machine.Store, machine.Clusters)
+	for _, orphan := range orphans {
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: abandoned; run `shakedown recover --abandoned`\n", orphan)
 	}
 	return err
 }
 
 func removeAbandoned(cmd *cobra.Command, machine *runner.Machine) error {
-	strays, err := machine.Abandoned(cmd.Context())
+	orphans, err := recovery.Abandoned(cmd.Context(), machine.Store, machine.Clusters)
 	if err != nil {
 		return err
-	} else if len(strays) == 0 {
+	} else if len(orphans) == 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), "Nothing is abandoned.")
 	}
 	var removing sync.WaitGroup
-	errs := make([]error, len(strays))
-	for i, stray := range strays {
-		removing.Go(func() { errs[i] = machine.RemoveStray(cmd.Context(), stray) })
+	errs := make([]error, len(orphans))
+	for i, orphan := range orphans {
+		removing.Go(func() { errs[i] = orphan.Remove(cmd.Context(), machine.Clusters) })
 	}
 	removing.Wait()
-	for i, stray := range strays {
+	for i, orphan := range orphans {
 		if errs[i] == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: removed\n", stray)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s: removed\n", orphan)
 		}
 	}
 	return errors.Join(errs...)

@@ -14,6 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/starter"
@@ -64,11 +65,11 @@ func clusterFlags(cmd *cobra.Command, request *api.Request) {
 }
 
 func providerFlag(cmd *cobra.Command, provider *string) {
-	cmd.Flags().StringVar(provider, "provider", runner.Auto, "the cluster: auto, k3d or native")
+	cmd.Flags().StringVar(provider, "provider", provision.Auto, "the cluster: auto, k3d or native")
 	_ = cmd.RegisterFlagCompletionFunc("provider", cobra.FixedCompletions(providers, cobra.ShellCompDirectiveNoFileComp))
 }
 
-var providers = []string{runner.Auto, runner.K3d, runner.Native}
+var providers = []string{provision.Auto, provision.K3d, provision.Native}
 
 func checkProvider(name string) error {
 	if name != "" && !slices.Contains(providers, name) {
@@ -141,7 +142,7 @@ func resolve(cmd *cobra.Command, args []string, wish api.Request) (api.Request, 
 	if _, shared, err := starter.Configured(); err != nil || shared || request.Rehearse {
 		return request, err
 	}
-	return request, undecided(machine.Equip(ctx, request.Provider))
+	return request, undecided(machine.Clusters.Equip(ctx, request.Provider))
 }
 
 // isOfAnObject tells an object that we decline to deploy from a mistake in the project file.

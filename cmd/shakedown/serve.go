@@ -52,7 +52,7 @@ func (o serveOptions) serve(ctx context.Context, machine *runner.Machine, s *sta
 		return fmt.Errorf("%s: %w", machine.Home.SettingsPath(), err)
 	}
 	if s.IsLocal() {
-		if err := machine.Equip(ctx, o.provider); err != nil {
+		if err := machine.Clusters.Equip(ctx, o.provider); err != nil {
 			return undecided(err)
 		}
 	}

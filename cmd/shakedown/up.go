@@ -27,7 +27,7 @@ With a shared Temporal configured, it only warms the cluster for this machine's 
 				return err
 			}
 			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
-				c, err := machine.WarmUp(cmd.Context(), provider)
+				c, err := machine.Clusters.WarmUp(cmd.Context(), provider)
 				if err != nil {
 					return undecided(err)
 				}
@@ -62,7 +62,7 @@ func downCommand() *cobra.Command {
 				} else if err != nil {
 					return undecided(err)
 				}
-				return undecided(machine.CoolDown(cmd.Context()))
+				return undecided(machine.Clusters.CoolDown(cmd.Context()))
 			})
 			ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
 			defer cancel()

@@ -59,7 +59,7 @@ func serveWorker(cmd *cobra.Command, provider string, options worker.Options) er
 		return err
 	}
 	defer release()
-	machine.Shared, machine.Provider, machine.Temporal = true, provider, connection.HostPort
+	machine.Shared, machine.Clusters.Default, machine.Temporal = true, provider, connection.HostPort
 	settings, err := machine.Home.Settings()
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func serveWorker(cmd *cobra.Command, provider string, options worker.Options) er
 	working, stop := untilSignal(cmd.Context())
 	defer stop()
 	// A worker that could make no cluster would take runs only to waste them.
-	if err := machine.Equip(working, provider); err != nil {
+	if err := machine.Clusters.Equip(working, provider); err != nil {
 		return undecided(err)
 	}
 	temporal, err := starter.Dial(working, connection, serviceLog(cmd))

@@ -24,8 +24,11 @@ func (e ExperimentID) Name() string {
 }
 
 // Namespace is unique in the cluster, and fits a DNS label.
-func (e ExperimentID) Namespace() string {
-	return "sd-" + strings.ReplaceAll(e.Name(), ".", "-") + "-" + digest(e.Run+"/"+e.Name(), 8)
+func (e ExperimentID) Namespace() string { return NamespaceName(e.Run, e.Name()) }
+
+// NamespaceName turns a name that is unique in a run into one that is unique in the cluster.
+func NamespaceName(run, name string) string {
+	return "sd-" + strings.ReplaceAll(name, ".", "-") + "-" + digest(run+"/"+name, 8)
 }
 
 // A StepID names an experiment, and one of its steps where that matters. Steps count from 1.

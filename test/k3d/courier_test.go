@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/cluster/k3d/k3dtest"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -21,7 +21,7 @@ func TestExampleQualifiesAndLeavesNothing(t *testing.T) {
 
 	p := i.Qualify(t, repo, "--provider", "k3d").Exits(0)
 	i.Verify(t, p.Summary().Out, "--commit", repo.Git("rev-parse", "HEAD")).Exits(0)
-	if run := p.Evidence(); run.Cluster.Provider != runner.K3d || run.Cluster.IsolatesNamespaces == nil || len(run.Scenarios) != 3 {
+	if run := p.Evidence(); run.Cluster.Provider != provision.K3d || run.Cluster.IsolatesNamespaces == nil || len(run.Scenarios) != 3 {
 		t.Errorf("want 3 scenarios on k3d with its isolation measured, got %d on %+v", len(run.Scenarios), run.Cluster)
 	}
 	if after := k3dtest.Inventory(t); !slices.Equal(before, after) {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"io"
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/candidate/project"
@@ -9,7 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/test/harness"
 )
@@ -52,12 +51,12 @@ func TestOldLogsAreShown(t *testing.T) {
 }
 
 func TestRecoveryReadsOldJournals(t *testing.T) {
-	machine, err := runner.NewMachine(upgraded(t).Home, io.Discard)
+	runs, err := store.Open(upgraded(t).Home)
 	harness.Must(t, err)
 	for id, want := range map[string]int{passed: 0, unfinished: 2} {
-		run, err := machine.Lookup(id)
+		run, err := runs.Lookup(id)
 		harness.Must(t, err)
-		pending, err := machine.Open(run).Pending()
+		pending, err := recovery.Pending(run)
 		if harness.Must(t, err); len(pending) != want {
 			t.Errorf("%s: want %d faults in force, got %+v", id, want, pending)
 		}

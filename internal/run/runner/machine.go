@@ -1,4 +1,4 @@
-// Package runner does each stage's work on the machine that holds a run. All that a run has done is
+// Package runner joins the other packages under run into a machine and its runs. All that a run has done is
 // on disk, so any call may be repeated, also by the process that replaces a crashed one.
 package runner
 
@@ -6,29 +6,28 @@ import (
 	"io"
 	"sync"
 
+	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/commit"
+	"github.com/shakedown/shakedown/internal/run/experiments"
+	"github.com/shakedown/shakedown/internal/run/provision"
+	"github.com/shakedown/shakedown/internal/run/staging"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// A Machine is one installation, and the runs that it holds.
+// A Machine is one installation, and the runs that this process has open.
 type Machine struct {
 	*store.Store
+	Clusters *provision.Clusters
 	// Version is this program's, which the evidence names.
 	Version string
 	// Shared is true for a worker that takes other people's requests.
 	Shared bool
-	// Provider is used where a request leaves the choice open.
-	Provider string
 	// Temporal is an address that the candidate's commands must not reach.
 	Temporal string
 	// Progress is told what is being fetched.
 	Progress io.Writer
-
-	// deploying bounds how many namespaces start at once. Starting pods takes all the CPU that it can
-	// get, and would starve the experiments that are being observed.
-	deploying  chan struct{}
-	warmClient sharedClient
 
 	mu   sync.Mutex
 	runs map[string]*Run
@@ -40,36 +39,51 @@ func NewMachine(h home.Home, progress io.Writer) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Machine{Store: s, Progress: progress, deploying: make(chan struct{}, deploysAtOnce()), runs: map[string]*Run{}}, nil
+	return &Machine{Store: s, Clusters: provision.New(s, progress), Progress: progress, runs: map[string]*Run{}}, nil
 }
 
-// Run opens a run to work on it. Calls for the same run share its connections.
+// Run opens an unfinished run to work on it. Calls for the same run share its connections.
 func (m *Machine) Run(id string) (*Run, error) {
 	if m.Finished(id) {
 		return nil, verdict.Found(verdict.Cancelled, "the run's environment has been removed")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.runs[id] == nil {
-		run, err := m.Lookup(id)
-		if err != nil {
-			return nil, err
-		}
-		m.runs[id] = m.Open(run)
+	if run := m.runs[id]; run != nil {
+		return run, nil
 	}
-	return m.runs[id], nil
+	files, err := m.Lookup(id)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{Files: files, Cluster: m.Clusters.For(files)}
+	run.Commit = commit.Of(files, commit.Host{Shared: m.Shared, Clusters: m.Clusters, Sandbox: m.SandboxConfig})
+	run.Staging = &staging.Stages{Run: files, Commit: run.Commit, Cluster: run.Cluster}
+	run.Experiments = experiments.NewSet(files, run.Cluster)
+	m.runs[id] = run
+	return run, nil
 }
 
-// Forget lets go of a run's connections and memory. What is on disk stays.
+// Forget releases a run's connections and memory. What is on disk stays.
 func (m *Machine) Forget(id string) {
 	m.mu.Lock()
 	run := m.runs[id]
 	delete(m.runs, id)
 	m.mu.Unlock()
 	if run != nil {
-		run.close()
+		run.Experiments.Close()
 	}
 }
 
-// Open prepares to work on a stored run.
-func (m *Machine) Open(run *store.Run) *Run { return &Run{stored: run, machine: m} }
+// SandboxConfig hides the installation, the operator's secrets and Temporal from a project's commands.
+func (m *Machine) SandboxConfig(settings home.Settings, project string) sandbox.Config {
+	config := sandbox.Config{
+		Project: project, Isolation: sandbox.Isolation(settings.Sandbox.Isolation), Progress: m.Progress,
+		Hidden: append(settings.SecretFiles(), m.Home.Dir), ReadOnly: settings.Sandbox.ReadOnly,
+		PassEnv: settings.Sandbox.Env, Ports: settings.Sandbox.Ports,
+	}
+	if m.Temporal != "" {
+		config.Denied = []string{m.Temporal}
+	}
+	return config
+}

@@ -3,7 +3,9 @@ package store
 import (
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -62,6 +64,28 @@ func (r *Run) Cluster() File[Cluster] { return File[Cluster](r.Path("cluster.jso
 func (r *Run) Kubeconfig() string {
 	cluster, _, _ := r.Cluster().Load()
 	return cluster.Kubeconfig
+}
+
+// Record is what an experiment has observed. It loads as nil if the experiment never began.
+func (r *Run) Record(id api.ExperimentID) File[*evidence.Record] {
+	return File[*evidence.Record](r.Path("work", "records", id.Name()+".json"))
+}
+
+// JournalPath names the journal of an experiment's fault.
+func (r *Run) JournalPath(id api.ExperimentID) string {
+	return r.Path("journals", r.Run+"."+id.Name()+".json")
+}
+
+// Journalled lists the experiments that have a journal.
+func (r *Run) Journalled() (ids []api.ExperimentID, err error) {
+	files, err := list(r.Path("journals"))
+	for _, file := range files {
+		if name, isJournal := strings.CutSuffix(strings.TrimPrefix(file, r.Run+"."), ".json"); isJournal {
+			scenario, control := strings.CutSuffix(name, ".control")
+			ids = append(ids, api.ExperimentID{Run: r.Run, Scenario: scenario, Control: control})
+		}
+	}
+	return ids, err
 }
 
 // Keep marks a namespace, so that teardown leaves it for inspection.

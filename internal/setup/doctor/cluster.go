@@ -7,7 +7,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/k3d"
 	"github.com/shakedown/shakedown/internal/cluster/native"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
@@ -15,12 +15,12 @@ const dockerRemedy = "install and start Docker, and check that `docker ps` works
 
 // cluster chooses a provider as a run would. The requirements of the other provider are reported, but are never a problem.
 func (r Request) cluster(ctx context.Context) (provider string, checks []Check) {
-	// NewMachine would write the installation's ID, and doctor must write nothing.
-	machine := &runner.Machine{Store: &store.Store{Home: r.Home}}
-	provider, why, err := machine.Choose(ctx, r.Provider)
+	// store.Open would write the installation's ID, and doctor must write nothing.
+	installation := &store.Store{Home: r.Home}
+	provider, why, err := provision.New(installation, nil).Choose(ctx, r.Provider)
 	choice, severity := ok("provider", "%s, because %s", provider, why), problem
 	if err != nil {
-		if r.Temporal != nil && r.Provider == runner.Auto {
+		if r.Temporal != nil && r.Provider == provision.Auto {
 			severity = warning
 		}
 		choice = severity("provider", "no cluster can be made here", "mend what follows; a machine that only starts runs on a shared Temporal needs no cluster")
@@ -30,8 +30,8 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 		name, provider, has, remedy string
 		err                         error
 	}{
-		{"docker", runner.K3d, "an engine answers", dockerRemedy, k3d.Available(ctx)},
-		{"root", runner.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
+		{"docker", provision.K3d, "an engine answers", dockerRemedy, k3d.Available(ctx)},
+		{"root", provision.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
 	} {
 		switch {
 		case need.err == nil:
@@ -42,7 +42,7 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 			checks = append(checks, ok(need.name, "not needed: %v", need.err))
 		}
 	}
-	if _, _, unreadable := machine.Warm(); unreadable != nil {
+	if _, _, unreadable := installation.Warm(); unreadable != nil {
 		checks[0] = problem("provider", unreadable.Error(), "upgrade shakedown, or remove that file")
 	}
 	if err != nil {

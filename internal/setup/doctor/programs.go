@@ -11,7 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/native"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/host/programs"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/provision"
 )
 
 func (r Request) programs(provider string) []Check {
@@ -26,7 +26,7 @@ func (r Request) programs(provider string) []Check {
 	if r.Temporal == nil {
 		needed = append(needed, "temporal")
 	}
-	if provider == runner.Native {
+	if provider == provision.Native {
 		needed = append(needed, native.Programs()...)
 	}
 	missing, err := programs.Missing(needed...)

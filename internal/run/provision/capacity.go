@@ -1,4 +1,4 @@
-package runner
+package provision
 
 import (
 	"fmt"
@@ -14,15 +14,13 @@ const (
 	mostExperiments     = 32
 )
 
-// experimentsAtOnce is the default for --parallel. GOMAXPROCS follows a container's CPU limit.
-func experimentsAtOnce() int {
+// ExperimentsAtOnce is the default for --parallel. GOMAXPROCS follows a container's CPU limit.
+func ExperimentsAtOnce() int {
 	return max(1, min(experimentsPerCore*runtime.GOMAXPROCS(0), int(memory()/memoryPerExperiment), mostExperiments))
 }
 
-// namespacesAtOnce also counts the experiments in their quiet period, which need memory and little else.
-func namespacesAtOnce() int { return max(1, int(memory()/memoryPerExperiment)) }
-
-func deploysAtOnce() int { return runtime.GOMAXPROCS(0) + 1 }
+// NamespacesAtOnce also counts the experiments in their quiet period, which need memory and little else.
+func NamespacesAtOnce() int { return max(1, int(memory()/memoryPerExperiment)) }
 
 // memory is the least of what the machine has free and what our container may use.
 func memory() int64 {

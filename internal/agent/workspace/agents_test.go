@@ -1,4 +1,4 @@
-package runner
+package workspace
 
 import (
 	"errors"
@@ -8,14 +8,15 @@ import (
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/run/runner"
 )
 
 func TestSharedWorkerRunsOnlyListedAgents(t *testing.T) {
-	m, err := NewMachine(home.Home{Dir: t.TempDir()}, io.Discard)
+	m, err := runner.NewMachine(home.Home{Dir: t.TempDir()}, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(m.AllowAgent("own"), os.WriteFile(m.Home.SettingsPath(), []byte("agent: {commands: [listed]}"), 0o600)); err != nil {
+	if err := errors.Join(AllowAgent(m.Home, "own"), os.WriteFile(m.Home.SettingsPath(), []byte("agent: {commands: [listed]}"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	for _, test := range []struct {
@@ -23,7 +24,7 @@ func TestSharedWorkerRunsOnlyListedAgents(t *testing.T) {
 		shared, allowed bool
 	}{{"own", false, true}, {"own", true, false}, {"listed", true, true}, {"listed; more", true, false}, {"", false, false}} {
 		m.Shared = test.shared
-		got, err := m.AgentCommand(fixloop.Digest(test.command))
+		got, err := agentCommand(m, fixloop.Digest(test.command))
 		if test.allowed && got != test.command || !test.allowed && !errors.Is(err, ErrAgentNotAllowed) {
 			t.Errorf("%+v: got %q, %v", test, got, err)
 		}

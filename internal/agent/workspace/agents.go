@@ -1,4 +1,4 @@
-package runner
+package workspace
 
 import (
 	"context"
@@ -9,6 +9,8 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
@@ -16,12 +18,12 @@ import (
 var ErrAgentNotAllowed = errors.New("no worker's operator allows this agent command")
 
 // AllowAgent lets this machine's local worker run a command of its own user's.
-func (m *Machine) AllowAgent(command string) error {
-	return disk.Save(m.Home.Path("agents", fixloop.Digest(command)+".json"), command)
+func AllowAgent(h home.Home, command string) error {
+	return disk.Save(h.Path("agents", fixloop.Digest(command)+".json"), command)
 }
 
-// AgentCommand finds the command behind a digest. A shared worker knows only those that its operator has listed.
-func (m *Machine) AgentCommand(digest string) (string, error) {
+// agentCommand finds the command behind a digest. A shared worker knows only those that its operator has listed.
+func agentCommand(m *runner.Machine, digest string) (string, error) {
 	settings, err := m.Home.Settings()
 	if err != nil {
 		return "", err
@@ -41,14 +43,14 @@ func (m *Machine) AgentCommand(digest string) (string, error) {
 	return known[i], nil
 }
 
-// agentSandbox adds what the operator shows to agents, and lists the named variables that this worker lacks.
-func (m *Machine) agentSandbox(ctx context.Context, project string) (_ *sandbox.Sandbox, unset []string, err error) {
-	settings, err := m.Home.Settings()
+// agentSandbox also exposes what the operator allows agents, and lists the allowed variables that this worker lacks.
+func (l *Loop) agentSandbox(ctx context.Context) (_ *sandbox.Sandbox, unset []string, err error) {
+	settings, err := l.machine.Home.Settings()
 	if err != nil {
 		return nil, nil, err
 	}
-	// A cache of its own, or the agent could plant the result of the tests that judge it.
-	config := m.sandboxConfig(settings, project+"/agent")
+	// The agent gets a cache of its own, or it could plant the results of the tests that judge it.
+	config := l.machine.SandboxConfig(settings, l.request.First.Project+"/agent")
 	config.PassEnv = slices.Concat(config.PassEnv, settings.Agent.Env)
 	config.ReadOnly = slices.Concat(config.ReadOnly, settings.Agent.ReadOnly)
 	box, err := sandbox.New(ctx, config)

@@ -1,4 +1,4 @@
-package runner
+package commit
 
 import (
 	"context"
@@ -9,29 +9,29 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/image"
 	"github.com/shakedown/shakedown/internal/candidate/project"
-	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// built is the immutable candidate.
-type built struct {
-	// Images is keyed as manifest.Instrumentation wants it.
+// Images are the immutable candidate.
+type Images struct {
+	// Images is keyed by repository for the project's own images, and by reference for the others.
 	Images map[string]image.Built `json:"images"`
 	Rig    image.Built            `json:"rig"`
 }
 
-const builtFile = "images.json"
+// Built is saved by the build stage.
+func Built(run *store.Run) store.File[Images] { return store.File[Images](run.Path("images.json")) }
 
 // Build makes or resolves every image that a pod of this run could ask for.
-func (r *Run) Build(ctx context.Context) (api.StageResult, error) {
-	return r.once(ctx, evidence.Build, func() (api.StageResult, error) { return api.StageResult{}, r.build(ctx) })
+func (c *Commit) Build(ctx context.Context) (api.StageResult, error) {
+	return c.run.Stage(ctx, evidence.Build, func() (api.StageResult, error) { return api.StageResult{}, c.build(ctx) })
 }
 
-func (r *Run) build(ctx context.Context) error {
-	loaded, err := r.project(ctx)
+func (c *Commit) build(ctx context.Context) error {
+	loaded, err := c.Load(ctx)
 	if err != nil {
 		return err
 	}
@@ -39,28 +39,28 @@ func (r *Run) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	box, err := r.sandbox(ctx)
+	box, err := c.sandbox(ctx)
 	if err != nil {
 		return err
 	}
-	checkout, err := r.scratch(ctx, evidence.Build)
+	checkout, err := c.scratch(ctx, evidence.Build)
 	if err != nil {
 		return err
 	}
-	log := &store.LogStream{File: store.LogFile{Path: r.Log(string(evidence.Build)).Path, Secrets: r.machine.Secrets()}}
+	log := &store.LogStream{File: c.run.Log(string(evidence.Build))}
 	defer log.Flush()
-	b := built{Images: map[string]image.Built{}}
+	built := Images{Images: map[string]image.Built{}}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		request := wanted[key]
-		request.Checkout, request.Dir, request.Sandbox, request.Log = checkout, r.Request.Dir, box, log
-		if b.Images[key], err = image.Build(ctx, request); err != nil {
+		request.Checkout, request.Dir, request.Sandbox, request.Log = checkout, c.run.Request.Dir, box, log
+		if built.Images[key], err = image.Build(ctx, request); err != nil {
 			return err
 		}
 	}
-	if b.Rig, err = image.Rig(ctx, runtime.GOARCH); err != nil {
+	if built.Rig, err = image.Rig(ctx, runtime.GOARCH); err != nil {
 		return err
 	}
-	return disk.Save(r.Path(builtFile), b)
+	return Built(c.run).Save(built)
 }
 
 // wantedImages adds to the project's own images those that only its manifests name.
@@ -97,11 +97,4 @@ func wantedImages(loaded *project.Loaded) (map[string]image.Request, error) {
 		}
 	}
 	return wanted, nil
-}
-
-func variants(s scenarios.Scenario, control bool) []scenarios.Variant {
-	if control && s.Control != nil {
-		return []scenarios.Variant{s.Variant, s.Control.Variant}
-	}
-	return []scenarios.Variant{s.Variant}
 }

@@ -1,4 +1,4 @@
-package runner
+package workspace
 
 import (
 	"bytes"
@@ -33,12 +33,12 @@ func (l *Loop) clone() string { return l.Path("work", "clone") }
 // RunAgent gives the agent a clone and a brief, and returns its exit code. An agent that a crash cut
 // short starts again in a new clone. One that finished never runs again.
 func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
-	return onceIn(l.attemptPath(task.Attempt, "agent.json"), func() (int, error) {
-		script, err := l.machine.AgentCommand(l.request.Agent)
+	return store.File[int](l.attemptPath(task.Attempt, "agent.json")).Once(func() (int, error) {
+		script, err := agentCommand(l.machine, l.request.Agent)
 		if err != nil {
 			return 0, err
 		}
-		box, unset, err := l.machine.agentSandbox(ctx, l.request.First.Project)
+		box, unset, err := l.agentSandbox(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -46,7 +46,7 @@ func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if err := l.store().Clone(ctx, task.Commit, l.clone()); err != nil {
+		if err := l.repository().Clone(ctx, task.Commit, l.clone()); err != nil {
 			return 0, err
 		}
 		log := &store.LogStream{File: store.LogFile{Path: l.AgentLog(task.Attempt), Secrets: l.machine.Secrets()}}
@@ -93,10 +93,10 @@ func (l *Loop) brief(task fixloop.Task) (string, error) {
 
 // Commit puts what the agent left on the loop's branch, and compares its contract with the first commit's.
 func (l *Loop) Commit(ctx context.Context, task fixloop.Task) (fixloop.Change, error) {
-	return onceIn(l.attemptPath(task.Attempt, "change.json"), func() (fixloop.Change, error) {
+	return store.File[fixloop.Change](l.attemptPath(task.Attempt, "change.json")).Once(func() (fixloop.Change, error) {
 		message := fmt.Sprintf("Attempt %d at a fix for %s\n\nA coding agent made this change after run %s\n%s",
 			task.Attempt, l.request.First.Project, task.Run, report.Headline(l.machine.Outcome(task.Run)))
-		commit, err := l.store().Capture(ctx, l.clone(), task.Commit, fixloop.Branch(l.id), message)
+		commit, err := l.repository().Capture(ctx, l.clone(), task.Commit, fixloop.Branch(l.id), message)
 		if err != nil || commit.ID == "" {
 			return fixloop.Change{}, err
 		}
@@ -105,7 +105,7 @@ func (l *Loop) Commit(ctx context.Context, task fixloop.Task) (fixloop.Change, e
 	})
 }
 
-// touched names keys and never their values, which are the agent's to choose.
+// touched lists a commit's changes to the contract. It names keys and never values, which the agent chose.
 func (l *Loop) touched(ctx context.Context, commit string) (touched []string, err error) {
 	before, err := l.load(ctx, l.request.First.Commit)
 	if err != nil {
@@ -137,7 +137,7 @@ func (l *Loop) touched(ctx context.Context, commit string) (touched []string, er
 // load reads a commit as a run will: from a clean checkout, and not from the agent's clone.
 func (l *Loop) load(ctx context.Context, commit string) (*project.Loaded, error) {
 	dir := l.Path("work", "contract")
-	if _, err := git.Checkout(ctx, l.store().Dir, commit, dir); err != nil {
+	if _, err := git.Checkout(ctx, l.repository().Dir, commit, dir); err != nil {
 		return nil, err
 	}
 	return project.Load(ctx, filepath.Join(dir, l.request.First.Dir))

@@ -1,0 +1,115 @@
+package commit
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/shakedown/shakedown/internal/candidate/git"
+	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/run/experiments"
+	"github.com/shakedown/shakedown/internal/run/provision"
+	"github.com/shakedown/shakedown/scenarios"
+)
+
+// Scenario looks a scenario up in the contract.
+func (c *Commit) Scenario(ctx context.Context, name string) (scenarios.Scenario, error) {
+	loaded, err := c.Load(ctx)
+	if err != nil {
+		return scenarios.Scenario{}, err
+	}
+	i := slices.IndexFunc(loaded.Scenarios, func(s scenarios.Scenario) bool { return s.Name == name })
+	if i < 0 {
+		return scenarios.Scenario{}, fmt.Errorf("the contract has no scenario %q", name)
+	}
+	return loaded.Scenarios[i], nil
+}
+
+// Resolve gathers what it takes to run a scenario, or its control. The scenario need not be in the contract.
+func (c *Commit) Resolve(ctx context.Context, s scenarios.Scenario, control bool) (experiments.Spec, error) {
+	loaded, err := c.Load(ctx)
+	if err != nil {
+		return experiments.Spec{}, err
+	}
+	spec := experiments.Spec{Scenario: s, Control: control, Rules: c.rules(loaded.Project, s)}
+	for alias, name := range judge.Operations(s) {
+		for _, plain := range loaded.Project.Operations[name].Plain {
+			spec.Plain = append(spec.Plain, field.Join(alias, plain))
+		}
+	}
+	if c.run.Request.Rehearse {
+		spec.Fixtures = filepath.Join(c.source(), c.run.Request.Dir)
+		return spec, nil
+	}
+	spec.Deployment, err = c.Deployment(ctx, variants(s, control)...)
+	return spec, err
+}
+
+func (c *Commit) rules(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
+	if quiet := c.run.Request.QuietPeriod; quiet != nil {
+		s.Converge.Quiet = new(scenarios.Duration(*quiet))
+	}
+	return judge.RulesFor(p, s)
+}
+
+func variants(s scenarios.Scenario, control bool) []scenarios.Variant {
+	if control && s.Control != nil {
+		return []scenarios.Variant{s.Variant, s.Control.Variant}
+	}
+	return []scenarios.Variant{s.Variant}
+}
+
+// Deployment renders the candidate's objects with the variants applied, for the images that were built.
+func (c *Commit) Deployment(ctx context.Context, variants ...scenarios.Variant) (d provision.Deployment, err error) {
+	loaded, err := c.Load(ctx)
+	if err != nil {
+		return d, err
+	}
+	built, err := Built(c.run).Require()
+	if err != nil {
+		return d, err
+	}
+	// Only deploying needs the operator's secrets, and it reports a missing one. A rollback must go on without them.
+	settings, _ := c.run.Store.Home.Settings()
+	d.OperatorSecrets, _ = operatorSecrets(loaded.Project, settings)
+	d.Plan, d.CheckContract = instrumentation(loaded, built), c.checkUnchanged
+	d.Objects, err = loaded.Variant(variants...)
+	return d, err
+}
+
+// instrumentation depends on the whole contract, so that every namespace of every run is instrumented alike.
+func instrumentation(loaded *project.Loaded, built Images) manifest.Instrumentation {
+	in := manifest.Instrumentation{
+		Project: loaded.Project, Rigged: slices.Clone(loaded.Project.Workers), Images: map[string]cluster.Image{}, RigImage: built.Rig.Image,
+	}
+	for key, image := range built.Images {
+		in.Images[key] = image.Image
+	}
+	for _, s := range loaded.Scenarios {
+		if s.Fault == nil {
+			continue
+		}
+		if s.Fault.Kind.Traits().Scope == scenarios.OnContainer && !slices.Contains(in.Rigged, s.Fault.Target) {
+			in.Rigged = append(in.Rigged, s.Fault.Target)
+		}
+		if s.Fault.Kind.HasVictim() {
+			in.Victims = append(in.Victims, s.Fault.Target)
+		}
+	}
+	return in
+}
+
+func (c *Commit) checkUnchanged(ctx context.Context) error {
+	dirty, err := git.Dirty(ctx, c.source())
+	if dirty {
+		return verdict.Found(verdict.TargetChanged, "the checkout that holds the contract changed after preflight")
+	}
+	return err
+}
