@@ -29,6 +29,28 @@ func (s *Session) locked(use func()) {
 	use()
 }
 
+// mark dates an event, unless it has a mark already. It reaches the disk with the next save.
+func (s *Session) mark(event evidence.Event, step int) {
+	s.catchUp()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, phase := s.record.Find(event, step); phase == 0 {
+		s.record.Marks = append(s.record.Marks, evidence.Mark{Event: event, Step: step, At: s.clock.now()})
+	}
+}
+
+func (s *Session) marked(event evidence.Event, step int) bool {
+	_, phase := s.snapshot().Find(event, step)
+	return phase > 0
+}
+
+func newest(marks []evidence.Mark) evidence.Mark {
+	if len(marks) == 0 {
+		return evidence.Mark{}
+	}
+	return marks[len(marks)-1]
+}
+
 // save returns once the record is on disk. It skips the write and its two syncs if nothing has changed.
 func (s *Session) save() error {
 	s.saving.Lock()

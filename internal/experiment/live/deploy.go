@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
@@ -37,7 +36,7 @@ func (n *Namespace) Deploy(ctx context.Context) (verdict.Findings, error) {
 	if err := n.watch(ctx); err != nil {
 		return nil, err
 	}
-	if findings, err := n.kube.Deploy(ctx, n.deployment()); err != nil || len(findings) > 0 {
+	if findings, err := n.kube.Deploy(ctx, n.config.Deployment); err != nil || len(findings) > 0 {
 		return findings, err
 	}
 	return nil, n.store.change(func(s *state) { s.Deployed = true })
@@ -48,12 +47,12 @@ func (n *Namespace) Preflight(ctx context.Context) (evidence.Identity, error) {
 	if err := n.watch(ctx); err != nil {
 		return evidence.Identity{}, err
 	}
-	identity, err := n.kube.Preflight(ctx, n.deployment())
+	identity, err := n.kube.Preflight(ctx, n.config.Deployment)
 	if err != nil {
 		return identity, err
 	}
 	if n.store.read().Instance == "" {
-		instance, err := rig.Identify(ctx, n.dialRig, n.store.read().Token)
+		instance, err := rig.Identify(ctx, n.dialRig, n.config.Token)
 		if err != nil {
 			return identity, err
 		}
@@ -103,10 +102,4 @@ func (n *Namespace) Diagnose(ctx context.Context) (string, error) {
 // Teardown asks for the namespace's deletion.
 func (n *Namespace) Teardown(ctx context.Context) error {
 	return n.config.Client.Delete(ctx, n.store.read().Ref)
-}
-
-func (n *Namespace) deployment() kube.Deployment {
-	d := n.config.Deployment
-	d.RigToken = n.store.read().Token
-	return d
 }

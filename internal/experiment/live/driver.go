@@ -1,8 +1,10 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/experiment"
@@ -13,8 +15,6 @@ import (
 
 // faultID names a namespace's one fault.
 const faultID = "fault"
-
-const renewTimeout = 10 * time.Second
 
 // A driver implements experiment.FaultDriver. Package fault does the work of each kind, and the driver adds
 // what all kinds share: the victim, the gate and the identities that preflight pinned.
@@ -88,7 +88,7 @@ func (d *driver) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Pr
 }
 
 func (d *driver) Renew(ctx context.Context, plan experiment.Plan) error {
-	ctx, cancel := context.WithTimeout(ctx, renewTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	p, err := d.open(ctx, plan)
 	if err != nil {
@@ -121,4 +121,38 @@ func (d *driver) open(ctx context.Context, plan experiment.Plan) (fault.Plan, er
 
 func (d *driver) env(run func(context.Context, []scenarios.Probe) error) fault.Env {
 	return fault.Env{Namespace: d.ns.kube, Rig: d.ns.rig, Run: run}
+}
+
+// rollbackTimeout is the least time that a rollback waits for its proof, where no scenario says how long.
+const rollbackTimeout = time.Minute
+
+// RollBack undoes a fault that only its plan describes. The config needs no scenario and no objects, and
+// the state file only for the values that a custom fault's probes saved.
+func RollBack(ctx context.Context, config Config, plan experiment.Plan) (evidence.Proof, error) {
+	p, err := readPlan(plan)
+	if err != nil {
+		return evidence.Proof{}, err
+	}
+	env, err := Open(config, scenarios.Scenario{})
+	if err != nil {
+		return evidence.Proof{}, err
+	}
+	defer env.Close()
+	env.store.locked(func(s *state) { s.Ref, s.Instance = p.Namespace, cmp.Or(s.Instance, p.Rig) })
+	ctx, cancel := context.WithTimeout(ctx, max(rollbackTimeout, p.Spec.Within.Std()))
+	defer cancel()
+	return env.Restore(ctx, plan)
+}
+
+// ProvedByObservation reports whether the plan's fault has a restored condition, which RollBack cannot check.
+func ProvedByObservation(plan experiment.Plan) bool {
+	p, err := readPlan(plan)
+	return err == nil && p.Spec.Restored != ""
+}
+
+func readPlan(plan experiment.Plan) (p fault.Plan, err error) {
+	if err := json.Unmarshal(plan, &p); err != nil {
+		return p, fmt.Errorf("read the fault's plan: %w", err)
+	}
+	return p, nil
 }

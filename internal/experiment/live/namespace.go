@@ -65,6 +65,8 @@ func OpenNamespace(config Config) (*Namespace, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Token = store.read().Token
+	config.Deployment.RigToken = config.Token
 	n := &Namespace{config: config, project: config.Deployment.Plan.Project, store: store, known: config.Known}
 	n.lifetime, n.cancel = context.WithCancel(context.Background())
 	return n, nil
@@ -112,8 +114,7 @@ func (n *Namespace) connect(ctx context.Context) error {
 	if err := n.readSecrets(ctx); err != nil {
 		return err
 	}
-	s := n.store.read()
-	n.rig = rig.NewClient(n.dialRig, s.Token, s.Instance)
+	n.rig = rig.NewClient(n.dialRig, n.config.Token, n.store.read().Instance)
 	n.prober = probe.New(probeAccess{n.rig, n.kube})
 	n.prober.Log = n.config.Deployment.Log
 	return nil

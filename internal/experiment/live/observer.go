@@ -91,9 +91,9 @@ func (ob *observer) queries(s *state) (known field.Set, queries []query, stopped
 // withHarness adds the witnesses' and the workloads' fields to the application's. A call with no identity is
 // a finding that comes with the fields, because they may show a violation.
 func (ob *observer) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
-	witnessed, unidentified := ob.witnesses(ctx)
-	if _, isFinding := verdict.AsFinding(unidentified); unidentified != nil && (!isFinding || witnessed == nil) {
-		return nil, ob.classify(ctx, unidentified)
+	witnessed, witnessErr := ob.witnesses(ctx)
+	if witnessed == nil {
+		return nil, ob.classify(ctx, witnessErr)
 	}
 	history := ob.ns.kube.History()
 	if history.Gaps > 0 {
@@ -101,7 +101,7 @@ func (ob *observer) withHarness(ctx context.Context, application field.Set) (fie
 	}
 	fields := application.With("", witnessed).With("", ob.workloads.fields())
 	err := ob.ns.store.change(func(s *state) { s.History = history })
-	return fields, cmp.Or(unidentified, err)
+	return fields, cmp.Or(witnessErr, err)
 }
 
 // countFrom subtracts where counters stood earlier.
@@ -148,4 +148,49 @@ func (ob *observer) logUnknown(ctx context.Context, what string, p scenarios.Pro
 	if last, _ := ob.logged.Swap(what, reason); last != reason {
 		fmt.Fprintf(ob.ns.config.Deployment.Log, "%s: %s\n", what, reason)
 	}
+}
+
+// A query returns the fields that it could read.
+type query func(context.Context) field.Set
+
+// askAll returns once every query has been answered. While it waits for a slow one, it repeats the others at
+// every interval and passes their answers to partial, so that their fields do not go unobserved.
+func askAll(ctx context.Context, queries []query, interval time.Duration, partial func(field.Set) error) (field.Set, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		query  int
+		fields field.Set
+	}
+	answers := make(chan answer, len(queries))
+	ask := func(i int) { go func() { answers <- answer{i, queries[i](ctx)} }() }
+	for i := range queries {
+		ask(i)
+	}
+	latest, fresh := map[int]field.Set{}, map[int]field.Set{}
+	for tick := time.Tick(interval); len(latest) < len(queries); {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case a := <-answers:
+			latest[a.query], fresh[a.query] = a.fields, a.fields
+		case <-tick:
+			if err := partial(merge(fresh)); err != nil {
+				return nil, err
+			}
+			for i := range fresh {
+				ask(i)
+			}
+			clear(fresh)
+		}
+	}
+	return merge(latest), nil
+}
+
+func merge(answers map[int]field.Set) field.Set {
+	all := field.Set{}
+	for _, fields := range answers {
+		maps.Copy(all, fields)
+	}
+	return all
 }

@@ -91,7 +91,7 @@ func (ops *operations) Start(ctx context.Context, alias string) error {
 	return nil
 }
 
-// run sends the probes, unless the operation could not be saved, and stores how they ended.
+// run sends the probes and stores how they ended. It sends nothing if err says that the operation was not saved.
 func (ops *operations) run(ctx context.Context, alias string, o *operation, err error, underWay func()) {
 	defer underWay()
 	if alias == "" && ops.gate.active() {
