@@ -84,11 +84,8 @@ cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown
 	GOOS=linux GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/...
 
-.PHONY: bench histories
+.PHONY: bench
 
 bench: ROUNDS = 3
 bench: ## measure FIGURES (default: all) ROUNDS times, into out/bench.json; needs Linux, root and an idle machine
 	go test -tags bench -count 1 -timeout 0 -v ./test/bench -figures '$(FIGURES)' -rounds $(ROUNDS) $(if $(SMALL),-small)
-
-histories: ## record the workflow histories that the replay test reads; FROM adds those of a running Temporal
-	go test -tags record -count 1 -run '^TestRecordHistories$$' ./workflows -from '$(FROM)'

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -20,9 +18,10 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// An Admission takes runs for one machine. Its activity is on the queue that all workers share.
+// Admission decides which runs a machine takes. Its activities are on the queue that all workers share.
 type Admission struct {
 	machine  *runner.Machine
 	temporal client.Client
@@ -34,7 +33,7 @@ type Admission struct {
 
 // AdmissionOptions describe a worker to the runs that it takes.
 type AdmissionOptions struct {
-	// Runs is how many it takes at once.
+	// Runs is how many runs it takes at once.
 	Runs int
 	// Searchable says that Temporal knows our search attributes.
 	Searchable bool
@@ -44,7 +43,7 @@ type AdmissionOptions struct {
 	LostAfter time.Duration
 }
 
-// NewAdmission makes a admission.
+// NewAdmission admits runs to a machine until it is closed.
 func NewAdmission(machine *runner.Machine, temporal client.Client, options AdmissionOptions) *Admission {
 	return &Admission{machine: machine, temporal: temporal, options: options}
 }
@@ -59,14 +58,15 @@ func (d *Admission) Claim(ctx context.Context, request api.Request) (api.Assignm
 		Run: request.RunID(info.WorkflowExecution.RunID), Request: request, Started: time.Now().UTC(),
 		WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID,
 	}
-	active, err := Active(ctx, d.machine, d.temporal)
+	active, err := d.Active(ctx)
 	ours := slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run })
 	if err == nil && !ours && (d.closed || len(active) >= d.options.Runs) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	assignment, settingsErr := d.assignment(claim, info.Namespace)
-	if err = errors.Join(err, settingsErr); err == nil {
+	err = errors.Join(err, settingsErr)
+	if err == nil {
 		err = d.machine.Claim(claim)
 	}
 	return assignment, classify(ctx, err, func(text string) { slog.Error(text) })
@@ -76,21 +76,15 @@ func (d *Admission) assignment(claim store.Claim, namespace string) (api.Assignm
 	settings, err := d.machine.Home.Settings()
 	a := api.Assignment{
 		Run: claim.Run, Machine: d.machine.ID, LostAfter: d.options.LostAfter, Searchable: d.options.Searchable,
-		Link:     Link(d.options.UI, namespace, claim.WorkflowID, claim.Execution),
 		Statuses: settings.GitHub.Token.IsSet() && claim.Request.GitHub != "",
+	}
+	if ui := strings.TrimSuffix(d.options.UI, "/"); ui != "" {
+		a.Link = fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s", ui, url.PathEscape(namespace), url.PathEscape(claim.WorkflowID), claim.Execution)
 	}
 	if settings.Telegram.Token.IsSet() && !claim.Request.Rehearse {
 		a.UpdateEvery = settings.Telegram.Interval()
 	}
 	return a, err
-}
-
-// Link is a workflow's page in Temporal's UI, or empty where the UI's address is not known.
-func Link(ui, namespace, workflowID, execution string) string {
-	if ui == "" {
-		return ""
-	}
-	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s", strings.TrimSuffix(ui, "/"), url.PathEscape(namespace), url.PathEscape(workflowID), execution)
 }
 
 // Close refuses all further runs.
@@ -100,24 +94,12 @@ func (d *Admission) Close() {
 	d.closed = true
 }
 
-// Active lists a machine's runs whose workflows are still going. A run whose workflow was terminated
-// keeps its environment for `recover`, but not its place or its memory.
-func Active(ctx context.Context, machine *runner.Machine, temporal client.Client) ([]store.Claim, error) {
-	unfinished, err := machine.Unfinished()
-	if err != nil {
-		return nil, err
+// Active lists the machine's runs whose workflows are running. A run whose workflow was terminated keeps
+// its environment for `recover`, and is dropped from memory.
+func (d *Admission) Active(ctx context.Context) ([]store.Claim, error) {
+	active, ended, err := execution.Unfinished(ctx, d.temporal, d.machine.Store)
+	for _, claim := range ended {
+		d.machine.Forget(claim.Run)
 	}
-	var active []store.Claim
-	for _, claim := range unfinished {
-		described, err := temporal.DescribeWorkflow(ctx, claim.WorkflowID, claim.Execution)
-		if _, gone := errors.AsType[*serviceerror.NotFound](err); err != nil && !gone {
-			return nil, fmt.Errorf("ask Temporal about run %s: %w", claim.Run, err)
-		}
-		if err == nil && described.Status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
-			active = append(active, claim)
-		} else {
-			machine.Forget(claim.Run)
-		}
-	}
-	return active, nil
+	return active, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/run/commit"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // Identify reads a pushed commit's project and contract, which its run is named by.
@@ -21,13 +22,10 @@ func (d *Admission) Identify(ctx context.Context, request api.Request) (api.Requ
 // AwaitRun gives the result of the newest run with a workflow ID. One that reached no verdict is inconclusive.
 func (d *Admission) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
 	defer heartbeat(ctx)()
-	err = d.temporal.GetWorkflow(ctx, workflowID, "").Get(ctx, &result)
-	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); !closed {
-		return result, classify(ctx, err, func(text string) { slog.Error(text) })
+	run := d.temporal.GetWorkflow(ctx, workflowID, "")
+	result, err = execution.Result[api.Result](func(result any) error { return run.Get(ctx, result) })
+	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); closed {
+		return api.Result{}, nil
 	}
-	// A run that did not pass carries its result in its failure.
-	if failure, concluded := errors.AsType[*temporal.ApplicationError](err); concluded && failure.Details(&result) == nil {
-		return result, nil
-	}
-	return api.Result{}, nil
+	return result, classify(ctx, err, func(text string) { slog.Error(text) })
 }

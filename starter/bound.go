@@ -3,6 +3,7 @@ package starter
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -10,12 +11,14 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // Bound starts and follows the runs of one repository, and knows of no others. It connects when first needed.
 type Bound struct {
-	machine  *runner.Machine
+	machine  *store.Store
+	progress io.Writer
+	equip    Equip
 	base     api.Request
 	location git.Location
 
@@ -24,10 +27,13 @@ type Bound struct {
 	started map[string]Handle
 }
 
+// Equip fetches the programs that this machine needs to make a provider's clusters.
+type Equip func(ctx context.Context, provider string) error
+
 // Bind takes the repository, the provider and the parallelism from base.
-func Bind(ctx context.Context, machine *runner.Machine, base api.Request) (*Bound, error) {
+func Bind(ctx context.Context, machine *store.Store, progress io.Writer, equip Equip, base api.Request) (*Bound, error) {
 	location, err := git.Locate(ctx, base.Repository)
-	return &Bound{machine: machine, base: base, location: location, started: map[string]Handle{}}, err
+	return &Bound{machine: machine, progress: progress, equip: equip, base: base, location: location, started: map[string]Handle{}}, err
 }
 
 // Close leaves runs in progress to their worker.
@@ -45,29 +51,29 @@ func (b *Bound) connect(ctx context.Context) (_ *Starter, err error) {
 	if b.starter != nil {
 		return b.starter, b.starter.revive(ctx)
 	}
-	s, err := Connect(ctx, b.machine)
+	s, err := Connect(ctx, b.machine, b.progress)
 	if err == nil {
 		b.starter = s
 	}
 	return s, err
 }
 
-// Read takes the revision, the scenarios and the draft mark from wish, and nothing else.
-func (b *Bound) Read(ctx context.Context, wish api.Request) (api.Request, *project.Loaded, error) {
+// Read takes the revision, the scenarios and the draft mark from asked, and nothing else.
+func (b *Bound) Read(ctx context.Context, asked api.Request) (api.Request, *project.Loaded, error) {
 	request := b.base
-	request.Commit, request.Scenarios, request.Draft = wish.Commit, wish.Scenarios, wish.Draft
+	request.Commit, request.Scenarios, request.Draft = asked.Commit, asked.Scenarios, asked.Draft
 	return read(ctx, b.machine.Home, request)
 }
 
 // Start begins a run, or attaches to the same one in progress, and returns its ID.
-func (b *Bound) Start(ctx context.Context, wish api.Request) (string, api.Request, error) {
-	request, _, err := b.Read(ctx, wish)
+func (b *Bound) Start(ctx context.Context, asked api.Request) (string, api.Request, error) {
+	request, _, err := b.Read(ctx, asked)
 	if err != nil {
 		return "", request, err
 	}
 	s, err := b.connect(ctx)
 	if err == nil && s.IsLocal() {
-		err = b.machine.Clusters.Equip(ctx, request.Provider)
+		err = b.equip(ctx, request.Provider)
 	}
 	if err != nil {
 		return "", request, err
@@ -120,7 +126,7 @@ func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sta
 	}
 	result, err := s.Result(waiting, listing)
 	if listing.Execution != "" {
-		// With no worker to answer there are no events, and the result is none the worse.
+		// With no worker to answer there are no events, which does not affect the result.
 		state.Status, _ = s.Status(ctx, listing.Handle, 0)
 	}
 	if err != nil {
@@ -129,7 +135,8 @@ func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sta
 		}
 		return state, err
 	}
-	if state.Result = &result; !result.Signed {
+	state.Result = &result
+	if !result.Signed {
 		return state, nil
 	}
 	signed, err := s.Evidence(ctx, result)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -19,10 +20,11 @@ import (
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
-	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// Configured reads the SDK's standard settings: TEMPORAL_ADDRESS and its kin, or a profile. With no
+// Configured reads the SDK's standard settings: the TEMPORAL_* variables, or a profile. With no
 // address there is no shared Temporal.
 func Configured() (options client.Options, shared bool, err error) {
 	if options, err = envconfig.LoadDefaultClientOptions(); err != nil {
@@ -32,7 +34,7 @@ func Configured() (options client.Options, shared bool, err error) {
 	return options, options.HostPort != "", nil
 }
 
-// Dial connects, with traces that run on through workflows and activities.
+// Dial connects to Temporal, and propagates traces into workflows and activities.
 func Dial(ctx context.Context, options client.Options, logger *slog.Logger) (client.Client, error) {
 	tracing, err := opentelemetry.NewTracingInterceptor(opentelemetry.TracerOptions{
 		Tracer: telemetry.Tracer(), DisableQueryTracing: true, DisableSignalTracing: true, DisableBaggage: true,
@@ -50,7 +52,7 @@ func Dial(ctx context.Context, options client.Options, logger *slog.Logger) (cli
 
 // A Starter is a connection to the shared Temporal, or else to this machine's own.
 type Starter struct {
-	machine  *runner.Machine
+	machine  *store.Store
 	temporal client.Client
 	// server and leave belong to the local stack, and are empty with a shared Temporal.
 	server daemon.Server
@@ -58,7 +60,7 @@ type Starter struct {
 }
 
 // Connect starts the local Temporal and worker where no Temporal is configured.
-func Connect(ctx context.Context, machine *runner.Machine) (*Starter, error) {
+func Connect(ctx context.Context, machine *store.Store, progress io.Writer) (*Starter, error) {
 	s := &Starter{machine: machine}
 	options, shared, err := Configured()
 	if err != nil {
@@ -68,8 +70,15 @@ func Connect(ctx context.Context, machine *runner.Machine) (*Starter, error) {
 		s.temporal, err = Dial(ctx, options, slog.New(slog.DiscardHandler))
 		return s, err
 	}
-	// Fetched here, where the user can see it happen.
-	if _, err := programs.Path(ctx, "temporal", machine.Progress); err != nil {
+	// The program is fetched here and not by the stack, so that the user sees the progress.
+	if _, err := programs.Path(ctx, "temporal", progress); err != nil {
+		return nil, err
+	}
+	build, err := daemon.BuildID()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.stack().StopIfStale(ctx, build, func(server daemon.Server) bool { return s.idle(ctx, server) }); err != nil {
 		return nil, err
 	}
 	if s.leave, err = s.stack().Join(); err != nil {
@@ -79,7 +88,23 @@ func Connect(ctx context.Context, machine *runner.Machine) (*Starter, error) {
 		s.leave()
 		return nil, err
 	}
+	if s.server.Build != build {
+		fmt.Fprintln(progress, "The local worker is another version of Shakedown, and is in use. It takes new runs until a command finds it idle and replaces it.")
+	}
 	return s, nil
+}
+
+func (s *Starter) idle(ctx context.Context, server daemon.Server) bool {
+	temporal, err := dialLocal(ctx, server)
+	if err != nil {
+		return false
+	}
+	defer temporal.Close()
+	return execution.Idle(ctx, temporal, s.machine)
+}
+
+func dialLocal(ctx context.Context, server daemon.Server) (client.Client, error) {
+	return Dial(ctx, client.Options{HostPort: server.Address}, slog.New(slog.DiscardHandler))
 }
 
 func (s *Starter) stack() daemon.Stack { return daemon.At(s.machine.Home) }
@@ -103,9 +128,8 @@ func (s *Starter) revive(ctx context.Context) error {
 	}
 	s.server = server
 	// The stack outlives its Temporal, and may be starting it again just now.
-	s.temporal, err = backoff.Retry(ctx, func() (client.Client, error) {
-		return Dial(ctx, client.Options{HostPort: server.Address}, slog.New(slog.DiscardHandler))
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(time.Minute))
+	s.temporal, err = backoff.Retry(ctx, func() (client.Client, error) { return dialLocal(ctx, server) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(time.Minute))
 	return err
 }
 

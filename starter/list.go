@@ -5,20 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
-	commonpb "go.temporal.io/api/common/v1"
+	"github.com/cenkalti/backoff/v5"
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
-	workflowpb "go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/converter"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // A Listing is one run as Temporal lists it.
@@ -35,13 +33,11 @@ type Listing struct {
 // Running is the State of a run in progress.
 const Running = "running"
 
-// List gives the newest runs: those that Temporal remembers, and the older ones whose evidence this machine holds.
+const qualifications = `WorkflowType = "Qualify"`
+
+// List returns the newest runs: those that Temporal remembers, and older ones whose evidence this machine holds.
 func (s *Starter) List(ctx context.Context, most int) ([]Listing, error) {
-	listings := []Listing{}
-	err := s.walk(ctx, qualifications, func(l Listing) bool {
-		listings = append(listings, l)
-		return len(listings) < most
-	})
+	listings, err := s.list(ctx, qualifications, most)
 	claims, claimsErr := s.machine.Runs()
 	for _, claim := range claims {
 		if len(listings) < most && !slices.ContainsFunc(listings, func(l Listing) bool { return l.Run == claim.Run }) {
@@ -61,29 +57,25 @@ func (s *Starter) forgotten(claim store.Claim) Listing {
 }
 
 // Find looks a run up by its ID.
-func (s *Starter) Find(ctx context.Context, run string) (found Listing, err error) {
+func (s *Starter) Find(ctx context.Context, run string) (Listing, error) {
 	if held, err := s.machine.Lookup(run); err == nil {
 		listing, err := s.describe(ctx, Handle{WorkflowID: held.WorkflowID, Execution: held.Execution})
-		if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		if errors.Is(err, errForgotten) {
 			return s.forgotten(held.Claim), nil
 		}
 		return listing, err
 	}
 	// Temporal's list lags a moment behind a run that has just been started.
-	deadline := time.Now().Add(2 * time.Second)
-	err = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) {
-		if time.Now().After(deadline) {
-			return false, fmt.Errorf("there is no run %q; `shakedown status` lists them", run)
-		}
-		err := s.walk(ctx, qualifications, func(l Listing) bool {
-			if l.Run == run {
-				found = l
+	return backoff.Retry(ctx, func() (Listing, error) {
+		for info, err := range execution.List(ctx, s.temporal, qualifications) {
+			if err != nil {
+				return Listing{}, backoff.Permanent(err)
+			} else if runOf(info) == run {
+				return s.listingOf(ctx, info), nil
 			}
-			return l.Run != run
-		})
-		return found.Run != "", err
-	})
-	return found, err
+		}
+		return Listing{}, fmt.Errorf("there is no run %q; `shakedown status` lists them", run)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(2*time.Second))
 }
 
 // FindRunning finds the run that is named, or else the only one in progress.
@@ -95,7 +87,7 @@ func (s *Starter) FindRunning(ctx context.Context, named []string) (Listing, err
 		}
 		return found, err
 	}
-	running, err := s.running(ctx)
+	running, err := s.list(ctx, qualifications+` AND ExecutionStatus = "Running"`, math.MaxInt)
 	if err == nil && len(running) != 1 {
 		err = fmt.Errorf("%d runs are in progress; name one from `shakedown status`", len(running))
 	}
@@ -105,18 +97,10 @@ func (s *Starter) FindRunning(ctx context.Context, named []string) (Listing, err
 	return running[0], nil
 }
 
-func (s *Starter) running(ctx context.Context) (running []Listing, err error) {
-	err = s.walk(ctx, qualifications+` AND ExecutionStatus = "Running"`, func(l Listing) bool {
-		running = append(running, l)
-		return true
-	})
-	return running, err
-}
-
-// Result is that of a run which has ended.
+// Result waits for a run's result.
 func (s *Starter) Result(ctx context.Context, l Listing) (api.Result, error) {
 	if l.Execution != "" {
-		return Await[api.Result](ctx, s, l.Handle)
+		return inconclusiveIfGone(await[api.Result](ctx, s, l.Handle))
 	}
 	run := s.machine.Outcome(l.Run)
 	if run.Version == 0 {
@@ -125,48 +109,43 @@ func (s *Starter) Result(ctx context.Context, l Listing) (api.Result, error) {
 	return api.Result{Run: l.Run, Machine: s.machine.ID, Outcome: run.Outcome, Signed: true}, nil
 }
 
-const qualifications = `WorkflowType = "Qualify"`
-
-func (s *Starter) walk(ctx context.Context, query string, more func(Listing) bool) error {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 200}
-	for {
-		page, err := s.temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return fmt.Errorf("list the runs: %w", err)
+func (s *Starter) list(ctx context.Context, query string, most int) ([]Listing, error) {
+	listings := []Listing{}
+	for info, err := range execution.List(ctx, s.temporal, query) {
+		if err != nil || len(listings) == most {
+			return listings, err
 		}
-		for _, w := range page.GetExecutions() {
-			if !more(listingOf(w)) {
-				return nil
-			}
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return nil
-		}
+		listings = append(listings, s.listingOf(ctx, info))
 	}
+	return listings, nil
 }
+
+var errForgotten = errors.New("the run is no longer known to Temporal")
 
 func (s *Starter) describe(ctx context.Context, h Handle) (Listing, error) {
-	described, err := s.temporal.DescribeWorkflow(ctx, h.WorkflowID, h.Execution)
-	if err != nil {
-		return Listing{}, err
+	info, err := execution.Describe(ctx, s.temporal, h.WorkflowID, h.Execution)
+	if info == nil {
+		return Listing{}, cmp.Or(err, errForgotten)
 	}
-	return listingOf(described.RawResponse.GetWorkflowExecutionInfo()), nil
+	return s.listingOf(ctx, info), nil
 }
 
-func listingOf(w *workflowpb.WorkflowExecutionInfo) Listing {
+func runOf(info *execution.Info) string {
+	request := api.Request{Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey)}
+	return request.RunID(info.GetExecution().GetRunId())
+}
+
+func (s *Starter) listingOf(ctx context.Context, info *execution.Info) Listing {
 	l := Listing{
-		Project: memo(w.GetMemo(), api.ProjectKey), Commit: memo(w.GetMemo(), api.CommitKey),
-		State: strings.ToLower(w.GetStatus().String()), Started: w.GetStartTime().AsTime(),
-		Handle: Handle{WorkflowID: w.GetExecution().GetWorkflowId(), Execution: w.GetExecution().GetRunId()},
+		Run: runOf(info), Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey),
+		State: strings.ToLower(info.GetStatus().String()), Started: info.GetStartTime().AsTime(),
+		Handle: Handle{WorkflowID: info.GetExecution().GetWorkflowId(), Execution: info.GetExecution().GetRunId()},
 	}
-	l.Run = api.Request{Project: l.Project, Commit: l.Commit}.RunID(l.Execution)
-	if status := w.GetStatus(); status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED || status == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED {
-		l.State = cmp.Or(memo(w.GetMemo(), api.VerdictKey), "inconclusive")
+	switch status := info.GetStatus(); {
+	case status == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED || status == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED:
+		l.State = cmp.Or(execution.Memo[string](info, api.VerdictKey), verdict.Inconclusive.String())
+	case status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && execution.LostItsVersion(ctx, s.temporal, l.WorkflowID, l.Execution):
+		l.State = verdict.Inconclusive.String()
 	}
 	return l
-}
-
-func memo(m *commonpb.Memo, key string) (value string) {
-	_ = converter.GetDefaultDataConverter().FromPayload(m.GetFields()[key], &value)
-	return value
 }

@@ -2,31 +2,30 @@ package starter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// StartLoop begins a fix loop, or attaches to the one with the same request. Until heard is called it also
+// StartLoop begins a fix loop, or attaches to the one with the same request. Until acknowledge is called it also
 // attaches to one that has ended: a command that was killed must not pay for the agent's work twice.
-func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Handle, heard func(), err error) {
+func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Handle, acknowledge func(), err error) {
 	note := s.machine.Home.Path("loops", "unheard", fixloop.Digest(request.WorkflowID())+".json")
-	heard = func() { _ = os.Remove(note) }
+	acknowledge = func() { _ = os.Remove(note) }
 	if h, found, err := disk.Load[Handle](note); err != nil {
 		return h, nil, err
 	} else if found {
-		_, err := s.describe(ctx, h)
-		if _, gone := errors.AsType[*serviceerror.NotFound](err); !gone {
-			return h, heard, err
+		info, err := execution.Describe(ctx, s.temporal, h.WorkflowID, h.Execution)
+		if info != nil || err != nil {
+			return h, acknowledge, err
 		}
 	}
 	run, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
@@ -37,35 +36,17 @@ func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Han
 		return h, nil, fmt.Errorf("start the workflow: %w", err)
 	}
 	h = Handle{WorkflowID: run.GetID(), Execution: run.GetRunID()}
-	return h, heard, disk.Save(note, h)
+	return h, acknowledge, disk.Save(note, h)
 }
 
-// FollowLoop shows a loop as it stands, again and again until it ends. While no worker answers, it shows the
+// FollowLoop shows the state of a loop at intervals until it ends. While no worker answers, it shows the
 // zero Result. It waits out crashes of the worker and of Temporal.
 func (s *Starter) FollowLoop(ctx context.Context, h Handle, show func(fixloop.Result)) (fixloop.Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan error, 1)
-	var result fixloop.Result
-	go func() {
-		var err error
-		result, err = Await[fixloop.Result](ctx, s, h)
-		ended <- err
-	}()
-	for {
-		select {
-		case err := <-ended:
-			if err == nil {
-				show(result)
-			}
-			return result, err
-		case <-time.After(pollEvery):
-			if err := s.revive(ctx); err != nil {
-				return fixloop.Result{}, err
-			}
-			show(s.loopSoFar(ctx, h))
-		}
+	result, err := watch[fixloop.Result](ctx, s, h, func() { show(s.loopSoFar(ctx, h)) })
+	if err == nil {
+		show(result)
 	}
+	return result, err
 }
 
 func (s *Starter) loopSoFar(ctx context.Context, h Handle) (sofar fixloop.Result) {

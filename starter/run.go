@@ -13,10 +13,10 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
-	"github.com/shakedown/shakedown/workflows"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // A Handle names one execution of a workflow.
@@ -54,48 +54,74 @@ func (s *Starter) Status(ctx context.Context, h Handle, since int) (status api.S
 const pollEvery = 400 * time.Millisecond
 
 // Follow shows a run's progress until it ends. It waits out crashes of the worker and of Temporal.
-func (s *Starter) Follow(ctx context.Context, h Handle, show func(api.Status), waiting func(why string)) (result api.Result, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan error, 1)
-	var concluded api.Result
-	go func() {
-		var err error
-		concluded, err = Await[api.Result](ctx, s, h)
-		ended <- err
-	}()
-	heard, complained, why := time.Now(), false, "Waiting for a worker that has room for this run."
-	for seen, over := 0, false; !over; {
-		select {
-		case err = <-ended:
-			result, over = concluded, true
-		case <-time.After(pollEvery):
-			if err := s.revive(ctx); err != nil {
-				return result, err
-			}
-		}
+func (s *Starter) Follow(ctx context.Context, h Handle, show func(api.Status), waiting func(why string)) (api.Result, error) {
+	seen, answeredAt, warned, why := 0, time.Now(), false, "Waiting for a worker that has room for this run."
+	poll := func() (admitted bool) {
 		status, err := s.Status(ctx, h, seen)
-		if seen += len(status.Events); err == nil {
+		if err == nil {
+			seen += len(status.Events)
 			show(status)
 		}
-		if status.Run != "" {
-			heard, complained, why = time.Now(), false, "Waiting for a worker to answer: the one that holds this run is busy or away."
-		} else if !over && !complained && time.Since(heard) > 4*time.Second {
-			complained = true
+		return status.Run != ""
+	}
+	result, err := watch[api.Result](ctx, s, h, func() {
+		if poll() {
+			answeredAt, warned, why = time.Now(), false, "Waiting for a worker to answer: the one that holds this run is busy or away."
+		} else if !warned && time.Since(answeredAt) > 4*time.Second {
+			warned = true
 			waiting(why)
 		}
+	})
+	if !errors.Is(err, errVersionGone) {
+		poll()
+	}
+	return inconclusiveIfGone(result, err)
+}
+
+// watch awaits a workflow's result, and meanwhile calls poll at intervals and keeps the local stack alive.
+func watch[T any](ctx context.Context, s *Starter, h Handle, poll func()) (none T, _ error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var result T
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = await[T](ctx, s, h)
+		ended <- err
+	}()
+	for {
+		select {
+		case err := <-ended:
+			return result, err
+		case <-time.After(pollEvery):
+		}
+		if err := s.revive(ctx); err != nil {
+			return none, err
+		}
+		poll()
+	}
+}
+
+var errVersionGone = verdict.Found(verdict.HarnessError, "%s; `shakedown recover` lists what it left behind", execution.VersionGone)
+
+// inconclusiveIfGone gives a result to a run that lost its version, since its workflow could not return one.
+func inconclusiveIfGone(result api.Result, err error) (api.Result, error) {
+	if errors.Is(err, errVersionGone) {
+		return api.Unsigned(errVersionGone), nil
 	}
 	return result, err
 }
 
-// Await waits for a workflow's result. A broken connection is no answer, so it asks again.
-func Await[T any](ctx context.Context, s *Starter, h Handle) (T, error) {
+// await waits for a workflow's result, and retries if the connection breaks.
+func await[T any](ctx context.Context, s *Starter, h Handle) (T, error) {
 	return backoff.Retry(ctx, func() (T, error) {
 		run := s.temporal.GetWorkflow(ctx, h.WorkflowID, h.Execution)
-		result, err := workflows.Concluded[T](func(result any) error { return run.Get(ctx, result) })
+		result, err := execution.Result[T](func(result any) error { return run.Get(ctx, result) })
 		_, closed := errors.AsType[*temporal.WorkflowExecutionError](err)
 		_, unknown := errors.AsType[*serviceerror.NotFound](err)
-		if ctx.Err() == nil && (closed || unknown) {
+		if temporal.IsTerminatedError(err) && execution.LostItsVersion(ctx, s.temporal, h.WorkflowID, h.Execution) {
+			err = backoff.Permanent(errVersionGone)
+		} else if ctx.Err() == nil && (closed || unknown) {
 			err = backoff.Permanent(fmt.Errorf("the workflow ended with no verdict (%w); `shakedown recover` lists what it left behind", err))
 		}
 		return result, err
@@ -107,14 +133,15 @@ func (s *Starter) Cancel(ctx context.Context, h Handle) error {
 	return s.temporal.CancelWorkflow(ctx, h.WorkflowID, h.Execution)
 }
 
-// Insist cancels, and keeps trying while Temporal is away.
-func (s *Starter) Insist(ctx context.Context, h Handle) {
+// CancelWithRetry cancels a run, and keeps trying while Temporal is unreachable.
+func (s *Starter) CancelWithRetry(ctx context.Context, h Handle) {
 	_ = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) { return s.Cancel(ctx, h) == nil, nil })
 }
 
 // Active lists this machine's runs that are in progress.
 func (s *Starter) Active(ctx context.Context) ([]store.Claim, error) {
-	return activities.Active(ctx, s.machine, s.temporal)
+	active, _, err := execution.Unfinished(ctx, s.temporal, s.machine)
+	return active, err
 }
 
 // Evidence gets a run's evidence from the machine that signed it.

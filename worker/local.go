@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,24 +10,24 @@ import (
 	"strconv"
 	"time"
 
-	"go.temporal.io/api/workflowservice/v1"
+	"github.com/cenkalti/backoff/v5"
 	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// A laptop takes a second commit while the first is being torn down, and no more.
+// localRuns lets a laptop take a second commit while the first is being torn down.
 const localRuns = 2
 
 // ServeLocal runs Temporal's development server and a worker, until nobody needs them. dial connects
 // to an address.
 func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.Context, string) (client.Client, error)) error {
-	// This comes first so that it is undone last: a successor needs the ports and the machine.
+	// This is deferred first so that it runs last: a successor needs the ports and the worker lock.
 	var retired func()
 	defer func() {
 		if retired != nil {
@@ -49,6 +48,9 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	if err != nil {
 		return err
 	}
+	if server.Build, err = daemon.BuildID(); err != nil {
+		return err
+	}
 	machine.Temporal = server.Address
 
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
@@ -67,8 +69,8 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 		return err
 	}
 	defer temporal.Close()
-	// Nobody else could take its runs over, and the next `shakedown run` may be days away.
-	w, err := Start(ctx, machine, temporal, Options{Namespace: client.DefaultNamespace, Runs: localRuns, UI: server.UI, LostAfter: 0})
+	// There is no LostAfter: no other worker could take over, and the next `shakedown run` may be days away.
+	w, err := Start(ctx, machine, temporal, Options{Build: server.Build, Namespace: client.DefaultNamespace, Runs: localRuns, UI: server.UI})
 	if err != nil {
 		return err
 	}
@@ -80,24 +82,21 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	defer withdraw()
 	for ctx.Err() == nil && retired == nil {
 		pause(ctx, 100*time.Millisecond)
-		retired = stack.Retire(func() bool { return w.idle(ctx) })
+		retired = stack.Retire(func() bool {
+			if _, warm, err := machine.Warm(); warm || err != nil {
+				return false
+			}
+			idle := execution.Idle(ctx, temporal, machine.Store)
+			if !idle {
+				pause(ctx, time.Second)
+			}
+			return idle
+		})
 	}
 	return nil
 }
 
-func (w *Worker) idle(ctx context.Context) bool {
-	if _, warm, err := w.machine.Warm(); warm || err != nil {
-		return false
-	}
-	if active, err := activities.Active(ctx, w.machine, w.temporal); err != nil || len(active) > 0 {
-		pause(ctx, time.Second)
-		return false
-	}
-	running, err := w.temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: `ExecutionStatus = "Running"`})
-	return err == nil && running.GetCount() == 0
-}
-
-// choosePorts keeps the last ones where it can, so that links and waiting commands still work after a restart.
+// choosePorts reuses the previous ports where it can, so that links and waiting commands still work after a restart.
 func choosePorts(stack daemon.Stack) (daemon.Server, error) {
 	last, _, err := disk.Load[daemon.Server](stack.Path("server.json"))
 	if err != nil {
@@ -145,19 +144,17 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 }
 
 func awaitServer(ctx context.Context, address string, dial func(context.Context, string) (client.Client, error)) (client.Client, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	var last error
-	for ; ctx.Err() == nil; pause(ctx, 25*time.Millisecond) {
+	temporal, err := backoff.Retry(ctx, func() (client.Client, error) {
+		// A plain connection fails at once, where gRPC would back off.
 		conn, err := net.Dial("tcp", address)
-		if last = err; err != nil {
-			continue
+		if err != nil {
+			return nil, err
 		}
 		_ = conn.Close()
-		temporal, err := dial(ctx, address)
-		if last = err; err == nil {
-			return temporal, nil
-		}
+		return dial(ctx, address)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(25*time.Millisecond)), backoff.WithMaxElapsedTime(time.Minute))
+	if err != nil {
+		return nil, fmt.Errorf("start Temporal: %w", err)
 	}
-	return nil, fmt.Errorf("start Temporal: %w", errors.Join(last, ctx.Err()))
+	return temporal, nil
 }

@@ -6,12 +6,12 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 )
 
-// background is the work that runs beside other stages, and that those stages do not wait for.
+// background holds the activities that run concurrently with the stages.
 type background struct {
 	q      *qualify
 	cancel workflow.CancelFunc
 	// A future is nil where its work was never started.
-	images, cluster, loaded, measure, first, undeploy workflow.Future
+	images, cluster, imported, isolation, firstNamespace, undeploy workflow.Future
 }
 
 // startBackground starts nothing for a commit that was refused. Teardown, which always follows, undoes the cluster.
@@ -19,73 +19,76 @@ func (q *qualify) startBackground(ctx workflow.Context) *background {
 	b := &background{q: q}
 	ctx, b.cancel = workflow.WithCancel(ctx)
 	if q.passing() {
-		b.cluster = q.execute(ctx, "Create the cluster", act.CreateCluster)
-		b.images = q.execute(ctx, "Build the images", act.BuildImages)
+		b.cluster = q.execute(ctx, "Create the cluster", act.CreateCluster, 0)
+		building := allowing(forBuild(ctx, q.assignment, "Build the images"), q.candidate.Limits.Build)
+		b.images = workflow.ExecuteActivity(building, act.BuildImages, q.assignment.Run)
 		var settle workflow.Settable
-		b.loaded, settle = workflow.NewFuture(ctx)
-		workflow.Go(ctx, func(ctx workflow.Context) { settle.SetError(b.load(ctx)) })
+		b.imported, settle = workflow.NewFuture(ctx)
+		workflow.Go(ctx, func(ctx workflow.Context) { settle.SetError(b.importImages(ctx)) })
 	}
 	return b
 }
 
-// load need not wait for CI, since an image that lies in the cluster runs nothing.
-func (b *background) load(ctx workflow.Context) error {
+// importImages need not wait for CI, because importing an image runs none of its code.
+func (b *background) importImages(ctx workflow.Context) error {
 	if err := b.cluster.Get(ctx, nil); err != nil {
 		return err
 	}
-	if check, err := b.build(ctx); err != nil || len(check.Findings) > 0 {
+	if stage, err := b.build(ctx); err != nil || len(stage.Findings) > 0 {
 		return err
 	}
-	return b.q.execute(ctx, "Load the images into the cluster", act.ImportImages).Get(ctx, nil)
+	return b.q.execute(ctx, "Load the images into the cluster", act.ImportImages, 0).Get(ctx, nil)
 }
 
 func (b *background) build(ctx workflow.Context) (api.StageResult, error) {
-	return checked(ctx, b.images)
+	return stageResult(ctx, b.images)
 }
 
 func (b *background) deploy(ctx workflow.Context) (api.StageResult, error) {
-	if err := b.loaded.Get(ctx, nil); err != nil {
+	if err := b.imported.Get(ctx, nil); err != nil {
 		return api.StageResult{}, err
 	}
-	b.measure = b.q.execute(ctx, "Measure whether namespaces are isolated", act.MeasureIsolation)
-	deployed := b.q.execute(ctx, "Deploy the candidate", act.Deploy)
+	limits := b.q.candidate.Limits
+	b.isolation = b.q.execute(ctx, "Measure whether namespaces are isolated", act.MeasureIsolation, 0)
+	deployed := b.q.execute(ctx, "Deploy the candidate", act.Deploy, limits.Deploy)
 	if all := b.q.experiments(); len(all) > 0 && b.q.candidate.Parallel > 1 {
-		b.first = workflow.ExecuteActivity(on(ctx, b.q.assignment, "Get the first experiment's namespace ready"), act.DeployAhead, all[0].id())
+		deploying := allowing(on(ctx, b.q.assignment, "Get the first experiment's namespace ready"), limits.Deploy)
+		b.firstNamespace = workflow.ExecuteActivity(deploying, act.DeployAhead, all[0].id())
 	}
-	check, err := checked(ctx, deployed)
-	if check.Copies > 0 {
+	stage, err := stageResult(ctx, deployed)
+	if stage.Copies > 0 {
 		// One copy's room is left for replacement pods, and for those that are still terminating.
-		room := max(1, check.Copies-1)
+		room := max(1, stage.Copies-1)
 		b.q.candidate.Room = min(b.q.candidate.Room, room)
 		if b.q.request.Parallel == 0 {
 			b.q.candidate.Parallel = min(b.q.candidate.Parallel, room)
 		}
 	}
-	return check, err
+	return stage, err
 }
 
 func (b *background) e2e(ctx workflow.Context) (api.StageResult, error) {
-	check, err := checked(ctx, b.q.execute(ctx, "Run the end-to-end tests", act.RunE2E))
+	stage, err := stageResult(ctx, b.q.execute(ctx, "Run the end-to-end tests", act.RunE2E, b.q.candidate.Limits.E2E))
 	if err == nil {
 		// This only frees room early. Teardown removes whatever is left, and says if it cannot.
-		b.undeploy = b.q.execute(ctx, "Remove the e2e namespace", act.Undeploy)
+		b.undeploy = b.q.execute(ctx, "Remove the e2e namespace", act.Undeploy, 0)
 	}
-	return check, err
+	return stage, err
 }
 
-// chaos lets the first namespace settle, so that two activities never work in it at once.
+// chaos waits until the first namespace is deployed, so that two activities never work in it at once.
 func (b *background) chaos(ctx workflow.Context) (api.StageResult, error) {
-	if b.first != nil {
-		b.q.noticeLoss(b.first.Get(ctx, nil))
+	if b.firstNamespace != nil {
+		b.q.noticeLoss(b.firstNamespace.Get(ctx, nil))
 	}
 	return b.q.chaos(ctx)
 }
 
-// finish waits for all of it, so that teardown cannot overtake any. What the stages needed, they have
-// already heard; evidence says for itself where the isolation went unmeasured.
+// finish cancels the background work and waits for it, so that teardown cannot overtake any. Its errors
+// are not findings: the stages have reported theirs, and evidence says if isolation went unmeasured.
 func (b *background) finish(ctx workflow.Context) {
 	b.cancel()
-	for _, work := range []workflow.Future{b.images, b.cluster, b.loaded, b.measure, b.first, b.undeploy} {
+	for _, work := range []workflow.Future{b.images, b.cluster, b.imported, b.isolation, b.firstNamespace, b.undeploy} {
 		if work != nil && !b.q.lost {
 			b.q.noticeLoss(work.Get(ctx, nil))
 		}

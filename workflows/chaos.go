@@ -1,9 +1,11 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
@@ -13,48 +15,53 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // chaos runs every scenario and every control as a child workflow, a limited number at a time.
-func (q *qualify) chaos(ctx workflow.Context) (check api.StageResult, err error) {
-	// An experiment in its quiet period needs memory, and no place among the busy ones.
+func (q *qualify) chaos(ctx workflow.Context) (stage api.StageResult, _ error) {
+	// An experiment in its quiet period counts against Room, but no longer against Parallel.
 	running, busy := 0, map[string]bool{}
-	q.hearProgress(ctx, func(settled string) { delete(busy, settled) })
+	q.relayProgress(ctx, func(settled string) { delete(busy, settled) })
 	hasRoom := func() bool {
 		return len(busy) < q.candidate.Parallel && running < max(q.candidate.Parallel, q.candidate.Room)
 	}
 	for _, in := range q.experiments() {
-		if err = workflow.Await(ctx, hasRoom); err != nil || ctx.Err() != nil || q.lost {
+		if workflow.Await(ctx, hasRoom) != nil || ctx.Err() != nil || q.lost {
 			break
 		}
 		running++
 		busy[in.id().Name()] = true
 		workflow.Go(ctx, func(ctx workflow.Context) {
-			defer func() { running--; delete(busy, in.id().Name()) }()
-			if finding := q.experiment(ctx, in); finding.Code != "" && len(check.Findings) == 0 {
-				check.Findings = verdict.Findings{finding}
+			finding := q.experiment(ctx, in)
+			running--
+			delete(busy, in.id().Name())
+			if finding.Code != "" && len(stage.Findings) == 0 {
+				stage.Findings = verdict.Findings{finding}
 			}
 		})
 	}
 	// A cancelled experiment still has its fault to restore.
 	_ = workflow.Await(disconnected(ctx), func() bool { return running == 0 })
-	if q.board.tally.Passed == q.board.tally.Total {
-		return check, nil
+	if q.progress.tally.Passed == q.progress.tally.Total {
+		return stage, nil
 	}
-	return check, ctx.Err()
+	return stage, ctx.Err()
 }
 
-// experiments puts the baselines first: where they fail, the rest means little.
+// experiments puts the baselines first, because the other results mean little if a baseline fails.
 func (q *qualify) experiments() []ExperimentInput {
+	limit := q.candidate.Limits.Step + *cmp.Or(q.request.QuietPeriod, new(time.Duration))
 	var baselines, others []ExperimentInput
 	for _, outline := range q.candidate.Scenarios {
-		in := ExperimentInput{Assignment: q.assignment, Scenario: outline}
+		in := ExperimentInput{Assignment: q.assignment, Scenario: outline, Limit: limit}
 		if outline.Fault == "" {
 			baselines = append(baselines, in)
 			continue
 		}
 		others = append(others, in)
-		if in.Control = true; outline.HasControl {
+		if outline.HasControl {
+			in.Control = true
 			others = append(others, in)
 		}
 	}
@@ -73,13 +80,13 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 		StaticDetails:       code(in.Scenario.Hypothesis),
 	}), Experiment, in)
 
-	result, err := Concluded[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
+	result, err := execution.Result[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
 	if err != nil {
 		lost = activities.FindingOf(err)
 		lost.Check, result = name, judge.ResultOf(verdict.Findings{lost})
 	}
 	q.lost = q.lost || slices.Contains(result.Codes, verdict.MachineLost)
-	q.board.tally.Add(in.Scenario.Name, in.Scenario.HasControl, result.Verdict)
+	q.progress.tally.Add(in.Scenario.Name, in.Scenario.HasControl, result.Verdict)
 	end := ended(evidence.Chaos, name, result.Verdict, result.Finding)
 	if in.Control && result.Verdict == verdict.Passed {
 		end.Detail = "broke " + strings.Join(result.Violated, ", ")
@@ -91,15 +98,15 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 	return lost
 }
 
-// hearProgress shows the children's states in this workflow's progress.
-func (q *qualify) hearProgress(ctx workflow.Context, settled func(experiment string)) {
+// relayProgress posts the events that the children signal, and calls settled when one begins its quiet period.
+func (q *qualify) relayProgress(ctx workflow.Context, settled func(experiment string)) {
 	workflow.Go(disconnected(ctx), func(ctx workflow.Context) {
 		for {
-			var progress api.Event
-			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &progress)
-			q.post(ctx, event{Event: progress})
-			if progress.State == api.Settled {
-				settled(progress.Experiment)
+			var signalled api.Event
+			workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &signalled)
+			q.post(ctx, event{Event: signalled})
+			if signalled.State == api.Settled {
+				settled(signalled.Experiment)
 			}
 		}
 	})

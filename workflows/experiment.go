@@ -3,6 +3,7 @@ package workflows
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -22,6 +23,8 @@ type ExperimentInput struct {
 	Assignment api.Assignment `json:"assignment"`
 	Scenario   api.Outline    `json:"scenario"`
 	Control    bool           `json:"control,omitempty"`
+	// Limit is the longest that the contract lets any one step take.
+	Limit time.Duration `json:"limit,omitempty"`
 }
 
 func (in ExperimentInput) id() api.ExperimentID {
@@ -146,7 +149,7 @@ func (e *experiment) execute(ctx workflow.Context, with options, activity any, n
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(string(e.progress.Journal))))
 	var progress api.Progress
 	in := api.StepID{ExperimentID: e.id(), Step: number}
-	if err := workflow.ExecuteActivity(with(ctx, e.Assignment, summary), activity, in).Get(ctx, &progress); err != nil {
+	if err := workflow.ExecuteActivity(allowing(with(ctx, e.Assignment, summary), e.Limit), activity, in).Get(ctx, &progress); err != nil {
 		e.findings = append(e.findings, activities.FindingOf(err))
 		e.progress.Next = api.Stop
 		return false

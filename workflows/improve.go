@@ -13,6 +13,7 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // Improve hands a commit's failures to a coding agent until one of its commits qualifies, or a person is needed.
@@ -38,7 +39,7 @@ type fixLoop struct {
 	result     fixloop.Result
 	// scenario is what each new commit must pass before the whole contract runs. It may be empty.
 	scenario string
-	// doing is for people.
+	// doing describes the current work, for notifications.
 	doing    string
 	notifier notifier
 	// lost is true once the machine has been given up, after which nothing waits for it again.
@@ -48,7 +49,8 @@ type fixLoop struct {
 func (l *fixLoop) run(ctx workflow.Context) fixloop.Ending {
 	ending := l.open(ctx)
 	for !ending.Ends() {
-		if ending = l.qualify(ctx); !ending.Ends() {
+		ending = l.qualify(ctx)
+		if !ending.Ends() {
 			ending = l.fix(ctx)
 		}
 	}
@@ -77,7 +79,8 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	l.show(ctx, "the agent is at work")
 
 	var exitCode int
-	if err := l.execute(ctx, "Let the agent work in its own clone", act.RunAgent, task).Get(ctx, &exitCode); err != nil {
+	working := allowing(on(ctx, l.assignment, "Let the agent work in its own clone"), l.request.Timeout)
+	if err := workflow.ExecuteActivity(working, act.RunAgent, task).Get(ctx, &exitCode); err != nil {
 		return l.explain(err)
 	} else if ending := fixloop.AfterAgent(exitCode); ending.Ends() {
 		return ending
@@ -88,13 +91,14 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	if err := l.execute(kept, "Commit the change, and compare the contract", act.CommitChange, task).Get(kept, &change); err != nil {
 		return l.explain(err)
 	}
-	if l.result.Current().Change = change; change.Commit != "" {
+	l.result.Current().Change = change
+	if change.Commit != "" {
 		l.result.Commit, l.result.Branch = change.Commit, fixloop.Branch(l.result.Loop)
 	}
 	return fixloop.AfterChange(&l.result)
 }
 
-// try is one child run of the newest commit, on the machine that has it.
+// try starts a child run of the newest commit, on the machine that has it.
 func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 	if ctx.Err() != nil {
 		return l.explain(ctx.Err())
@@ -117,21 +121,24 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 
 	// A cancelled run still restores its faults and signs what it saw.
 	ctx = disconnected(ctx)
-	var execution workflow.Execution
-	err := child.GetChildWorkflowExecution().Get(ctx, &execution)
+	var started workflow.Execution
+	err := child.GetChildWorkflowExecution().Get(ctx, &started)
 	if err != nil {
 		return l.explain(err)
 	}
-	run.WorkflowID, run.Execution = execution.ID, execution.RunID
+	run.WorkflowID, run.Execution = started.ID, started.RunID
 	attempt.Runs = append(attempt.Runs, run)
-	if run.Result, err = Concluded[api.Result](func(result any) error { return child.Get(ctx, result) }); err != nil {
+	run.Result, err = execution.Result[api.Result](func(result any) error { return child.Get(ctx, result) })
+	if err != nil {
 		return l.explain(err)
 	}
-	run.Run, run.Ended = request.RunID(execution.RunID), true
-	if l.lost = run.Unsigned.Has(verdict.MachineLost); run.Signed && !l.lost {
+	run.Run, run.Ended = request.RunID(started.RunID), true
+	l.lost = run.Unsigned.Has(verdict.MachineLost)
+	if run.Signed && !l.lost {
 		err = l.execute(ctx, "Verify the run's evidence", act.ExamineRun, l.result.Loop, run.Run, attempt.Commit).Get(ctx, &run.Verification)
 	}
-	if attempt.Runs[len(attempt.Runs)-1] = run; err != nil {
+	attempt.Runs[len(attempt.Runs)-1] = run
+	if err != nil {
 		return l.explain(err)
 	}
 	return fixloop.AfterRun(run)
@@ -139,14 +146,15 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 
 // open finds the machine that will do all of the loop's work.
 func (l *fixLoop) open(ctx workflow.Context) fixloop.Ending {
-	err := workflow.ExecuteActivity(forClaim(ctx), admission.ClaimLoop, l.request).Get(ctx, &l.assignment)
+	err := workflow.ExecuteActivity(forClaim(ctx, api.TaskQueue, 0), admission.ClaimLoop, l.request).Get(ctx, &l.assignment)
 	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.Type() == string(fixloop.AgentNotAllowed) {
 		return fixloop.AgentNotAllowed.Because("%s", refusal.Message())
 	} else if err != nil {
 		return l.explain(err)
 	}
 	l.result.Machine, l.result.Link = l.assignment.Machine, l.assignment.Link
-	err = l.execute(ctx, "Copy the commit into the loop's own store", act.OpenLoop, l.result.Loop).Get(ctx, &l.result.Workspace)
+	fetching := forFetch(ctx, l.assignment, "Copy the commit into the loop's own store")
+	err = workflow.ExecuteActivity(fetching, act.OpenLoop, l.result.Loop).Get(ctx, &l.result.Workspace)
 	l.announceStart(ctx)
 	return l.explain(err)
 }
@@ -180,7 +188,7 @@ func (l *fixLoop) execute(ctx workflow.Context, summary string, activity any, ar
 	return workflow.ExecuteActivity(on(ctx, l.assignment, summary), activity, args...)
 }
 
-// explain says what an error means for the loop. Nil lets it go on.
+// explain turns an error into the loop's ending. A nil error does not end the loop.
 func (l *fixLoop) explain(err error) fixloop.Ending {
 	finding := activities.FindingOf(err)
 	l.lost = l.lost || finding.Code == verdict.MachineLost

@@ -17,12 +17,12 @@ type notifier struct {
 	// every is the time between updates.
 	every time.Duration
 	queue string
-	// describe says how things stand now.
+	// describe returns the current state.
 	describe func(workflow.Context) telegram.Update
 	stop     workflow.CancelFunc
 }
 
-// begin sends the start, and then an update on every beat. The beats are counted from the workflow's
+// begin sends the start, and then an update at every interval. The intervals are counted from the workflow's
 // start, so a slow message or a worker's restart does not shift them.
 func (n *notifier) begin(ctx workflow.Context) {
 	if n.every <= 0 {
@@ -61,14 +61,14 @@ func elapsed(ctx workflow.Context) time.Duration {
 	return workflow.Now(ctx).Sub(workflow.GetInfo(ctx).WorkflowStartTime)
 }
 
-// An Announcement is news that must arrive even if its run has ended by then.
+// An Announcement is a notification that must be delivered even if its run has ended by then.
 type Announcement struct {
 	Queue   string            `json:"queue"`
 	Message *telegram.Update  `json:"message,omitempty"`
 	Status  *api.CommitStatus `json:"status,omitempty"`
 }
 
-// announcementLasts is how long an outage may be and still not lose the news.
+// announcementLasts is the longest outage that an announcement survives.
 const announcementLasts = 15 * time.Minute
 
 // Announce delivers an announcement.
@@ -88,7 +88,7 @@ func Announce(ctx workflow.Context, in Announcement) error {
 	return errors.Join(errs...)
 }
 
-// announce hands news to a workflow that outlives this one.
+// announce hands a notification to a workflow that outlives this one.
 func announce(ctx workflow.Context, id string, news Announcement) {
 	if news.Message == nil && news.Status == nil {
 		return

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"time"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/activities"
@@ -20,19 +22,20 @@ func Qualify(ctx workflow.Context, request api.Request) (api.Result, error) {
 }
 
 type qualify struct {
-	request     api.Request
-	assignment  api.Assignment
-	candidate   api.Candidate
-	stages      []evidence.Stage
-	board       board
-	notifier    notifier
+	request    api.Request
+	assignment api.Assignment
+	candidate  api.Candidate
+	stages     []evidence.Stage
+	progress   progress
+	notifier   notifier
+	// dropPending cancels the activity that sets the pending commit status.
 	dropPending workflow.CancelFunc
 	// lost is true once the machine has been given up, after which nothing waits for it again.
 	lost bool
 }
 
 func (q *qualify) run(ctx workflow.Context) api.Result {
-	if err := workflow.ExecuteActivity(forClaimOn(ctx, q.request.Machine, q.request.LostAfter), admission.Claim, q.request).Get(ctx, &q.assignment); err != nil {
+	if err := q.claim(ctx); err != nil {
 		return q.unsigned(activities.FindingOf(err))
 	}
 	q.publish(ctx, "running")
@@ -59,6 +62,15 @@ func (q *qualify) run(ctx workflow.Context) api.Result {
 	return result
 }
 
+// claim waits until a machine admits the run.
+func (q *qualify) claim(ctx workflow.Context) error {
+	queue, lostAfter := api.TaskQueue, time.Duration(0)
+	if q.request.Machine != "" {
+		queue, lostAfter = api.MachineQueue(q.request.Machine), q.request.LostAfter
+	}
+	return workflow.ExecuteActivity(forClaim(ctx, queue, lostAfter), admission.Claim, q.request).Get(ctx, &q.assignment)
+}
+
 // stage runs unless an earlier one did not pass.
 func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func(workflow.Context) (api.StageResult, error)) {
 	stage := evidence.Stage{Name: name, Skipped: !q.passing()}
@@ -69,12 +81,12 @@ func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func
 	}
 	q.post(ctx, began(name, ""))
 	stage.Started = workflow.Now(ctx)
-	check, err := work(ctx)
-	stage.Ended, stage.Findings, stage.FailedTests = workflow.Now(ctx), check.Findings, check.FailedTests
+	result, err := work(ctx)
+	stage.Ended, stage.Findings, stage.FailedTests = workflow.Now(ctx), result.Findings, result.FailedTests
 	if err != nil {
 		stage.Findings = append(stage.Findings, q.explain(err))
 	}
-	stage.Verdict = q.board.tally.Stage(stage)
+	stage.Verdict = q.progress.tally.Stage(stage)
 	q.stages = append(q.stages, stage)
 	q.post(ctx, ended(name, "", stage.Verdict, stage.Findings.Decisive()))
 }
@@ -92,23 +104,24 @@ func (q *qualify) noticeLoss(err error) {
 	q.lost = q.lost || activities.FindingOf(err).Code == verdict.MachineLost
 }
 
-func (q *qualify) execute(ctx workflow.Context, summary string, activity any) workflow.Future {
-	return workflow.ExecuteActivity(on(ctx, q.assignment, summary), activity, q.assignment.Run)
+func (q *qualify) execute(ctx workflow.Context, summary string, activity any, limit time.Duration) workflow.Future {
+	return workflow.ExecuteActivity(allowing(on(ctx, q.assignment, summary), limit), activity, q.assignment.Run)
 }
 
-func checked(ctx workflow.Context, work workflow.Future) (check api.StageResult, err error) {
-	err = work.Get(ctx, &check)
-	return check, err
+func stageResult(ctx workflow.Context, work workflow.Future) (result api.StageResult, err error) {
+	err = work.Get(ctx, &result)
+	return result, err
 }
 
 func (q *qualify) checkout(ctx workflow.Context) (api.StageResult, error) {
-	err := q.execute(ctx, "Check out the commit, and check its contract", act.Checkout).Get(ctx, &q.candidate)
-	q.board.tally.Total = len(q.candidate.Scenarios)
+	fetching := forFetch(ctx, q.assignment, "Check out the commit, and check its contract")
+	err := workflow.ExecuteActivity(fetching, act.Checkout, q.assignment.Run).Get(ctx, &q.candidate)
+	q.progress.tally.Total = len(q.candidate.Scenarios)
 	return q.candidate.StageResult, err
 }
 
 func (q *qualify) ci(ctx workflow.Context) (api.StageResult, error) {
-	return checked(ctx, q.execute(ctx, "Run the commit's CI", act.RunCI))
+	return stageResult(ctx, q.execute(ctx, "Run the commit's CI", act.RunCI, q.candidate.Limits.CI))
 }
 
 func (q *qualify) report(ctx workflow.Context) (result api.Result) {
@@ -129,13 +142,11 @@ func (q *qualify) report(ctx workflow.Context) (result api.Result) {
 
 // unsigned is the result of a run with no evidence. A violation that was seen still counts.
 func (q *qualify) unsigned(why verdict.Finding) api.Result {
-	result := api.Result{Run: q.assignment.Run, Machine: q.assignment.Machine, Unsigned: verdict.Findings{why}}
-	if q.board.violation.Code != "" {
-		result.Unsigned = append(result.Unsigned, q.board.violation)
+	result := api.Unsigned(why)
+	if q.progress.violation.Code != "" {
+		result = api.Unsigned(why, q.progress.violation)
 	}
-	v := verdict.Combine(verdict.Inconclusive, result.Unsigned.Verdict())
-	result.Outcome = evidence.Outcome{Verdict: v, Codes: result.Unsigned.Codes(), Reasons: []string{"it has no evidence"}}
-	result.Headline = v.String() + ": " + result.Unsigned.Decisive().Sentence()
+	result.Run, result.Machine = q.assignment.Run, q.assignment.Machine
 	return result
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/workflows"
+	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // A script stands in for every activity. All goes well, except where it is given another answer.
@@ -166,7 +167,7 @@ func (s *script) wantNone(t *testing.T, names string) {
 
 func concluded[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) T {
 	t.Helper()
-	result, err := workflows.Concluded[T](env.GetWorkflowResult)
+	result, err := execution.Result[T](env.GetWorkflowResult)
 	if err != nil {
 		t.Fatal(err)
 	}

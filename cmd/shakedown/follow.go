@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,7 @@ import (
 	"github.com/shakedown/shakedown/starter"
 )
 
-// follow shows a run until it ends. If it is ours to stop, the first interrupt cancels it.
+// follow shows a run until it ends. If this command owns the run, the first interrupt cancels it.
 func follow(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, ours bool) (api.Result, error) {
 	display := progress.New(cmd.ErrOrStderr())
 	defer display.Clear()
@@ -48,17 +49,27 @@ func follow(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, ours 
 // cancelOnInterrupt cancels the workflow at the first signal, and the returned context at the second.
 func cancelOnInterrupt(ctx context.Context, s *starter.Starter, handle starter.Handle) (_ context.Context, cancelling func() bool, stop func()) {
 	ctx, leave := context.WithCancel(ctx)
-	first, interrupted := context.WithCancel(context.Background())
+	var interrupted atomic.Bool
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	nextSignal := func() bool {
+		select {
+		case <-signals:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
 	go func() {
-		for _, act := range []func(){func() { interrupted(); go s.Insist(ctx, handle) }, leave} {
-			select {
-			case <-signals:
-				act()
-			case <-ctx.Done():
-			}
+		defer leave()
+		if nextSignal() {
+			interrupted.Store(true)
+			go s.CancelWithRetry(ctx, handle)
+			nextSignal()
 		}
 	}()
-	return ctx, func() bool { return first.Err() != nil }, func() { signal.Stop(signals); leave(); interrupted() }
+	return ctx, interrupted.Load, func() {
+		signal.Stop(signals)
+		leave()
+	}
 }

@@ -47,7 +47,7 @@ func connected(cmd *cobra.Command, work func(*runner.Machine, *starter.Starter) 
 	if err != nil {
 		return err
 	}
-	s, err := starter.Connect(cmd.Context(), machine)
+	s, err := starter.Connect(cmd.Context(), machine.Store, machine.Progress)
 	if err != nil {
 		return undecided(err)
 	}

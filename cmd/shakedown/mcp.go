@@ -36,7 +36,7 @@ review, no logs and no access to a cluster. Every result says whether it qualifi
 				return err
 			}
 			base.Repository = projectRoot(args)
-			repository, err := starter.Bind(cmd.Context(), machine, base)
+			repository, err := starter.Bind(cmd.Context(), machine.Store, machine.Progress, machine.Clusters.Equip, base)
 			if err != nil {
 				return err
 			}

@@ -114,30 +114,30 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 // resolve reads the commit and its contract, and gets this machine ready if the run will happen here.
-func resolve(cmd *cobra.Command, args []string, wish api.Request) (api.Request, error) {
+func resolve(cmd *cobra.Command, args []string, asked api.Request) (api.Request, error) {
 	ctx := cmd.Context()
-	if err := checkProvider(wish.Provider); err != nil {
-		return wish, err
-	} else if wish.Parallel < 0 || cmd.Flags().Changed("parallel") && wish.Parallel == 0 {
-		return wish, errors.New("--parallel must be at least 1")
+	if err := checkProvider(asked.Provider); err != nil {
+		return asked, err
+	} else if asked.Parallel < 0 || cmd.Flags().Changed("parallel") && asked.Parallel == 0 {
+		return asked, errors.New("--parallel must be at least 1")
 	}
 	machine, err := thisMachine(cmd)
 	if err != nil {
-		return wish, err
+		return asked, err
 	}
-	wish.Repository = projectRoot(args)
-	if dirty, _ := git.Dirty(ctx, wish.Repository); dirty && wish.Commit == "" && !wish.Draft {
+	asked.Repository = projectRoot(args)
+	if dirty, _ := git.Dirty(ctx, asked.Repository); dirty && asked.Commit == "" && !asked.Draft {
 		fmt.Fprintln(cmd.ErrOrStderr(), "The working tree has changes that are not committed. This run takes HEAD; --draft would take them too.")
 	}
-	request, err := starter.Resolve(ctx, machine.Home, wish)
-	if refused, ok := errors.AsType[project.Refused](err); ok && slices.ContainsFunc(refused.Refusals, isOfAnObject) {
-		return wish, exitError{code: exitRefused, cause: fmt.Errorf("%s\n%w", verdict.ObjectRefused, err)}
+	request, err := starter.Resolve(ctx, machine.Home, asked)
+	if refused, ok := errors.AsType[project.Refused](err); ok && slices.ContainsFunc(refused.Refusals, refusesObject) {
+		return asked, exitError{code: exitRefused, cause: fmt.Errorf("%s\n%w", verdict.ObjectRefused, err)}
 	} else if finding, ok := verdict.AsFinding(err); ok && finding.Code.Verdict() == verdict.Refused {
-		return wish, exitError{code: exitRefused, cause: fmt.Errorf("%w\n%s", err, finding.Code.NextStep())}
+		return asked, exitError{code: exitRefused, cause: fmt.Errorf("%w\n%s", err, finding.Code.NextStep())}
 	} else if _, invalid := errors.AsType[scenarios.Problems](err); invalid {
-		return wish, explainLoad(cmd, err)
+		return asked, explainLoad(cmd, err)
 	} else if err != nil {
-		return wish, err
+		return asked, err
 	}
 	if _, shared, err := starter.Configured(); err != nil || shared || request.Rehearse {
 		return request, err
@@ -145,8 +145,8 @@ func resolve(cmd *cobra.Command, args []string, wish api.Request) (api.Request, 
 	return request, undecided(machine.Clusters.Equip(ctx, request.Provider))
 }
 
-// isOfAnObject tells an object that we decline to deploy from a mistake in the project file.
-func isOfAnObject(r manifest.Refusal) bool { return r.File != scenarios.ProjectFile }
+// refusesObject distinguishes an object that we decline to deploy from a mistake in the project file.
+func refusesObject(r manifest.Refusal) bool { return r.File != scenarios.ProjectFile }
 
 // traced makes the command the root of the run's trace, or a child of the CI job's.
 func traced(cmd *cobra.Command, name string, work func() error) error {

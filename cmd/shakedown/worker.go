@@ -25,7 +25,9 @@ func workerCommand() *cobra.Command {
 		Short: "Take runs from a shared Temporal",
 		Long: `Worker joins the Temporal that TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY and
 TEMPORAL_TLS_* name, and qualifies commits on this machine. On SIGTERM it takes no more runs and
-finishes those it has. A second signal stops it at once; started again, it resumes them.`,
+finishes those it has. A second signal stops it at once; started again, it resumes them.
+
+A run stays with the build that began it. New runs go to the build whose worker started last.`,
 		Example: "  TEMPORAL_ADDRESS=temporal.example.com:7233 shakedown worker --runs 2",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -64,6 +66,9 @@ func serveWorker(cmd *cobra.Command, provider string, options worker.Options) er
 	if err != nil {
 		return err
 	}
+	if options.Build, err = daemon.BuildID(); err != nil {
+		return err
+	}
 	options.Namespace, options.UI = connection.Namespace, settings.TemporalUI
 
 	working, stop := untilSignal(cmd.Context())
@@ -82,7 +87,7 @@ func serveWorker(cmd *cobra.Command, provider string, options worker.Options) er
 		return undecided(err)
 	}
 	defer w.Stop()
-	slog.Info("taking runs", "machine", machine.ID, "runs", options.Runs)
+	slog.Info("taking runs", "machine", machine.ID, "build", options.Build, "runs", options.Runs)
 	<-working.Done()
 
 	draining, stopDraining := untilSignal(cmd.Context())

@@ -6,6 +6,10 @@ const TaskQueue = "shakedown"
 // MachineQueue carries the work that needs one machine's checkout, cluster or journal.
 func MachineQueue(machine string) string { return TaskQueue + "-" + machine }
 
+// EvidenceQueue carries the activities that only read a machine's stored evidence. It is not versioned,
+// because a workflow of any build may need the evidence of a run that another build made.
+func EvidenceQueue(machine string) string { return MachineQueue(machine) + "-evidence" }
+
 // The workflows that a client starts. It starts them by name, so that it does not link their code.
 const (
 	QualifyWorkflow       = "Qualify"

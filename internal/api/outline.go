@@ -7,7 +7,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A StageResult is the outcome of one stage's work. With no findings, it passed.
+// A StageResult is the outcome of one stage's work. The stage passed if there are no findings.
 type StageResult struct {
 	Findings    verdict.Findings `json:"findings,omitempty"`
 	FailedTests []string         `json:"failed_tests,omitempty"`
@@ -15,7 +15,7 @@ type StageResult struct {
 	Copies int `json:"copies,omitempty"`
 }
 
-// A Candidate is a commit that has been checked out, and whose contract has been accepted if there are no findings.
+// A Candidate is the result of the checkout stage. Its contract was accepted if there are no findings.
 type Candidate struct {
 	StageResult
 	Tree      string    `json:"tree,omitempty"`
@@ -24,7 +24,8 @@ type Candidate struct {
 	// Parallel is how many experiments may run at once.
 	Parallel int `json:"parallel,omitempty"`
 	// Room is how many namespaces may exist at once, those in their quiet period included.
-	Room int `json:"room,omitempty"`
+	Room   int    `json:"room,omitempty"`
+	Limits Limits `json:"limits,omitzero"`
 }
 
 // An Outline is as much of a scenario as a workflow needs to order its steps. Probes stay on the machine.
@@ -51,7 +52,7 @@ func OutlineOf(rules evidence.Rules) Outline {
 	return o
 }
 
-// A Step is a verb, and a few words for people.
+// A Step is the kind of a scenario's step, and a short description for people.
 type Step struct {
 	Kind    scenarios.StepKind `json:"kind"`
 	Summary string             `json:"summary,omitempty"`

@@ -1,5 +1,5 @@
-// Package api holds what is asked of a run and what it answers: the values that cross
-// between the command line, workflow history and a worker.
+// Package api holds the names and values that cross Temporal's history, between a command, a workflow
+// and an activity.
 package api
 
 import (
@@ -34,11 +34,11 @@ type Request struct {
 	// GitHub is the owner/name that gets a commit status, and Branch is the one that was pushed.
 	GitHub string `json:"github,omitempty"`
 	Branch string `json:"branch,omitempty"`
-	// Machine is the only one that may take the run, because the commit is nowhere else.
+	// Machine, if set, is the only one that may take the run, because only it has the commit.
 	// LostAfter is how long to wait for it to answer at all, or 0 for no limit.
 	Machine   string        `json:"machine,omitempty"`
 	LostAfter time.Duration `json:"lost_after,omitempty"`
-	// Quiet leaves notifications to the workflow that asked.
+	// Quiet leaves notifications to the parent workflow.
 	Quiet bool `json:"quiet,omitempty"`
 }
 
@@ -74,7 +74,7 @@ func (r Request) WorkflowID() string {
 	return strings.Join(parts, "/")
 }
 
-// Summary says what is asked, in one line.
+// Summary describes the request in one line.
 func (r Request) Summary() string {
 	what := "Qualify"
 	switch {

@@ -17,7 +17,7 @@ type Status struct {
 	Link   string             `json:"link,omitempty"`
 	Stage  evidence.StageName `json:"stage,omitempty"`
 	Counts Counts             `json:"counts"`
-	// Events are those after the ones that the asker already has.
+	// Events leaves out those that the caller already has.
 	Events []Event `json:"events,omitempty"`
 }
 
@@ -63,7 +63,16 @@ type Result struct {
 	Kept bool `json:"kept,omitempty"`
 }
 
-// A Failure is what other workers need to know of a run that failed, so that none passes its tree unawares.
+// Unsigned is the result of a run that has no evidence, and so cannot have passed.
+func Unsigned(findings ...verdict.Finding) Result {
+	result := Result{Unsigned: findings}
+	v := verdict.Combine(verdict.Inconclusive, result.Unsigned.Verdict())
+	result.Outcome = evidence.Outcome{Verdict: v, Codes: result.Unsigned.Codes(), Reasons: []string{"it has no evidence"}}
+	result.Headline = v.String() + ": " + result.Unsigned.Decisive().Sentence()
+	return result
+}
+
+// A Failure is what other workers need to know of a run that failed, so that a later pass of the same tree names it.
 type Failure struct {
 	evidence.Attempt
 	Tree     string `json:"tree"`

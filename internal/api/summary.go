@@ -37,7 +37,7 @@ type ScenarioSummary struct {
 	Control  *evidence.ControlJudgement `json:"control,omitempty"`
 }
 
-// Summarize leaves out the records.
+// Summarize shortens a run's evidence by leaving out the records.
 func Summarize(run evidence.Run) Summary {
 	s := Summary{
 		Version: 1, Run: run.ID, Project: run.Project, Commit: run.Commit, Source: run.Source, Draft: run.Draft,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/cenkalti/backoff/v5"
 	"os"
 	"os/exec"
 	"strings"
@@ -25,7 +26,7 @@ const Command = "local-stack"
 // A Stack is one home's local Temporal and worker.
 type Stack struct{ home home.Home }
 
-// At is a home's stack, running or not.
+// At returns a home's stack, whether or not it is running.
 func At(h home.Home) Stack { return Stack{home: h} }
 
 // Path names one of the stack's files.
@@ -36,8 +37,10 @@ type Server struct {
 	Address string `json:"address"`
 	UI      string `json:"ui"`
 	UIPort  int    `json:"ui_port"`
-	// PID is the background process's.
+	// PID identifies the background process.
 	PID int `json:"pid"`
+	// Build is its BuildID. The first release recorded none.
+	Build string `json:"build,omitempty"`
 }
 
 // Publish tells commands that the stack is ready. A lock says so, since a file would outlive a crash.
@@ -60,15 +63,41 @@ func (s Stack) Running() (Server, bool) {
 // Join keeps the stack from retiring until leave is called, or this process ends.
 func (s Stack) Join() (leave func(), err error) { return filelock.Share(s.Path("users.lock")) }
 
-// Retire returns nil while the stack is needed. Otherwise later commands wait until done is called, and
-// then start a new stack.
+// Retire lets the stack end if no command has joined and it is idle, and otherwise returns nil. Later
+// commands wait until done is called, and then start a new stack.
 func (s Stack) Retire(idle func() bool) (done func()) {
-	// Asking takes a moment, so the lock that would keep a command waiting comes last.
+	// idle is slow, so it is called before taking the lock that would keep a command waiting.
 	if s.InUse() || !idle() {
 		return nil
 	}
 	done, _ = filelock.TryLock(s.Path("users.lock"))
 	return done
+}
+
+// StopIfStale stops a stack that runs another build, provided that no command has joined it and it is
+// idle. The next Ensure then starts this build. The caller must not have joined.
+func (s Stack) StopIfStale(ctx context.Context, build string, idle func(Server) bool) error {
+	server, running := s.Running()
+	if !running || server.Build == build {
+		return nil
+	}
+	// The stack takes this lock for an instant to see whether it is in use, so one refusal proves nothing.
+	unlock, err := backoff.Retry(ctx, func() (func(), error) { return filelock.TryLock(s.Path("users.lock")) },
+		backoff.WithBackOff(backoff.NewConstantBackOff(10*time.Millisecond)), backoff.WithMaxTries(3))
+	if err != nil {
+		return nil
+	}
+	defer unlock()
+	if now, running := s.Running(); !running || now != server || !idle(server) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_ = syscall.Kill(server.PID, syscall.SIGTERM) // It may have just ended by itself.
+	if !s.AwaitEnd(ctx) {
+		return fmt.Errorf("the local worker of another version, process %d, did not stop", server.PID)
+	}
+	return nil
 }
 
 // Ensure starts the stack unless it is running. The caller must have joined.
@@ -111,7 +140,7 @@ func (s Stack) spawn() (exited <-chan struct{}, err error) {
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(self, Command)
 	cmd.Env, cmd.Dir = append(os.Environ(), home.Variable+"="+s.home.Dir), s.home.Dir
-	// A session of its own, so that Ctrl-C reaches only the command, which then cancels in good order.
+	// A new session keeps Ctrl-C from the stack, so that the command can cancel its run cleanly.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
 	"github.com/shakedown/shakedown/internal/host/home"
@@ -43,7 +44,7 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 		return nil, err
 	}
 	checkout := store.Checkout{
-		Commit: fetched, SharesHosts: len(loaded.Project.Egress) > 0,
+		Commit: fetched, SharesHosts: len(loaded.Project.Egress) > 0, Limits: api.LimitsOf(loaded.Project, loaded.Scenarios),
 		Contract: evidence.Contract{Digest: loaded.Contract.Digest(), PublishedOnly: loaded.Project.Deploy.PublishedOnly},
 	}
 	for _, s := range loaded.Scenarios {

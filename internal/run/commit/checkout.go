@@ -79,7 +79,7 @@ func (c *Commit) Checkout(ctx context.Context) (api.Candidate, error) {
 	checkout, _, err := c.run.Checkout().Load()
 	candidate := api.Candidate{
 		StageResult: result, Tree: checkout.Commit.Tree, Subject: redact.Shorten(checkout.Commit.Subject, 200),
-		Parallel: cmp.Or(c.run.Request.Parallel, provision.ExperimentsAtOnce()), Room: provision.NamespacesAtOnce(),
+		Parallel: cmp.Or(c.run.Request.Parallel, provision.ExperimentsAtOnce()), Room: provision.NamespacesAtOnce(), Limits: checkout.Limits,
 	}
 	if checkout.SharesHosts {
 		candidate.Room = candidate.Parallel

@@ -30,6 +30,8 @@ type Checkout struct {
 	Commit      git.Commit        `json:"commit"`
 	Contract    evidence.Contract `json:"contract"`
 	Rules       []evidence.Rules  `json:"rules"`
+	// Limits are the time limits in the contract.
+	Limits api.Limits `json:"limits,omitzero"`
 }
 
 // Checkout is saved once the commit's contract has been read, even if it is then refused.

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/testsuite"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -48,5 +50,39 @@ func TestTeardownWaitsOutAnAbsentCluster(t *testing.T) {
 	env.ExecuteWorkflow(workflows.Qualify, shop)
 	if result := concluded[api.Result](t, env); len(result.Unsigned) > 0 || !*answered {
 		t.Errorf("teardown gave up: %+v", result.Unsigned)
+	}
+}
+
+func TestFetchingAndBuildingOutlastAShortOutage(t *testing.T) {
+	for name, away := range map[string]time.Duration{"Checkout": time.Minute, "BuildImages": 20 * time.Second} {
+		s := newScript(outline("baseline", "start"))
+		env := s.environment()
+		answered := s.awayFor(env, name, away, s.candidate)
+		env.ExecuteWorkflow(workflows.Qualify, shop)
+		if result := concluded[api.Result](t, env); result.Verdict != verdict.Passed || !*answered {
+			t.Errorf("%s gave up: %+v", name, result)
+		}
+	}
+}
+
+func TestActivitiesAreBoundedByTheContract(t *testing.T) {
+	const base = 30 * time.Minute
+	s := newScript(controlled("killed"))
+	s.candidate.Limits = api.Limits{CI: 2 * time.Hour, Build: 3 * time.Hour, Deploy: 4 * time.Minute, E2E: 5 * time.Minute, Step: 6 * time.Minute}
+	env := s.environment()
+	got := map[string]time.Duration{}
+	env.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, _ converter.EncodedValues) {
+		got[info.ActivityType.Name] = info.StartToCloseTimeout
+	})
+	request := shop
+	request.Draft, request.QuietPeriod = true, new(time.Hour)
+	env.ExecuteWorkflow(workflows.Qualify, request)
+	for name, limit := range map[string]time.Duration{
+		"Claim": 0, "Checkout": 0, "Report": 0, "Teardown": 0, "RunCI": 2 * time.Hour, "BuildImages": 3 * time.Hour,
+		"Deploy": 4 * time.Minute, "RunE2E": 5 * time.Minute, "Converge": 66 * time.Minute, "RestoreFault": 66 * time.Minute,
+	} {
+		if got[name] != base+limit {
+			t.Errorf("%s: want a timeout of %s, got %s", name, base+limit, got[name])
+		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// A board is what people can see of a run while it goes on.
-type board struct {
+// progress is the state behind a run's status query, and its page in Temporal's UI.
+type progress struct {
 	stage  evidence.StageName
 	events []api.Event
 	tally  judge.Tally
@@ -24,7 +24,7 @@ type board struct {
 	violation verdict.Finding
 }
 
-// A event is an event, and the finding behind it.
+// An event is a line of progress, with the finding that caused it.
 type event struct {
 	api.Event
 	finding verdict.Finding
@@ -39,53 +39,53 @@ func skipped(stage evidence.StageName) event {
 }
 
 func ended(stage evidence.StageName, experiment string, v verdict.Verdict, finding verdict.Finding) event {
-	h := event{Event: api.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
+	e := event{Event: api.Event{Stage: stage, Experiment: experiment, State: v.String()}, finding: finding}
 	if finding.Code != "" {
-		h.Detail = finding.Error()
+		e.Detail = finding.Error()
 	}
-	return h
+	return e
 }
 
 func (q *qualify) answerQueries(ctx workflow.Context) error {
 	return workflow.SetQueryHandler(ctx, api.StatusQuery, func(since int) (api.Status, error) {
 		return api.Status{
-			Run: q.assignment.Run, Machine: q.assignment.Machine, Link: q.assignment.Link, Stage: q.board.stage,
-			Counts: q.board.tally.Counts, Events: q.board.events[min(max(since, 0), len(q.board.events)):],
+			Run: q.assignment.Run, Machine: q.assignment.Machine, Link: q.assignment.Link, Stage: q.progress.stage,
+			Counts: q.progress.tally.Counts, Events: q.progress.events[min(max(since, 0), len(q.progress.events)):],
 		}, nil
 	})
 }
 
-func (q *qualify) post(ctx workflow.Context, h event) {
-	b := &q.board
-	h.At = workflow.Now(ctx)
-	b.events = append(b.events, h.Event)
-	if h.Experiment == "" && h.State == api.Started {
-		b.stage = h.Stage
+func (q *qualify) post(ctx workflow.Context, e event) {
+	p := &q.progress
+	e.At = workflow.Now(ctx)
+	p.events = append(p.events, e.Event)
+	if e.Experiment == "" && e.State == api.Started {
+		p.stage = e.Stage
 	}
-	if b.violation.Code == "" && h.finding.Code.Verdict() == verdict.Failed {
-		b.violation = h.finding
-		b.violation.Check = strings.TrimSpace(h.Experiment + " " + h.finding.Check)
+	if p.violation.Code == "" && e.finding.Code.Verdict() == verdict.Failed {
+		p.violation = e.finding
+		p.violation.Check = strings.TrimSpace(e.Experiment + " " + e.finding.Check)
 	}
-	workflow.SetCurrentDetails(ctx, b.details())
+	workflow.SetCurrentDetails(ctx, p.details())
 }
 
 // details is the Markdown that Temporal's UI shows: each stage's and experiment's newest state.
-func (b *board) details() string {
+func (p *progress) details() string {
 	const mostRows = 60 // Temporal allows 20,000 bytes
 	var rows []string
 	seen := map[string]bool{}
-	for _, event := range slices.Backward(b.events) {
-		name := strings.TrimSpace(string(event.Stage) + " " + event.Experiment)
+	for _, e := range slices.Backward(p.events) {
+		name := strings.TrimSpace(string(e.Stage) + " " + e.Experiment)
 		// A long list keeps its room for what is running or went wrong.
-		dull := event.Experiment != "" && event.State == verdict.Passed.String() && b.tally.Total > mostRows/2
-		if !seen[name] && !dull && len(rows) < mostRows {
-			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, code(event.State), code(event.Detail)))
+		omitted := e.Experiment != "" && e.State == verdict.Passed.String() && p.tally.Total > mostRows/2
+		if !seen[name] && !omitted && len(rows) < mostRows {
+			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, code(e.State), code(e.Detail)))
 		}
 		seen[name] = true
 	}
 	slices.Reverse(rows)
 	return fmt.Sprintf("**Stage: %s.** Of %d scenarios, %d passed, %d failed and %d were inconclusive.\n\n| part | state | detail |\n|---|---|---|\n%s",
-		b.stage, b.tally.Total, b.tally.Passed, b.tally.Failed, b.tally.Inconclusive, strings.Join(rows, ""))
+		p.stage, p.tally.Total, p.tally.Passed, p.tally.Failed, p.tally.Inconclusive, strings.Join(rows, ""))
 }
 
 // code keeps a user's text as text in Markdown, on one short line.
@@ -112,4 +112,15 @@ func (q *qualify) publish(ctx workflow.Context, state string) {
 	if q.assignment.Searchable {
 		_ = workflow.UpsertTypedSearchAttributes(ctx, attributes...)
 	}
+}
+
+// publishFailure puts a failure where every worker of a fleet can list it. A rehearsal says nothing about a tree.
+func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
+	if result.Verdict != verdict.Failed || q.request.Rehearse {
+		return
+	}
+	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}
+	failure := api.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract}
+	// This fails only for a value that cannot be encoded.
+	_ = workflow.UpsertMemo(ctx, map[string]any{api.FailureKey: failure})
 }

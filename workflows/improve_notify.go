@@ -17,7 +17,7 @@ func (l *fixLoop) show(ctx workflow.Context, doing string) {
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Attempt %d of %d:** %s.", l.result.Current().Number, l.request.Attempts, doing))
 }
 
-// announceStart begins the loop's one stream of messages. Its runs are quiet.
+// announceStart begins the loop's messages. Its child runs send none of their own.
 func (l *fixLoop) announceStart(ctx workflow.Context) {
 	if every := l.assignment.UpdateEvery; every > 0 {
 		l.notifier = notifier{every: l.request.UpdateEvery(every), queue: api.MachineQueue(l.assignment.Machine), describe: l.describe}

@@ -11,28 +11,28 @@ import (
 
 func (q *qualify) announceStart(ctx workflow.Context) {
 	if q.assignment.UpdateEvery > 0 && !q.request.Quiet {
-		q.notifier = notifier{every: q.assignment.UpdateEvery, queue: q.newsQueue(), describe: q.describe}
+		q.notifier = notifier{every: q.assignment.UpdateEvery, queue: q.notifyQueue(), describe: q.describe}
 		q.notifier.begin(ctx)
 	}
 	if q.assignment.Statuses {
 		// A late retry must not put "pending" back over the final status.
 		ctx, q.dropPending = workflow.WithCancel(ctx)
-		workflow.ExecuteActivity(forMessage(ctx, q.newsQueue(), "GitHub: pending status", announcementLasts), act.SetCommitStatus, q.commitStatus(false))
+		workflow.ExecuteActivity(forMessage(ctx, q.notifyQueue(), "GitHub: pending status", announcementLasts), act.SetCommitStatus, q.commitStatus(false))
 	}
 }
 
-// announceFailedRollback is not quiet even inside a fix loop: somebody has to look at once.
+// announceFailedRollback ignores Request.Quiet, because somebody has to look at once.
 func (q *qualify) announceFailedRollback(ctx workflow.Context, experiment string) {
 	if q.assignment.UpdateEvery > 0 {
 		message := (&notifier{describe: q.describe}).update(ctx, telegram.RollbackFailed)
 		message.Reason = experiment
-		announce(ctx, q.assignment.Run+"/news/"+experiment, Announcement{Queue: q.newsQueue(), Message: message})
+		announce(ctx, q.assignment.Run+"/news/"+experiment, Announcement{Queue: q.notifyQueue(), Message: message})
 	}
 }
 
 func (q *qualify) announceEnd(ctx workflow.Context, result api.Result) {
 	q.notifier.end()
-	news := Announcement{Queue: q.newsQueue(), Message: q.notifier.update(ctx, telegram.End)}
+	news := Announcement{Queue: q.notifyQueue(), Message: q.notifier.update(ctx, telegram.End)}
 	if news.Message != nil {
 		news.Message.Verdict, news.Message.Qualifies, news.Message.Reason = result.Verdict, result.Qualifies, strings.Join(result.Reasons, "; ")
 		if news.Message.Violation == "" && len(result.Codes) > 0 {
@@ -46,8 +46,8 @@ func (q *qualify) announceEnd(ctx workflow.Context, result api.Result) {
 	announce(ctx, q.assignment.Run+"/news", news)
 }
 
-// newsQueue falls back on any worker, so that a lost machine is news too.
-func (q *qualify) newsQueue() string {
+// notifyQueue falls back on any worker, so that the loss of a machine is announced too.
+func (q *qualify) notifyQueue() string {
 	if q.lost {
 		return api.TaskQueue
 	}
@@ -57,7 +57,7 @@ func (q *qualify) newsQueue() string {
 func (q *qualify) describe(workflow.Context) telegram.Update {
 	return telegram.Update{
 		Project: q.request.Project, Commit: q.request.Commit, Subject: q.candidate.Subject, Run: q.assignment.Run,
-		Stage: q.board.stage, Counts: q.board.tally.Counts, Violation: q.board.violation.Sentence(), Link: q.assignment.Link,
+		Stage: q.progress.stage, Counts: q.progress.tally.Counts, Violation: q.progress.violation.Sentence(), Link: q.assignment.Link,
 	}
 }
 

@@ -1,0 +1,40 @@
+package harness
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// releaseCommit is the first release.
+const releaseCommit = "97637bbf436130e38e3cb659e767a2a4a929f7e3"
+
+// buildRelease fetches the commit only if the clone is too shallow to have it. The program appears last,
+// so an interrupted build is repeated.
+const buildRelease = `set -e
+git cat-file -e "$1" || git fetch --quiet origin "$1"
+mkdir -p "$2"
+git archive "$1" | tar -x -C "$2"
+go -C "$2" build -buildvcs=false -ldflags '-s -w' -o bin/shakedown ./cmd/shakedown`
+
+// Release returns the installation as the first release's program sees it, and that release's test
+// application. The program is built once, and its source stays beside it, because it builds its rig from there.
+func (i *Installation) Release(t testing.TB) (*Installation, *Repo) {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	Must(t, err)
+	source := filepath.Join(cache, "shakedown-tests", releaseCommit)
+	released := *i
+	released.program = filepath.Join(source, "bin", "shakedown")
+	if _, err := os.Stat(released.program); err != nil {
+		cmd := exec.Command("sh", "-c", buildRelease, "sh", releaseCommit, source)
+		cmd.Dir = Root()
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("build the release: %v\n%s", err, output)
+		}
+	}
+	relay, err := filepath.Rel(Root(), filepath.Join(source, "test", "testdata", "relay"))
+	Must(t, err)
+	return &released, Copy(t, relay, "baseline")
+}

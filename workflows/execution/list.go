@@ -1,0 +1,86 @@
+package execution
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/shakedown/shakedown/internal/run/store"
+)
+
+// Info is what Temporal says about one execution.
+type Info = workflowpb.WorkflowExecutionInfo
+
+// List yields the executions that match a visibility query, newest first. An error is the last item.
+func List(ctx context.Context, temporal client.Client, query string) iter.Seq2[*Info, error] {
+	return func(yield func(*Info, error) bool) {
+		request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 200}
+		for more := true; more; more = len(request.NextPageToken) > 0 {
+			page, err := temporal.ListWorkflow(ctx, request)
+			if err != nil {
+				yield(nil, fmt.Errorf("list the runs: %w", err))
+				return
+			}
+			for _, info := range page.GetExecutions() {
+				if !yield(info, nil) {
+					return
+				}
+			}
+			request.NextPageToken = page.GetNextPageToken()
+		}
+	}
+}
+
+// Describe returns an execution's current state, or nil if Temporal does not know it.
+func Describe(ctx context.Context, temporal client.Client, workflowID, runID string) (*Info, error) {
+	described, err := temporal.DescribeWorkflowExecution(ctx, workflowID, runID)
+	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
+		return nil, nil
+	}
+	return described.GetWorkflowExecutionInfo(), err
+}
+
+// IsRunning is false for nil.
+func IsRunning(info *Info) bool { return info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING }
+
+// Memo decodes one field of an execution's memo. A field that is missing or malformed is the zero value.
+func Memo[T any](info *Info, key string) (value T) {
+	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[key], &value)
+	return value
+}
+
+// Unfinished divides a machine's unfinished runs into those whose workflows are running, and those whose
+// workflows have ended and left an environment for `recover`.
+func Unfinished(ctx context.Context, temporal client.Client, runs *store.Store) (active, ended []store.Claim, err error) {
+	claims, err := runs.Unfinished()
+	for _, claim := range claims {
+		info, err := Describe(ctx, temporal, claim.WorkflowID, claim.Execution)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("ask Temporal about run %s: %w", claim.Run, err)
+		case IsRunning(info):
+			active = append(active, claim)
+		default:
+			ended = append(ended, claim)
+		}
+	}
+	return active, ended, err
+}
+
+// Idle reports whether a machine's own Temporal is known to have no workflow running.
+func Idle(ctx context.Context, temporal client.Client, runs *store.Store) bool {
+	// The count lags a moment behind a new workflow, so the machine's runs are also checked one by one.
+	if active, _, err := Unfinished(ctx, temporal, runs); err != nil || len(active) > 0 {
+		return false
+	}
+	running, err := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: `ExecutionStatus = "Running"`})
+	return err == nil && running.GetCount() == 0
+}
