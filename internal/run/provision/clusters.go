@@ -30,8 +30,9 @@ const (
 type Clusters struct {
 	// Default is the provider for a request that leaves the choice open.
 	Default string
-	// Provider opens the provider of that name.
-	Provider func(name string) (cluster.Provider, error)
+	// Available says why a provider cannot work on this machine, and Provider opens it.
+	Available func(ctx context.Context, name string) error
+	Provider  func(name string) (cluster.Provider, error)
 
 	store    *store.Store
 	progress io.Writer
@@ -48,7 +49,7 @@ type Clusters struct {
 // New uses the real providers, which tell progress what they fetch.
 func New(s *store.Store, progress io.Writer) *Clusters {
 	cs := &Clusters{store: s, progress: progress, deploying: make(chan struct{}, runtime.GOMAXPROCS(0)+1)}
-	cs.Provider = cs.realProvider
+	cs.Available, cs.Provider = available, cs.realProvider
 	return cs
 }
 
@@ -61,23 +62,28 @@ func (cs *Clusters) Choose(ctx context.Context, requested string) (name, why str
 	switch {
 	case err != nil:
 		return "", "", err
-	case requested == K3d:
-		return K3d, "it was asked for", k3d.Available(ctx)
-	case requested == Native:
-		return Native, "it was asked for", native.Available()
+	case requested == K3d || requested == Native:
+		return requested, "it was asked for", cs.Available(ctx, requested)
 	case requested != Auto:
 		return "", "", fmt.Errorf("there is no provider %q; write auto, k3d or native", requested)
 	case isWarm:
 		return warm.Provider, "`shakedown up` keeps its cluster warm", nil
 	}
-	noDocker := k3d.Available(ctx)
+	noDocker := cs.Available(ctx, K3d)
 	if noDocker == nil {
 		return K3d, "Docker answers", nil
 	}
-	if err := native.Available(); err != nil {
+	if err := cs.Available(ctx, Native); err != nil {
 		return "", "", fmt.Errorf("no cluster can be made here\n  k3d: %w\n  native: %w", noDocker, err)
 	}
 	return Native, "Docker does not answer, and this is Linux with root", nil
+}
+
+func available(ctx context.Context, name string) error {
+	if name == Native {
+		return native.Available()
+	}
+	return k3d.Available(ctx)
 }
 
 func (cs *Clusters) realProvider(name string) (cluster.Provider, error) {
