@@ -128,6 +128,8 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
 		"--dynamic-config-value", "frontend.enableServerVersionCheck=false",
+		// Registering a build takes several continue-as-new steps in Temporal, by default a second apart.
+		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`,
 	}
 	for _, name := range searchAttributes() {
 		args = append(args, "--search-attribute", name+"=Keyword")
