@@ -41,7 +41,7 @@ func thisMachine(cmd *cobra.Command) (*runner.Machine, error) {
 	return machine, nil
 }
 
-// connected runs a command's work with Temporal at hand.
+// connected runs a command's work with a connection to Temporal.
 func connected(cmd *cobra.Command, work func(*runner.Machine, *starter.Starter) error) error {
 	machine, err := thisMachine(cmd)
 	if err != nil {

@@ -52,7 +52,7 @@ func Lookup(m *runner.Machine, id string) (*Loop, error) {
 	return l, err
 }
 
-// Path names a file of the loop's.
+// Path names a file in the loop's directory.
 func (l *Loop) Path(elem ...string) string {
 	return filepath.Join(l.machine.Home.Path("loops", l.id), filepath.Join(elem...))
 }
@@ -64,7 +64,7 @@ func (l *Loop) Log(text string) {
 	store.LogFile{Path: l.Path(store.HarnessLog + ".log"), Secrets: l.machine.Secrets()}.Print(text)
 }
 
-// Open copies the commit into the loop's own store, and tries the agent's sandbox before any run is spent.
+// Open copies the commit into the loop's own repository, and checks the agent's sandbox before the first run.
 func (l *Loop) Open(ctx context.Context) (fixloop.Workspace, error) {
 	return store.File[fixloop.Workspace](l.Path("workshop.json")).Once(func() (fixloop.Workspace, error) {
 		first := l.request.First
@@ -78,7 +78,7 @@ func (l *Loop) Open(ctx context.Context) (fixloop.Workspace, error) {
 }
 
 // Close removes the clones, and reports whether the branch could be added to the requester's repository.
-// A shared worker writes to no path that a request names.
+// A shared worker never writes to a path that a request names.
 func (l *Loop) Close(ctx context.Context, branch string) (delivered bool) {
 	err := git.RemoveClone(l.Path("work"))
 	if from := (git.Location{URL: l.request.First.Repository}); branch != "" && from.IsLocal() && !l.machine.Shared {

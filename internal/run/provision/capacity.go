@@ -24,7 +24,7 @@ func NamespacesAtOnce() int { return max(1, int(memory()/memoryPerExperiment)) }
 
 // memory is the least of what the machine has free and what our container may use.
 func memory() int64 {
-	// Elsewhere than on Linux the cluster is in Docker's virtual machine, whose usual size this is.
+	// Without /proc, the cluster runs in Docker's virtual machine, which usually has this much.
 	bytes := int64(4 << 30)
 	if text, err := os.ReadFile("/proc/meminfo"); err == nil {
 		var total, free, available int64

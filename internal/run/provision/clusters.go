@@ -19,14 +19,14 @@ import (
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// The words for --provider.
+// The values of --provider.
 const (
 	Auto   = "auto"
 	K3d    = "k3d"
 	Native = "native"
 )
 
-// Clusters are those of one installation.
+// Clusters creates and removes the clusters of one installation.
 type Clusters struct {
 	// Default is the provider for a request that leaves the choice open.
 	Default string
@@ -46,7 +46,7 @@ type Clusters struct {
 	warmConfig []byte
 }
 
-// New uses the real providers, which tell progress what they fetch.
+// New uses the real providers. They report their downloads to progress.
 func New(s *store.Store, progress io.Writer) *Clusters {
 	cs := &Clusters{store: s, progress: progress, deploying: make(chan struct{}, runtime.GOMAXPROCS(0)+1)}
 	cs.Available, cs.Provider = available, cs.realProvider
