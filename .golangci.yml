@@ -28,6 +28,8 @@ linters:
             - cel.dev/cel-go
             - github.com/distribution/reference
             - github.com/goccy/go-yaml
+            - github.com/prometheus/common/expfmt
+            - github.com/prometheus/common/model
             - github.com/secure-systems-lab/go-securesystemslib/dsse
             - go.yaml.in/yaml/v3
             - golang.org/x/crypto/ssh$

@@ -1,2 +1,3 @@
-// Package agent groups the support for coding agents: the rules of the fix loop, and the tools offered over MCP.
+// Package agent groups the support for coding agents: the rules of the fix loop, the workspace in which its agent
+// runs, and the tools offered over MCP.
 package agent
