@@ -19,7 +19,7 @@ import (
 	"github.com/shakedown/shakedown/starter"
 )
 
-// output is where a run's results go.
+// output holds the flags that say where a run's results go.
 type output struct {
 	dir  string
 	json bool

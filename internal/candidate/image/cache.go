@@ -66,7 +66,6 @@ func (c cache) record(built Built, key ...string) error {
 	})
 }
 
-// store writes an image's tarball.
 func (c cache) store(ctx context.Context, from source) (Built, error) {
 	c.prune(time.Now())
 	built := Built{Repository: c.repository}

@@ -20,8 +20,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
-// goBuild leaves out the symbol table and DWARF, which halves the time to link and to import.
-// Stack traces need neither.
+// goBuild omits the symbol table and DWARF, which stack traces do not need. That halves link and import time.
 const goBuild = `exec go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$SHAKEDOWN_BINARY" "$1"`
 
 // goPackage matches a package path, and no flag, pattern or version.
@@ -80,8 +79,7 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 	return built, err
 }
 
-// originOf reports whether the main package came from the commit. Go gives a downloaded module a version, and a module
-// in a local directory "(devel)".
+// originOf reports whether the main package came from the commit. Go gives a local module the version "(devel)".
 func originOf(info *buildinfo.BuildInfo) evidence.Origin {
 	if cmp.Or(info.Main.Replace, &info.Main).Version == "(devel)" {
 		return evidence.Built

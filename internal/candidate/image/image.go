@@ -1,5 +1,4 @@
-// Package image turns each entry of a project's `images` into a tarball that a cluster can import,
-// named by its content.
+// Package image builds each of a project's `images` into a content-addressed tarball that a cluster can import.
 package image
 
 import (

@@ -14,8 +14,7 @@ import (
 	"syscall"
 )
 
-// readInputs returns a digest of the inputs' names, contents and executable bits. Given a directory, it
-// also copies there exactly what it hashed.
+// readInputs hashes the inputs' names, contents and executable bits, and copies them to copyTo if that is set.
 func (r Request) readInputs(copyTo string) (string, error) {
 	from, err := os.OpenRoot(r.Checkout)
 	if err != nil {

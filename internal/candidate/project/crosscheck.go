@@ -162,8 +162,7 @@ func (in inventory) service(at strictyaml.Path, address scenarios.Address) {
 	}
 }
 
-// workloadField checks a field name under harness.workloads. An expression may name a prefix, but an expectation must
-// name a whole field.
+// workloadField checks a field name under harness.workloads. Unless whole is set, a prefix of a name is enough.
 func (in inventory) workloadField(at strictyaml.Path, name string, whole bool) {
 	if !strings.HasPrefix(name, "harness.workloads.") {
 		return

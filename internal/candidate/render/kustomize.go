@@ -74,7 +74,7 @@ type guardedDisk struct {
 	files *worktree.Tree
 	reads map[string]int
 	input *atomic.Int64
-	// last is the file that was read last.
+	// last names the file that was read most recently.
 	last string
 	// refused is the first refusal. The library discards such errors when it tries another interpretation of a path.
 	refused error

@@ -1,5 +1,4 @@
-// Package worktree reads a project's files as a clean checkout would have them: nothing outside the
-// repository, and nothing that git ignores.
+// Package worktree reads a project as a clean checkout would have it: no file outside the repository or ignored by git.
 package worktree
 
 import (

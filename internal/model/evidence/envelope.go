@@ -34,8 +34,7 @@ func Sign(run Run, key *ecdsa.PrivateKey) ([]byte, error) {
 	return json.Marshal(envelope)
 }
 
-// Open checks the signature and the subjects, and returns the run exactly as it was signed. It does not
-// judge: a run that failed opens as well as one that passed.
+// Open verifies the signature and the subjects, and returns the run as it was signed, whatever its verdict.
 func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	var envelope dsse.Envelope
 	// JSON parsers disagree about duplicate keys and letter case, so another tool could display data that was not verified.

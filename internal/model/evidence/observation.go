@@ -10,8 +10,7 @@ import (
 // MaxRecordBytes limits the size of one record's observations.
 const MaxRecordBytes = 4 << 20
 
-// An Observation represents one or more consecutive identical samples. It holds only what changed since the previous
-// observation.
+// An Observation represents consecutive identical samples, and holds only what changed since the previous one.
 type Observation struct {
 	// Phase is how many marks had been made when it was recorded.
 	Phase int `json:"phase,omitempty"`

@@ -80,8 +80,7 @@ func (e *Expr) Version1() *Expr {
 	return &old
 }
 
-// CompileCondition compiles a condition over observed fields. It rejects string functions, because observed strings may
-// have been replaced by hashes.
+// CompileCondition compiles a condition over observed fields. Their strings may be hashes, so it rejects string functions.
 func CompileCondition(source string) (*Expr, error) {
 	e, err := Compile(source)
 	if err != nil {

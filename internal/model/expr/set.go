@@ -45,7 +45,7 @@ func newSet(collection ref.Val) ref.Val {
 	return s
 }
 
-// add reports whether the item is new.
+// add adds an item, and reports whether it was new.
 func (s *set) add(item ref.Val) bool {
 	before := len(s.members)
 	s.members[memberOf(item)] = true

@@ -61,8 +61,7 @@ func (e Expectation) above(a, b Value) bool {
 	return order > 0
 }
 
-// Mismatch says why the value cannot be compared with the expectation, if it cannot. It names only
-// types, so its text may go into evidence.
+// Mismatch returns an error if the types cannot be compared. The error names no value, so it may go into evidence.
 func (e Expectation) Mismatch(got Value) error {
 	_, isNumber := got.Number()
 	items, isList := got.Items()

@@ -11,8 +11,7 @@ import (
 	"slices"
 )
 
-// A Value is any JSON value. Whole numbers are integers, however they were written, so that 3 and 3.0
-// are equal and CEL's integer arithmetic works on them.
+// A Value is any JSON value. Whole numbers are stored as integers, so 3 equals 3.0 and CEL's integer arithmetic works.
 type Value struct{ native any }
 
 // Of converts anything that has a JSON form.

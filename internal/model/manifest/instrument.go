@@ -210,7 +210,7 @@ func pinEgress(pod *corev1.PodSpec, egress []Endpoint) {
 	}
 }
 
-// addRig puts the rig's program into every container.
+// addRig mounts the rig's program in every container.
 func addRig(pod *corev1.PodSpec, image Image) {
 	bin := corev1.VolumeMount{Name: RigName + "-bin", MountPath: rigBinDir}
 	state := corev1.VolumeMount{Name: RigName + "-state", MountPath: rigStateDir}

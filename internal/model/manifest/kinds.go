@@ -48,7 +48,6 @@ func Resources() []schema.GroupVersionResource {
 	return resources
 }
 
-// whyNotKind explains why a kind is missing from kinds.
 func whyNotKind(name string) string {
 	switch name {
 	case "Endpoints", "EndpointSlice":

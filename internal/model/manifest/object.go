@@ -16,8 +16,7 @@ type Object struct {
 	*unstructured.Unstructured
 	// File is where it was written, relative to the project's root. It is empty for the harness's own.
 	File string
-	// Wave orders helm hooks: below zero is before the rest, above zero after. Each wave is ready
-	// before the next is applied.
+	// Wave orders Helm hooks around the other objects, which are wave 0. Each wave is ready before the next is applied.
 	Wave int
 }
 

@@ -105,16 +105,14 @@ func (objects Objects) Service(name string) (Service, bool) {
 	return find(objects.Services(), func(s Service) bool { return s.Name == name })
 }
 
-// HasPort reports whether the Service takes TCP on a port. A headless one leads straight to its pods,
-// whichever ports it lists.
+// HasPort reports whether the Service accepts TCP on a port. A headless Service accepts any port.
 func (s Service) HasPort(port int) bool {
 	return s.Headless || slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool { return int(p.Port) == port && isTCP(p) })
 }
 
 func isTCP(p corev1.ServicePort) bool { return p.Protocol == "" || p.Protocol == corev1.ProtocolTCP }
 
-// ServiceName reduces any DNS form of a Service's name to the name itself. The namespace is the one
-// written in the sources.
+// ServiceName extracts a Service's name from any of its DNS names in the namespace that the sources use.
 func ServiceName(host, namespace string) (string, bool) {
 	host = strings.TrimSuffix(host, ".")
 	name, _, _ := strings.Cut(host, ".")

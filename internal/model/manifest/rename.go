@@ -8,8 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A renamer rewrites the host names in an application's configuration, from the namespace that its sources use to the
-// experiment's namespace.
+// A renamer replaces the sources' namespace with the experiment's, in the host names of an application's configuration.
 type renamer struct {
 	from, to string
 	services map[string]bool

@@ -11,8 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A Policy says which strings may stay as they are. All others become keyed hashes, which can be
-// compared with each other and with nothing else.
+// A Policy says which strings may be shown. All others become keyed hashes, which can only be compared with each other.
 type Policy struct {
 	// Key is private to one run.
 	Key []byte

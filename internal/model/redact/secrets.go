@@ -23,8 +23,7 @@ const (
 
 // Secrets are known values that may appear nowhere: plain, escaped or encoded, whole or line by line.
 type Secrets struct {
-	// forms are the values and their encodings. A logger may put its own words between a value's lines,
-	// so each of those counts too.
+	// forms are the values and their encodings. lines are their single lines, since a logger may separate those.
 	forms, lines []string
 	outlines     []secretOutline
 }

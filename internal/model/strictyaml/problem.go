@@ -42,8 +42,7 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Err returns nil if there are no problems. Otherwise it returns them without duplicates, sorted by file in order of
-// first appearance, and then by line.
+// Err returns the distinct problems, by file in order of first appearance and then by line, or nil if there are none.
 func (ps Problems) Err() error {
 	if len(ps) == 0 {
 		return nil

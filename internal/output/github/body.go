@@ -11,8 +11,7 @@ import (
 const (
 	// maxBody is GitHub's own cap on a payload.
 	maxBody = 25 << 20
-	// maxUnverified limits the memory that unauthenticated senders can use, since a signature is checked only after the
-	// whole body has arrived.
+	// maxUnverified limits the memory for bodies that are still arriving, whose signatures cannot be checked yet.
 	maxUnverified = 64 << 20
 	// A body's first chunk does not count against that limit, so an ordinary push is accepted even when it is reached.
 	chunkSize = 64 << 10

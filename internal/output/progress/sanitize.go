@@ -8,8 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// Sanitize wraps a stream so that control characters written to it are escaped. Only this package bypasses the wrapper,
-// for its own colours and cursor movements.
+// Sanitize wraps a stream so that control characters are escaped. Only this package's own colours and cursor moves pass.
 func Sanitize(out io.Writer) io.Writer { return sanitizer{out} }
 
 type sanitizer struct{ raw io.Writer }

@@ -40,8 +40,7 @@ func (c change) String() string {
 	return c.Field + ": " + c.From + " → " + c.To
 }
 
-// timeline lists an experiment's marks and changes in order, from the start of its steps. That leaves out a control's
-// pass without the fault.
+// timeline lists the marks and changes from the start of the steps, which leaves out a control's pass without the fault.
 func timeline(rules evidence.Rules, e evidence.Record) []moment {
 	origin, snapshots := sinceBegun(e)
 	_, first := e.Find(evidence.Begun, 0)

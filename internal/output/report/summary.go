@@ -90,7 +90,7 @@ func (d *document) problems(all []problem) {
 	}
 }
 
-// sentence is a finding's sentence in Markdown.
+// sentence formats a finding as Markdown.
 func sentence(f verdict.Finding) string {
 	f.Check, f.Want, f.Got, f.Detail = code(f.Check), code(f.Want), code(f.Got), prose(f.Detail)
 	return f.Sentence()

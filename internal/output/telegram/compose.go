@@ -58,8 +58,7 @@ const (
 	maxLink     = 800
 )
 
-// Compose writes the message in Telegram's HTML. A lock screen shows only the first line, so that holds the state and
-// the project.
+// Compose writes the message in Telegram's HTML. The state and the project come first, for a lock screen's one line.
 func Compose(u Update) string {
 	var lines []string
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }

@@ -37,8 +37,7 @@ const (
 	overGRPC protocol = "grpc"
 )
 
-// Setup installs OpenTelemetry's global providers for the configured signals, without waiting for a collector. The
-// function that it returns flushes them.
+// Setup installs the global providers for the configured signals, without waiting for a collector. shutdown flushes them.
 func Setup(ctx context.Context, version string) (shutdown func() error, err error) {
 	traces, tracesErr := protocolFor("TRACES")
 	metrics, metricsErr := protocolFor("METRICS")

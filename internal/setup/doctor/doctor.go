@@ -1,5 +1,4 @@
-// Package doctor says whether this machine can qualify a commit, and what to do where it cannot. It
-// fetches nothing and writes nothing.
+// Package doctor checks whether this machine can qualify a commit, and suggests remedies. It downloads and writes nothing.
 package doctor
 
 import (

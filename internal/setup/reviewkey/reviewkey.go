@@ -116,8 +116,7 @@ func inAgent(ctx context.Context) []Key {
 	return keys
 }
 
-// Sign returns the signature of a lock's body. A locked key is left to ssh-keygen, which knows how to ask
-// an agent, a security key or the person.
+// Sign signs a lock's body. Without the private key it runs ssh-keygen, which can ask an agent, a security key or the user.
 func (k Key) Sign(ctx context.Context, body []byte, prompts io.Writer) ([]byte, error) {
 	if k.signer != nil {
 		return contract.Sign(body, k.signer)

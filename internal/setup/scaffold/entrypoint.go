@@ -33,8 +33,7 @@ func (a *application) findURL() {
 	}
 }
 
-// httpPath is a path that the port is likely to answer, best of all the readiness probe's. It is empty when
-// the port does not seem to speak HTTP.
+// httpPath returns the readiness probe's path for a port, or else "/". It is empty if the port does not seem to speak HTTP.
 func (a *application) httpPath(service manifest.Service, port corev1.ServicePort) string {
 	target := port.TargetPort.String()
 	if target == "0" {

@@ -23,7 +23,7 @@ type deployment struct {
 	objects manifest.Objects
 }
 
-// describeSource writes a source as the project file does.
+// describeSource formats a source as the project file writes it.
 func describeSource(source scenarios.Source) string {
 	switch {
 	case source.Helm != nil:
