@@ -49,57 +49,57 @@ func NewAdmission(machine *runner.Machine, temporal client.Client, options Admis
 }
 
 // Claim takes the run, or fails so that Temporal offers it again, to any worker.
-func (d *Admission) Claim(ctx context.Context, request api.Request) (api.Assignment, error) {
+func (a *Admission) Claim(ctx context.Context, request api.Request) (api.Assignment, error) {
 	defer heartbeat(ctx)()
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	info := activity.GetInfo(ctx)
 	claim := store.Claim{
 		Run: request.RunID(info.WorkflowExecution.RunID), Request: request, Started: time.Now().UTC(),
 		WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID,
 	}
-	active, err := d.Active(ctx)
+	active, err := a.Active(ctx)
 	ours := slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run })
-	if err == nil && !ours && (d.closed || len(active) >= d.options.Runs) {
+	if err == nil && !ours && (a.closed || len(active) >= a.options.Runs) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}
-	assignment, settingsErr := d.assignment(claim, info.Namespace)
+	assignment, settingsErr := a.assignment(claim, info.Namespace)
 	err = errors.Join(err, settingsErr)
 	if err == nil {
-		err = d.machine.Claim(claim)
+		err = a.machine.Claim(claim)
 	}
 	return assignment, classify(ctx, err, func(text string) { slog.Error(text) })
 }
 
-func (d *Admission) assignment(claim store.Claim, namespace string) (api.Assignment, error) {
-	settings, err := d.machine.Home.Settings()
-	a := api.Assignment{
-		Run: claim.Run, Machine: d.machine.ID, LostAfter: d.options.LostAfter, Searchable: d.options.Searchable,
+func (a *Admission) assignment(claim store.Claim, namespace string) (api.Assignment, error) {
+	settings, err := a.machine.Home.Settings()
+	assignment := api.Assignment{
+		Run: claim.Run, Machine: a.machine.ID, LostAfter: a.options.LostAfter, Searchable: a.options.Searchable,
 		Statuses: settings.GitHub.Token.IsSet() && claim.Request.GitHub != "",
 	}
-	if ui := strings.TrimSuffix(d.options.UI, "/"); ui != "" {
-		a.Link = fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s", ui, url.PathEscape(namespace), url.PathEscape(claim.WorkflowID), claim.Execution)
+	if ui := strings.TrimSuffix(a.options.UI, "/"); ui != "" {
+		assignment.Link = fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s", ui, url.PathEscape(namespace), url.PathEscape(claim.WorkflowID), claim.Execution)
 	}
 	if settings.Telegram.Token.IsSet() && !claim.Request.Rehearse {
-		a.UpdateEvery = settings.Telegram.Interval()
+		assignment.UpdateEvery = settings.Telegram.Interval()
 	}
-	return a, err
+	return assignment, err
 }
 
 // Close refuses all further runs.
-func (d *Admission) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
+func (a *Admission) Close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
 }
 
 // Active lists the machine's runs whose workflows are running. A run whose workflow was terminated keeps
 // its environment for `recover`, and is dropped from memory.
-func (d *Admission) Active(ctx context.Context) ([]store.Claim, error) {
-	active, ended, err := execution.Unfinished(ctx, d.temporal, d.machine.Store)
+func (a *Admission) Active(ctx context.Context) ([]store.Claim, error) {
+	active, ended, err := execution.Unfinished(ctx, a.temporal, a.machine.Store)
 	for _, claim := range ended {
-		d.machine.Forget(claim.Run)
+		a.machine.Forget(claim.Run)
 	}
 	return active, err
 }

@@ -19,20 +19,20 @@ import (
 const offers = 6
 
 // ClaimLoop ties a fix loop to this machine. The assignment's Run is the loop's ID.
-func (d *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api.Assignment, error) {
+func (a *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api.Assignment, error) {
 	defer heartbeat(ctx)()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a worker that is not draining", "busy",
 			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 	}
 	info := activity.GetInfo(ctx)
 	execution := info.WorkflowExecution
 	id := request.LoopID(execution.RunID)
-	assignment, err := d.assignment(store.Claim{Run: id, WorkflowID: execution.ID, Execution: execution.RunID}, info.Namespace)
+	assignment, err := a.assignment(store.Claim{Run: id, WorkflowID: execution.ID, Execution: execution.RunID}, info.Namespace)
 	if err == nil {
-		err = workspace.Claim(d.machine, id, request)
+		err = workspace.Claim(a.machine, id, request)
 	}
 	if errors.Is(err, workspace.ErrAgentNotAllowed) {
 		return api.Assignment{}, temporal.NewApplicationErrorWithOptions(err.Error(), string(fixloop.AgentNotAllowed),

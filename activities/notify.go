@@ -32,7 +32,7 @@ func (a *Activities) Notify(ctx context.Context, update telegram.Update) error {
 	return err
 }
 
-// SetCommitStatus takes the final state from the signed evidence itself, so nothing else can say success.
+// SetCommitStatus takes the final state from the signed evidence itself, so that nothing else can report success.
 func (a *Activities) SetCommitStatus(ctx context.Context, in api.CommitStatus) error {
 	settings, err := a.machine.Home.Settings()
 	if err != nil {

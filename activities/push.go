@@ -12,17 +12,17 @@ import (
 	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// Identify reads a pushed commit's project and contract, which its run is named by.
-func (d *Admission) Identify(ctx context.Context, request api.Request) (api.Request, error) {
+// Identify reads a pushed commit's project and contract, which make up its run's workflow ID.
+func (a *Admission) Identify(ctx context.Context, request api.Request) (api.Request, error) {
 	defer heartbeat(ctx)()
 	identified, err := commit.Identify(ctx, request)
 	return identified, classify(ctx, err, func(text string) { slog.Error(text, "repository", request.GitHub, "commit", request.Commit) })
 }
 
-// AwaitRun gives the result of the newest run with a workflow ID. One that reached no verdict is inconclusive.
-func (d *Admission) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
+// AwaitRun waits for the result of the newest run with a workflow ID. One that reached no verdict is inconclusive.
+func (a *Admission) AwaitRun(ctx context.Context, workflowID string) (result api.Result, err error) {
 	defer heartbeat(ctx)()
-	run := d.temporal.GetWorkflow(ctx, workflowID, "")
+	run := a.temporal.GetWorkflow(ctx, workflowID, "")
 	result, err = execution.Result[api.Result](func(result any) error { return run.Get(ctx, result) })
 	if _, closed := errors.AsType[*temporal.WorkflowExecutionError](err); closed {
 		return api.Result{}, nil

@@ -49,7 +49,7 @@ func (b *Bound) connect(ctx context.Context) (_ *Starter, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.starter != nil {
-		return b.starter, b.starter.revive(ctx)
+		return b.starter, b.starter.ensureStack(ctx)
 	}
 	s, err := Connect(ctx, b.machine, b.progress)
 	if err == nil {
@@ -58,7 +58,7 @@ func (b *Bound) connect(ctx context.Context) (_ *Starter, err error) {
 	return s, err
 }
 
-// Read takes the revision, the scenarios and the draft mark from asked, and nothing else.
+// Read resolves a request. Of what was asked, it uses only the revision, the scenarios and the draft flag.
 func (b *Bound) Read(ctx context.Context, asked api.Request) (api.Request, *project.Loaded, error) {
 	request := b.base
 	request.Commit, request.Scenarios, request.Draft = asked.Commit, asked.Scenarios, asked.Draft
@@ -111,7 +111,7 @@ func (b *Bound) find(ctx context.Context, run string) (*Starter, Listing, error)
 	return s, listing, err
 }
 
-// Follow waits for a run's end, and no longer than it is told.
+// Follow waits for a run to end, for at most wait.
 func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (state mcptools.RunState, err error) {
 	s, listing, err := b.find(ctx, run)
 	if err != nil {

@@ -84,7 +84,7 @@ func Connect(ctx context.Context, machine *store.Store, progress io.Writer) (*St
 	if s.leave, err = s.stack().Join(); err != nil {
 		return nil, err
 	}
-	if err := s.revive(ctx); err != nil {
+	if err := s.ensureStack(ctx); err != nil {
 		s.leave()
 		return nil, err
 	}
@@ -115,8 +115,8 @@ func (s *Starter) IsLocal() bool { return s.leave != nil }
 // UI is the address of the local Temporal's UI.
 func (s *Starter) UI() string { return s.server.UI }
 
-// revive starts the local stack again if it has died. It takes the same port if it can.
-func (s *Starter) revive(ctx context.Context) error {
+// ensureStack starts the local stack again if it has died. It takes the same port if it can.
+func (s *Starter) ensureStack(ctx context.Context) error {
 	if _, running := s.stack().Running(); !s.IsLocal() || running && s.temporal != nil {
 		return nil
 	}

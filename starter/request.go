@@ -18,7 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/judge"
 )
 
-// Resolve completes a request whose Repository and Commit are as a person gave them. It reads and
+// Resolve completes a request whose Repository and Commit are as the user typed them. It reads and
 // validates the contract, so that bad input starts nothing.
 func Resolve(ctx context.Context, h home.Home, request api.Request) (api.Request, error) {
 	request, _, err := read(ctx, h, request)
@@ -53,7 +53,7 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 	request.Repository, request.Dir, request.Commit = location.URL, cmp.Or(location.Dir, request.Dir), commit.ID
 	loaded, err := project.Load(ctx, filepath.Join(dir, request.Dir))
 	if err != nil {
-		// What seems to be missing may lie in a submodule.
+		// A file that seems to be missing may be in a submodule.
 		return request, nil, errors.Join(git.RefuseSubmodules(ctx, dir), err)
 	}
 	request.Project, request.Contract = loaded.Project.Name, loaded.Contract.Digest()

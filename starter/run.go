@@ -50,7 +50,7 @@ func (s *Starter) Status(ctx context.Context, h Handle, since int) (status api.S
 	return status, answer.Get(&status)
 }
 
-// pollEvery is quick enough for a person, and costs the worker little.
+// pollEvery is often enough for a person watching, and puts little load on the worker.
 const pollEvery = 400 * time.Millisecond
 
 // Follow shows a run's progress until it ends. It waits out crashes of the worker and of Temporal.
@@ -95,7 +95,7 @@ func watch[T any](ctx context.Context, s *Starter, h Handle, poll func()) (none 
 			return result, err
 		case <-time.After(pollEvery):
 		}
-		if err := s.revive(ctx); err != nil {
+		if err := s.ensureStack(ctx); err != nil {
 			return none, err
 		}
 		poll()

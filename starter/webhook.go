@@ -18,7 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 )
 
-// Webhook takes GitHub's deliveries at any path, and answers a health check at /healthz.
+// Webhook accepts GitHub's deliveries at any path, and answers a health check at /healthz.
 func (s *Starter) Webhook(settings home.GitHub, provider string) (http.Handler, error) {
 	secret, err := settings.WebhookSecret.Read()
 	if err != nil {
@@ -50,7 +50,7 @@ func (s *Starter) Webhook(settings home.GitHub, provider string) (http.Handler, 
 func (s *Starter) accept(ctx context.Context, in api.PushInput) error {
 	ctx, span := telemetry.Tracer().Start(ctx, "push")
 	defer span.End()
-	if err := s.revive(ctx); err != nil {
+	if err := s.ensureStack(ctx); err != nil {
 		return err
 	}
 	_, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
@@ -65,11 +65,11 @@ func (s *Starter) accept(ctx context.Context, in api.PushInput) error {
 	return nil
 }
 
-// health says whether a push would be accepted now.
+// health reports whether a push would be accepted now.
 func (s *Starter) health(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
 	defer cancel()
-	err := s.revive(ctx)
+	err := s.ensureStack(ctx)
 	if err == nil {
 		_, err = s.temporal.CheckHealth(ctx, nil)
 	}

@@ -155,7 +155,7 @@ func (k take) record(t *testing.T, c client.Client) *historypb.History {
 		must(t, w.Start())
 		defer w.Stop()
 	}
-	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: id, TaskQueue: api.TaskQueue, WorkflowTaskTimeout: time.Minute}, k.workflow, k.input)
+	run, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: id, TaskQueue: api.TaskQueue}, k.workflow, k.input)
 	must(t, err)
 	t.Log(run.Get(t.Context(), nil), k.script.called())
 	var history historypb.History

@@ -76,7 +76,7 @@ func (p *progress) details() string {
 	seen := map[string]bool{}
 	for _, e := range slices.Backward(p.events) {
 		name := strings.TrimSpace(string(e.Stage) + " " + e.Experiment)
-		// A long list keeps its room for what is running or went wrong.
+		// A long list leaves out the experiments that passed.
 		omitted := e.Experiment != "" && e.State == verdict.Passed.String() && p.tally.Total > mostRows/2
 		if !seen[name] && !omitted && len(rows) < mostRows {
 			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, code(e.State), code(e.Detail)))
@@ -97,7 +97,7 @@ func code(text string) string {
 	return "`" + redact.Shorten(text, 200) + "`"
 }
 
-// publish makes the run findable. The memo works on any Temporal; search attributes need registering first.
+// publish lets the run be listed and searched for. The memo works on any Temporal; search attributes need registering first.
 func (q *qualify) publish(ctx workflow.Context, state string) {
 	keys := []string{api.ProjectKey, api.CommitKey, api.RunKey, api.VerdictKey}
 	values := []string{q.request.Project, q.request.Commit, q.assignment.Run, state}

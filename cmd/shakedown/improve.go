@@ -69,22 +69,22 @@ func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
 					return undecided(err)
 				}
 			}
-			handle, heard, err := s.StartLoop(cmd.Context(), o.request)
+			handle, acknowledge, err := s.StartLoop(cmd.Context(), o.request)
 			if err != nil {
 				return undecided(err)
 			}
-			result, err := followLoop(cmd, s, handle, heard)
+			result, err := followLoop(cmd, s, handle, acknowledge)
 			if err != nil {
 				return undecided(err)
 			}
-			defer heard()
+			defer acknowledge()
 			return o.deliverLoop(cmd, machine, s, result)
 		})
 	})
 }
 
 // followLoop shows a loop until it ends. The first interrupt cancels it.
-func followLoop(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, heard func()) (fixloop.Result, error) {
+func followLoop(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, acknowledge func()) (fixloop.Result, error) {
 	ctx, cancelling, stop := cancelOnInterrupt(cmd.Context(), s, handle)
 	defer stop()
 	view := &loopView{starter: s, display: progress.New(cmd.ErrOrStderr()), said: map[string]bool{}, seen: map[string]int{}, answered: time.Now()}
@@ -97,7 +97,7 @@ func followLoop(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, h
 	})
 	if err != nil {
 		// There is no result to collect later. A loop that is still running is found again by its workflow ID.
-		heard()
+		acknowledge()
 	}
 	if ctx.Err() != nil {
 		return result, errors.New("left the loop to its worker, which is ending it")
