@@ -153,6 +153,13 @@ func TestCallingTwiceFailsWithWantAgainstGot(t *testing.T) {
 	}
 }
 
+// The API hangs up after ten seconds, which must not stand in for the client's own timeout.
+func TestACallbackWithNoTimeoutFails(t *testing.T) {
+	shared.join(t)
+	repo := harness.Courier(t, "callback-timeout").Edit("internal/api/client.go", "Timeout: 3 * time.Second", "Timeout: 0 * time.Second")
+	harness.Warm(t).Run(t, "run", repo.Dir, "--draft").Exits(1).Says("want fleet.callback_failures > 0, got fleet.callback_failures = 0")
+}
+
 func TestSomeScenariosPassAndDoNotQualify(t *testing.T) {
 	shared.join(t)
 	i := harness.Warm(t)
