@@ -108,8 +108,9 @@ func printLocalHints(out io.Writer, run *store.Run, s api.Summary) {
 		}
 	}
 	kept, _ := run.Kept()
+	cluster, _, _ := run.Cluster().Load()
 	for _, namespace := range kept {
-		fmt.Fprintf(out, "Kept for inspection: kubectl --kubeconfig %q --namespace %s get pods\n", run.Kubeconfig(), namespace)
+		fmt.Fprintf(out, "Kept for inspection: kubectl --kubeconfig %q --namespace %s get pods\n", cluster.Kubeconfig, namespace)
 	}
 	if len(kept) > 0 || s.Unsigned.Has(verdict.TeardownIncomplete) {
 		fmt.Fprintf(out, "To restore and remove it: shakedown recover %s\n", run.Run)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
@@ -61,39 +62,33 @@ func (c cache) find(key ...string) (Built, bool) {
 
 // record saves the image under a key, for find.
 func (c cache) record(built Built, key ...string) error {
-	return c.write(func(file *os.File) (string, error) {
-		return c.path(".json", key...), json.NewEncoder(file).Encode(built)
-	})
-}
-
-func (c cache) store(ctx context.Context, from source) (Built, error) {
-	c.prune(time.Now())
-	built := Built{Repository: c.repository}
-	built.ID = digestOf(from.config).String()
-	built.Reference = reference(c.repository, digestOf(from.config).Hex[:32])
-	err := c.write(func(file *os.File) (string, error) {
-		digest, err := writeTarball(ctx, file, from, built.Reference, c.arch)
-		built.Digest, built.Tarball = digest.String(), c.path(".tar", digest.String())
-		return built.Tarball, err
-	})
-	return built, err
-}
-
-// write fills a temporary file, and moves it to the path that fill returns.
-func (c cache) write(fill func(*os.File) (string, error)) error {
-	file, err := os.CreateTemp(c.dir, "partial-")
+	data, err := json.Marshal(built)
 	if err != nil {
 		return err
 	}
+	return disk.Write(c.path(".json", key...), data)
+}
+
+// store writes an image's tarball, and names it by its digest once it is complete.
+func (c cache) store(ctx context.Context, from source) (Built, error) {
+	c.prune(time.Now())
+	file, err := os.CreateTemp(c.dir, "partial-")
+	if err != nil {
+		return Built{}, err
+	}
 	defer func() { _ = os.Remove(file.Name()) }()
-	path, err := fill(file)
+	built := Built{Repository: c.repository}
+	built.ID = digestOf(from.config).String()
+	built.Reference = reference(c.repository, digestOf(from.config).Hex[:32])
+	digest, err := writeTarball(ctx, file, from, built.Reference, c.arch)
 	if err == nil {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+		return Built{}, err
 	}
-	return os.Rename(file.Name(), path)
+	built.Digest, built.Tarball = digest.String(), c.path(".tar", digest.String())
+	return built, os.Rename(file.Name(), built.Tarball)
 }
 
 // workspace makes a temporary directory for one build. If a crash leaves it behind, prune removes it later.

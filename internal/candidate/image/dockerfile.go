@@ -17,9 +17,8 @@ import (
 )
 
 func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
-	// The first tag is unique to this build and is removed afterwards. The second keeps the layers cached for the next.
-	tag, latest := reference(r.Repository, "build-"+rand.Text()), reference(r.Repository, "latest-build")
-	args, err := r.dockerArgs(tag, latest)
+	tag := reference(r.Repository, "build-"+rand.Text())
+	args, err := r.dockerArgs(tag)
 	if err != nil {
 		return Built{}, err
 	}
@@ -69,7 +68,7 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	return built, c.record(built, "docker", id)
 }
 
-func (r Request) dockerArgs(tags ...string) ([]string, error) {
+func (r Request) dockerArgs(tag string) ([]string, error) {
 	dockerfile, err := r.inCheckout("dockerfile", r.Image.Dockerfile)
 	if err != nil {
 		return nil, err
@@ -79,9 +78,8 @@ func (r Request) dockerArgs(tags ...string) ([]string, error) {
 		return nil, err
 	}
 	args := []string{"docker", "build", "--force-rm", "--platform=linux/" + r.Arch, "--file=" + dockerfile}
-	for _, tag := range tags {
-		args = append(args, "--tag="+tag)
-	}
+	// The first tag is unique to this build and is removed afterwards. The second keeps the layers cached for the next.
+	args = append(args, "--tag="+tag, "--tag="+reference(r.Repository, "latest-build"))
 	if r.Image.Target != "" {
 		args = append(args, "--target="+r.Image.Target)
 	}

@@ -59,15 +59,11 @@ func Build(ctx context.Context, r Request) (Built, error) {
 	if r.Log == nil {
 		r.Log = io.Discard
 	}
-	build, err := r.builder()
-	if err != nil {
-		return Built{}, err
-	}
 	c, err := openCache(r.Repository, r.Arch)
 	if err != nil {
 		return Built{}, err
 	}
-	built, err := build(ctx, r, c)
+	built, err := r.build(ctx, c)
 	if flaw, ok := errors.AsType[malformed](err); ok {
 		// The reason may quote the archive, so it stays out of the finding.
 		_, _ = fmt.Fprintf(r.Log, "shakedown: image %s: %v\n", r.Repository, flaw)
@@ -86,24 +82,22 @@ func Build(ctx context.Context, r Request) (Built, error) {
 	return built, nil
 }
 
-type builder func(context.Context, Request, cache) (Built, error)
-
-// builder picks the one way to make the image that its settings name.
-func (r Request) builder() (builder, error) {
+// build makes the image in the one way that its settings name.
+func (r Request) build(ctx context.Context, c cache) (Built, error) {
 	chosen := slices.DeleteFunc([]string{r.Image.Go, r.Image.Command, r.Image.Dockerfile, r.Image.Ref}, func(setting string) bool { return setting == "" })
 	switch {
 	case len(chosen) != 1:
-		return nil, r.failed("give exactly one of go, command, dockerfile and ref")
+		return Built{}, r.failed("give exactly one of go, command, dockerfile and ref")
 	case r.Image.Ref != "":
-		return pull, nil
+		return pull(ctx, r, c)
 	case r.Image.Dockerfile != "":
-		return buildDockerfile, nil
+		return buildDockerfile(ctx, r, c)
 	case r.Sandbox == nil:
-		return nil, fmt.Errorf("image %s needs a sandbox", r.Repository)
+		return Built{}, errors.New("it needs a sandbox")
 	case r.Image.Go != "":
-		return buildGo, nil
+		return buildGo(ctx, r, c)
 	}
-	return buildCommand, nil
+	return buildCommand(ctx, r, c)
 }
 
 func (r Request) failed(format string, args ...any) error {

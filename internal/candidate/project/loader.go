@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,8 +28,9 @@ type loader struct {
 	inventory inventory
 	// rendered is false when a source failed. Checks against half the objects would only mislead.
 	rendered bool
-	// parsed lists the files whose parsed content is in the contract, so their bytes need not be hashed as well.
-	parsed []string
+	// covered holds the files that the contract accounts for. One that was parsed need not be hashed as well.
+	covered   map[string]bool
+	protected []contract.File
 }
 
 // A source is a project or scenario file, in which problems are reported by line.
@@ -55,7 +57,7 @@ func (s *source) fail(at strictyaml.Path, err error) { s.report(at, "%v", err) }
 
 func (l *loader) open(name string) (*source, error) {
 	text, err := l.files.Read(name, strictyaml.MaxSize)
-	l.parsed = append(l.parsed, name)
+	l.covered[path.Clean(name)] = true
 	return &source{name: name, text: text, problems: &l.problems}, err
 }
 
@@ -86,12 +88,12 @@ func (l *loader) load(ctx context.Context) error {
 		l.checkProject(file)
 	}
 	l.loadScenarios(file)
-	protected := l.protected(file)
+	l.loadProtected(file)
 	if l.Lock, err = l.files.Read(contract.LockFile, contract.MaxLockSize); err != nil && !errors.Is(err, worktree.ErrMissing) {
 		l.problems = append(l.problems, strictyaml.Fail(contract.LockFile, 0, "%v", err)...)
 	}
 	if len(l.problems) == 0 {
-		l.Contract = contract.New(l.Project, l.Scenarios, l.Objects, protected)
+		l.Contract = contract.New(l.Project, l.Scenarios, l.Objects, l.protected)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	l := &loader{files: files, Loaded: Loaded{Root: files.Root}}
+	l := &loader{files: files, Loaded: Loaded{Root: files.Root}, covered: map[string]bool{contract.LockFile: true}}
 	if err := l.load(ctx); err != nil {
 		return nil, err
 	}
@@ -54,7 +54,6 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 		return nil, Refused{Refusals: l.refusals, problems: err}
 	}
 	return nil, err
-
 }
 
 // Refused is the error for invalid input that includes objects which may not be deployed. A refusal is safe to put in

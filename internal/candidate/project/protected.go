@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/candidate/worktree"
 	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
@@ -37,24 +36,14 @@ func (l *loader) checkPaths(file *source) {
 	}
 }
 
-// A protector gathers the protected files.
-type protector struct {
-	files *worktree.Tree
-	seen  map[string]bool
-	found []contract.File
-}
-
-func (l *loader) protected(file *source) []contract.File {
-	p := &protector{files: l.files, seen: map[string]bool{contract.LockFile: true}}
-	for _, name := range l.parsed {
-		p.seen[path.Clean(name)] = true
-	}
+// loadProtected must follow the reading of every file that is parsed.
+func (l *loader) loadProtected(file *source) {
 	for i, pattern := range l.Project.Protected {
 		at := strictyaml.At("protected").Item(i)
 		matches, err := l.files.Glob(pattern)
 		entries := 0
 		for _, match := range matches {
-			n, addErr := p.add(match)
+			n, addErr := l.protect(match)
 			entries, err = entries+n, errors.Join(err, addErr)
 		}
 		if err != nil {
@@ -63,24 +52,23 @@ func (l *loader) protected(file *source) []contract.File {
 			file.report(at, "the pattern %q matches no file; check it against the files that git does not ignore", pattern)
 		}
 	}
-	return p.found
 }
 
-// add protects every file at or below a name, and returns how many entries it found.
-func (p *protector) add(name string) (int, error) {
-	if info, err := os.Lstat(filepath.Join(p.files.Root, name)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return 1, p.addSymlink(name)
+// protect adds every file at or below a name to the contract, and returns how many entries it found.
+func (l *loader) protect(name string) (int, error) {
+	if info, err := os.Lstat(filepath.Join(l.files.Root, name)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return 1, l.protectSymlink(name)
 	}
-	entries, err := p.files.Files(name)
+	entries, err := l.files.Files(name)
 	for _, entry := range entries {
 		switch {
 		case entry.Mode&fs.ModeSymlink != 0:
-			err = p.addSymlink(entry.Name)
-		case entry.Mode.IsRegular() && !p.seen[entry.Name]:
+			err = l.protectSymlink(entry.Name)
+		case entry.Mode.IsRegular() && !l.covered[entry.Name]:
 			var content []byte
-			content, err = p.files.Read(entry.Name, maxProtectedSize)
-			p.seen[entry.Name] = true
-			p.found = append(p.found, contract.Regular(entry.Name, content, entry.Mode&0o100 != 0))
+			content, err = l.files.Read(entry.Name, maxProtectedSize)
+			l.covered[entry.Name] = true
+			l.protected = append(l.protected, contract.Regular(entry.Name, content, entry.Mode&0o100 != 0))
 		}
 		if err != nil {
 			break
@@ -89,21 +77,21 @@ func (p *protector) add(name string) (int, error) {
 	return len(entries), err
 }
 
-// addSymlink protects what a link leads to as well, or it could be changed from outside the protected paths.
-func (p *protector) addSymlink(name string) error {
-	if p.seen[name] {
+// protectSymlink covers what a link leads to as well, or it could be changed from outside the protected paths.
+func (l *loader) protectSymlink(name string) error {
+	if l.covered[name] {
 		return nil
 	}
-	p.seen[name] = true
-	target, err := os.Readlink(filepath.Join(p.files.Root, name))
+	l.covered[name] = true
+	target, err := os.Readlink(filepath.Join(l.files.Root, name))
 	if err != nil {
 		return err
 	}
-	full, err := p.files.Resolve(name)
+	full, err := l.files.Resolve(name)
 	if err != nil {
 		return err
 	}
-	p.found = append(p.found, contract.Symlink(name, target+", which is "+p.files.Name(full)))
-	_, err = p.add(p.files.Name(full))
+	l.protected = append(l.protected, contract.Symlink(name, target+", which is "+l.files.Name(full)))
+	_, err = l.protect(l.files.Name(full))
 	return err
 }

@@ -38,7 +38,7 @@ func (s *Sandbox) environment(c Command, at directories) []string {
 			env[name] = withoutCredentials(value)
 		}
 	}
-	for _, name := range slices.Concat(s.config.PassEnv, c.PassEnv) {
+	for _, name := range s.config.PassEnv {
 		if value, ok := os.LookupEnv(name); ok {
 			env[name] = value
 		}

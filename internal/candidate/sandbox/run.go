@@ -27,8 +27,6 @@ type Command struct {
 	Dir string
 	// Env holds NAME=value pairs, which override all others.
 	Env []string
-	// PassEnv names variables of the harness that this command alone receives.
-	PassEnv []string
 	// Files maps a variable to the content of a file, whose path the variable will hold.
 	Files map[string][]byte
 	// Outbox is a directory that the command may write to, and Outputs maps variables to names in it.

@@ -132,13 +132,13 @@ func TestEnvironmentIsScrubbed(t *testing.T) {
 		t.Setenv("PIP_INDEX_URL", "https://secret@one.test,https://user:se@secret@two.test")
 		t.Setenv("PATH", "secret/bin:"+os.Getenv("PATH"))
 		t.Setenv("NAMED", "by the operator")
-		t.Setenv("AGENT_KEY", "for this command")
-		config.PassEnv = []string{"NAMED"}
-		output := succeed(t, open(t, config), Command{Script: "env", Env: []string{"ADDED=by the caller"}, PassEnv: []string{"AGENT_KEY"}})
+		t.Setenv("AGENT_KEY", "for the agent")
+		config.PassEnv = []string{"NAMED", "AGENT_KEY"}
+		output := succeed(t, open(t, config), Command{Script: "env", Env: []string{"ADDED=by the caller"}})
 		if strings.Contains(output, "secret") || strings.Contains(output, supervisorVariable) {
 			t.Errorf("leaked:\n%s", output)
 		}
-		for _, want := range []string{"NAMED=by the operator", "AGENT_KEY=for this command", "ADDED=by the caller", "https://one.test,https://two.test"} {
+		for _, want := range []string{"NAMED=by the operator", "AGENT_KEY=for the agent", "ADDED=by the caller", "https://one.test,https://two.test"} {
 			if !strings.Contains(output, want) {
 				t.Errorf("no %q in:\n%s", want, output)
 			}

@@ -10,8 +10,7 @@ import (
 	"strings"
 )
 
-// MaxFiles is the most files that one listing may return.
-const MaxFiles = 50_000
+const maxListed = 50_000
 
 // An Entry is a file, or a symlink that has not been followed.
 type Entry struct {
@@ -35,8 +34,8 @@ func (t *Tree) Files(name string) ([]Entry, error) {
 			return filepath.SkipDir
 		case entry.IsDir() || skipped:
 			return nil
-		case len(entries) == MaxFiles:
-			return fmt.Errorf("%q holds more than the limit of %d files; name a narrower path", name, MaxFiles)
+		case len(entries) == maxListed:
+			return fmt.Errorf("%q holds more than the limit of %d files; name a narrower path", name, maxListed)
 		}
 		info, err := entry.Info()
 		if err == nil {
@@ -68,7 +67,7 @@ func (t *Tree) Documents(name string) ([]string, error) {
 
 // Glob matches as a shell does, with ** for any number of directories.
 func (t *Tree) Glob(pattern string) ([]string, error) {
-	if err := t.Inside(pattern); err != nil {
+	if err := t.checkInside(pattern); err != nil {
 		return nil, err
 	}
 	if _, err := path.Match(pattern, ""); err != nil {

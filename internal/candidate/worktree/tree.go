@@ -104,8 +104,8 @@ func (t *Tree) Name(full string) string {
 	return filepath.ToSlash(name)
 }
 
-// Inside returns an error if the name points outside the repository. It does not follow symlinks.
-func (t *Tree) Inside(name string) error {
+// checkInside returns an error if the name points outside the repository. It does not follow symlinks.
+func (t *Tree) checkInside(name string) error {
 	if filepath.IsAbs(name) || !t.holds(filepath.Join(t.Root, name)) {
 		return fmt.Errorf("%q leaves the repository; write a path inside it, relative to the project's root", name)
 	}
@@ -117,7 +117,7 @@ var ErrMissing = errors.New("does not exist")
 
 // Resolve returns the absolute path of something that exists, with its symlinks followed.
 func (t *Tree) Resolve(name string) (string, error) {
-	if err := t.Inside(name); err != nil {
+	if err := t.checkInside(name); err != nil {
 		return "", err
 	}
 	written := filepath.Join(t.Root, name)

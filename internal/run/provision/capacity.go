@@ -26,18 +26,15 @@ func NamespacesAtOnce() int { return max(1, int(memory()/memoryPerExperiment)) }
 func memory() int64 {
 	// Without /proc, the cluster runs in Docker's virtual machine, which usually has this much.
 	bytes := int64(4 << 30)
-	if text, err := os.ReadFile("/proc/meminfo"); err == nil {
-		var total, free, available int64
-		if _, err := fmt.Sscanf(string(text), "MemTotal: %d kB\nMemFree: %d kB\nMemAvailable: %d kB", &total, &free, &available); err == nil {
-			bytes = available << 10
-		}
+	var total, free, available, limit int64
+	meminfo, _ := os.ReadFile("/proc/meminfo")
+	if _, err := fmt.Sscanf(string(meminfo), "MemTotal: %d kB\nMemFree: %d kB\nMemAvailable: %d kB", &total, &free, &available); err == nil {
+		bytes = available << 10
 	}
 	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		var limit int64
-		if text, err := os.ReadFile(path); err == nil {
-			if _, err := fmt.Sscan(string(text), &limit); err == nil {
-				bytes = min(bytes, limit)
-			}
+		text, _ := os.ReadFile(path)
+		if _, err := fmt.Sscan(string(text), &limit); err == nil {
+			bytes = min(bytes, limit)
 		}
 	}
 	return bytes

@@ -62,12 +62,6 @@ type Cluster struct {
 // Cluster is saved with its Site before the cluster exists, so that teardown finds a half-made one.
 func (r *Run) Cluster() File[Cluster] { return File[Cluster](r.Path("cluster.json")) }
 
-// Kubeconfig is the path of the administrator's kubeconfig, for inspecting an environment that was kept.
-func (r *Run) Kubeconfig() string {
-	cluster, _, _ := r.Cluster().Load()
-	return cluster.Kubeconfig
-}
-
 // Record is what an experiment has observed. It loads as nil if the experiment never began.
 func (r *Run) Record(id api.ExperimentID) File[*evidence.Record] {
 	return File[*evidence.Record](r.Path("work", "records", id.Name()+".json"))

@@ -19,7 +19,7 @@ import (
 
 // A deployment is one way to deploy the application.
 type deployment struct {
-	sources []scenarios.Source
+	sources []string
 	objects manifest.Objects
 }
 
@@ -35,7 +35,7 @@ func describeSource(source scenarios.Source) string {
 }
 
 func renderAll(ctx context.Context, files *worktree.Tree, release string, sources []scenarios.Source) (deployment, error) {
-	c := deployment{sources: sources}
+	var c deployment
 	for _, source := range sources {
 		namespace := ""
 		if source.Helm != nil {
@@ -45,10 +45,11 @@ func renderAll(ctx context.Context, files *worktree.Tree, release string, source
 		if err != nil {
 			return c, fmt.Errorf("%s: %w", describeSource(source), err)
 		}
+		c.sources = append(c.sources, describeSource(source))
 		c.objects = append(c.objects, objects...)
 	}
 	if len(c.objects.Workloads()) == 0 {
-		return c, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet", describeSource(sources[0]))
+		return c, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet", c.sources[0])
 	}
 	return c, nil
 }
@@ -70,7 +71,7 @@ func choose(ctx context.Context, files *worktree.Tree, release string, options [
 	}
 	slices.SortStableFunc(usable, func(a, b deployment) int { return cmp.Compare(len(b.objects.Workloads()), len(a.objects.Workloads())) })
 	for _, c := range usable[1:] {
-		others = append(others, describeSource(c.sources[0]))
+		others = append(others, c.sources[0])
 	}
 	return usable[0], others, nil
 }

@@ -56,9 +56,7 @@ func survey(ctx context.Context, files *worktree.Tree, sources []scenarios.Sourc
 	if taken, _ := os.ReadDir(filepath.Join(files.Root, a.ScenarioDir)); len(taken) > 0 {
 		a.ScenarioDir = "shakedown-scenarios"
 	}
-	for _, source := range chosen.sources {
-		a.Sources = append(a.Sources, describeSource(source))
-	}
+	a.Sources = chosen.sources
 	for _, o := range chosen.objects {
 		if o.Resource().Resource == "" {
 			a.Exclude = append(a.Exclude, o.String())
