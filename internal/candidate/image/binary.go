@@ -16,6 +16,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/binary"
 )
 
 // user is numeric, because the kubelet cannot check runAsNonRoot against a name.
@@ -112,4 +115,21 @@ func layerOf(files []layerFile) ([]byte, error) {
 	}
 	err := w.Close()
 	return layer.Bytes(), err
+}
+
+// Rig makes the image that holds the rig's two programs.
+func Rig(ctx context.Context, arch string) (Built, error) {
+	helper, err := binary.Binary(ctx, binary.Helper, arch)
+	if err != nil {
+		return Built{}, err
+	}
+	server, err := binary.Binary(ctx, binary.Server, arch)
+	if err != nil {
+		return Built{}, err
+	}
+	c, err := openCache(string(binary.Helper), arch)
+	if err != nil {
+		return Built{}, err
+	}
+	return c.storeBinary(ctx, rig.Entrypoint, helper, layerFile{name: rig.Server[1:], mode: 0o755, content: server})
 }

@@ -2,11 +2,16 @@ package runner
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/experiments"
 	"github.com/shakedown/shakedown/internal/run/provision"
+	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/staging"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -49,4 +54,91 @@ func (r *Run) MeasureIsolation(ctx context.Context) error {
 		return err
 	}
 	return r.Cluster.MeasureIsolation(ctx, built.Rig.Image)
+}
+
+// Experiment returns one of the contract's experiments. Only opening it reads the contract.
+func (r *Run) Experiment(ctx context.Context, id api.ExperimentID) (*experiments.Experiment, error) {
+	if e := r.Experiments.Find(id); e != nil {
+		return e, nil
+	}
+	spec, err := r.resolve(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.Experiments.Open(spec)
+}
+
+func (r *Run) resolve(ctx context.Context, id api.ExperimentID) (experiments.Spec, error) {
+	scenario, err := r.Commit.Scenario(ctx, id.Scenario)
+	if err != nil {
+		return experiments.Spec{}, err
+	}
+	return r.Commit.Resolve(ctx, scenario, id.Control)
+}
+
+// Predeploy readies an experiment's namespace early, if there is room.
+func (r *Run) Predeploy(ctx context.Context, id api.ExperimentID) error {
+	spec, err := r.resolve(ctx, id)
+	if err != nil {
+		return err
+	}
+	return r.Experiments.Predeploy(ctx, spec)
+}
+
+// RestoreFault undoes an experiment's fault for its workflow. A worker that can no longer read the
+// contract undoes it from the journal alone, and the experiment stops there.
+func (r *Run) RestoreFault(ctx context.Context, id api.ExperimentID) (api.Progress, error) {
+	e, err := r.Experiment(ctx, id)
+	if err == nil {
+		progress, err := e.Restore(ctx)
+		return progress, r.Cluster.Explain(ctx, err)
+	} else if r.Files.Request.Rehearse {
+		return api.Progress{}, err
+	}
+	r.logFallback(id, err)
+	err = recovery.RollBack(ctx, r.Files, r.Cluster, id)
+	return api.Progress{Next: api.Stop, Journal: journal.Restored}, r.Cluster.Explain(ctx, err)
+}
+
+// Recover finishes one rollback with no workflow. Only a restored condition needs the contract, for its
+// probes. If the contract cannot be read, the fault is undone and the condition is left unchecked.
+func (r *Run) Recover(ctx context.Context, fault recovery.Fault) (unchecked bool, err error) {
+	if fault.HasCondition {
+		e, err := r.Experiment(ctx, fault.ExperimentID)
+		if err == nil {
+			defer e.Close()
+			return false, recovery.RollBackAndObserve(ctx, e.Session)
+		}
+		r.logFallback(fault.ExperimentID, err)
+	}
+	return fault.HasCondition, recovery.RollBack(ctx, r.Files, r.Cluster, fault.ExperimentID)
+}
+
+func (r *Run) logFallback(id api.ExperimentID, cause error) {
+	fmt.Fprintf(r.Files.Log(store.HarnessLog), "restore %s from its journal alone: %v", id.Name(), cause)
+}
+
+// Judge ends an experiment, adding the findings that only its workflow knows.
+func (r *Run) Judge(ctx context.Context, id api.ExperimentID, known verdict.Findings) (api.ExperimentResult, error) {
+	// This comes first, so that the namespace is kept even if the experiment cannot be opened.
+	if known.Has(verdict.RollbackFailed) {
+		if err := r.Files.Keep(id.Namespace()); err != nil {
+			return api.ExperimentResult{}, err
+		}
+	}
+	e, err := r.Experiment(ctx, id)
+	if err != nil {
+		return api.ExperimentResult{}, err
+	}
+	return e.Judge(ctx, known)
+}
+
+// TeardownExperiment starts to delete an experiment's namespace. The run's teardown confirms that it is gone.
+func (r *Run) TeardownExperiment(ctx context.Context, id api.ExperimentID) error {
+	e, err := r.Experiment(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	return r.Cluster.Explain(ctx, e.Teardown(ctx))
 }
