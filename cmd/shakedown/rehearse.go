@@ -45,7 +45,7 @@ With --record, it writes those fixtures from a real run's evidence.`,
 	flags.StringVar(&o.request.Commit, "commit", "", "the `revision` to rehearse (default: the working tree)")
 	flags.StringArrayVar(&o.request.Scenarios, "scenario", nil, "only this scenario; may be repeated")
 	flags.StringVar(&from, "record", "", "write fixtures from this `evidence`: a run's --out directory, or the file in it")
-	o.output.flags(cmd)
+	o.flags(cmd)
 	for _, name := range []string{"commit", "out", "json"} {
 		cmd.MarkFlagsMutuallyExclusive("record", name)
 	}

@@ -43,20 +43,16 @@ Ctrl-C restores any fault, signs what was seen, and tears down.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
 	}
-	o.flags(cmd)
-	clusterFlags(cmd, &o.request)
-	cmd.Flags().StringVar(&o.request.GitHub, "github", "", "set the commit's status in this `owner/name`, with the worker's token")
-	cmd.Flags().DurationVar(&o.quietPeriod, "quiet-period", 0, "with --draft, how long to watch for late effects (default: each scenario's converge.quiet)")
-	cmd.Flags().BoolVar(&o.detach, "detach", false, "print the run's ID and return; follow it with status RUN --wait")
-	return cmd
-}
-
-func (o *runOptions) flags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&o.request.Commit, "commit", "", "the `revision` to qualify (default HEAD)")
 	flags.StringArrayVar(&o.request.Scenarios, "scenario", nil, "run only this scenario; may be repeated; never qualifies")
 	flags.BoolVar(&o.request.Draft, "draft", false, "try the working tree and an unreviewed contract; never qualifies")
-	o.output.flags(cmd)
+	o.flags(cmd)
+	clusterFlags(cmd, &o.request)
+	flags.StringVar(&o.request.GitHub, "github", "", "set the commit's status in this `owner/name`, with the worker's token")
+	flags.DurationVar(&o.quietPeriod, "quiet-period", 0, "with --draft, how long to watch for late effects (default: each scenario's converge.quiet)")
+	flags.BoolVar(&o.detach, "detach", false, "print the run's ID and return; follow it with status RUN --wait")
+	return cmd
 }
 
 func clusterFlags(cmd *cobra.Command, request *api.Request) {
