@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -53,16 +54,11 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	}
 	machine.Temporal = server.Address
 
+	var running sync.WaitGroup
+	defer running.Wait()
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		keepRunning(serving, program, stack, server)
-	}()
-	defer func() {
-		stopServing()
-		<-stopped
-	}()
+	defer stopServing()
+	running.Go(func() { keepRunning(serving, program, stack, server) })
 
 	temporal, err := awaitServer(ctx, server.Address, dial)
 	if err != nil {
@@ -131,7 +127,7 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 		// Registering a build takes several continue-as-new steps in Temporal, by default a second apart.
 		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`,
 	}
-	for _, name := range searchAttributes() {
+	for _, name := range searchAttributes {
 		args = append(args, "--search-attribute", name+"=Keyword")
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {

@@ -42,7 +42,7 @@ func (l *fixLoop) announceEnd(ctx workflow.Context) {
 	announce(ctx, l.result.Loop+"/news", news)
 }
 
-func (l *fixLoop) describe(workflow.Context) telegram.Update {
+func (l *fixLoop) describe() telegram.Update {
 	last := l.result.LastEnded()
 	update := telegram.Update{
 		Project: l.request.First.Project, Commit: l.result.Commit, Subject: l.result.Subject, Run: last.Run, Link: l.result.Link,

@@ -18,7 +18,7 @@ type notifier struct {
 	every time.Duration
 	queue string
 	// describe returns the current state.
-	describe func(workflow.Context) telegram.Update
+	describe func() telegram.Update
 	stop     workflow.CancelFunc
 }
 
@@ -52,7 +52,7 @@ func (n *notifier) update(ctx workflow.Context, moment telegram.Moment) *telegra
 	if n.describe == nil {
 		return nil
 	}
-	update := n.describe(ctx)
+	update := n.describe()
 	update.Moment, update.Elapsed = moment, elapsed(ctx)
 	return &update
 }

@@ -54,7 +54,7 @@ func (q *qualify) notifyQueue() string {
 	return api.MachineQueue(q.assignment.Machine)
 }
 
-func (q *qualify) describe(workflow.Context) telegram.Update {
+func (q *qualify) describe() telegram.Update {
 	return telegram.Update{
 		Project: q.request.Project, Commit: q.request.Commit, Subject: q.candidate.Subject, Run: q.assignment.Run,
 		Stage: q.progress.stage, Counts: q.progress.tally.Counts, Violation: q.progress.violation.Sentence(), Link: q.assignment.Link,

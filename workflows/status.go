@@ -124,3 +124,12 @@ func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
 	// This fails only for a value that cannot be encoded.
 	_ = workflow.UpsertMemo(ctx, map[string]any{api.FailureKey: failure})
 }
+
+// conclude fails a workflow that did not pass, so that Temporal's list shows it in red. The result
+// travels in the failure, where execution.Result finds it.
+func conclude[T any](result T, v verdict.Verdict, headline string) (T, error) {
+	if v == verdict.Passed {
+		return result, nil
+	}
+	return result, temporal.NewNonRetryableApplicationError(headline, v.String(), nil, result)
+}

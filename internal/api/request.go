@@ -4,8 +4,8 @@ package api
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -85,20 +85,17 @@ func (r Request) Summary() string {
 	case len(r.Scenarios) > 0:
 		what = "Try some scenarios of"
 	}
-	return what + " " + r.Project + " at " + short(r.Commit, 7)
+	return fmt.Sprintf("%s %s at %.7s", what, r.Project, r.Commit)
 }
 
 // RunID names one execution of the request, for people and for file names.
 func (r Request) RunID(execution string) string {
-	return r.Project + "-" + short(r.Commit, 7) + "-" + digest(execution, 6)
+	return fmt.Sprintf("%s-%.7s-%s", r.Project, r.Commit, digest(execution, 6))
 }
 
 // ClusterName names a run's own cluster.
 func ClusterName(run string) string { return "sd-" + digest(run, 10) }
 
-func short(text string, length int) string { return text[:min(length, len(text))] }
-
 func digest(text string, length int) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:])[:length]
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:length]
 }

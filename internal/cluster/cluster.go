@@ -4,6 +4,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 
 	"github.com/shakedown/shakedown/internal/model/manifest"
 )
@@ -47,3 +49,14 @@ type Cluster struct {
 
 // An Image is what a provider imports, so that instrumented manifests can name it.
 type Image = manifest.Image
+
+// Names become directories, host names and container names, and k3d allows 32 characters.
+var validName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?$`)
+
+// CheckName refuses a name that some provider could not give to a cluster.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("cluster name %q: use 1 to 32 lower-case letters, digits and inner hyphens", name)
+	}
+	return nil
+}

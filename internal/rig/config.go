@@ -6,8 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -95,10 +95,7 @@ func (c Config) Env() string {
 func NewToken() string { return rand.Text() }
 
 // HashToken returns the form of a token that is safe to store in the cluster.
-func HashToken(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
-}
+func HashToken(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 // TokenMatches compares in constant time.
 func TokenMatches(token, hash string) bool {

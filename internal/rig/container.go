@@ -103,8 +103,5 @@ type Peers map[netip.Addr]time.Duration
 // PeersCommand prints a Reply with the pod's Peers.
 func PeersCommand() []string { return []string{Installed, "peers"} }
 
-// CgroupCommand prints what ParseCgroup reads.
+// CgroupCommand prints a Reply with the container's Cgroup.
 func CgroupCommand() []string { return []string{Installed, "cgroup"} }
-
-// ParseCgroup reads the output of CgroupCommand.
-func ParseCgroup(stdout []byte) (Cgroup, error) { return Parse[Cgroup](stdout) }

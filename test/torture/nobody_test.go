@@ -76,7 +76,7 @@ var nobodyBatches = []batch{
 
 func ballasted(s *scene) bool {
 	output := must(s.view.Exec(s.Context(), s.pod("worker").Name, "worker", rig.CgroupCommand(), nil))(s)
-	return must(rig.ParseCgroup(output.Stdout))(s).WorkingSet > 64<<20
+	return must(rig.Parse[rig.Cgroup](output.Stdout))(s).WorkingSet > 64<<20
 }
 
 func leaveAlone(r *run) {

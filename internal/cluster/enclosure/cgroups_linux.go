@@ -27,8 +27,7 @@ func (e Enclosure) Cgroups() ([]string, error) {
 }
 
 func (e Enclosure) cgroupName() string {
-	sum := sha256.Sum256([]byte(e.Dir))
-	return fmt.Sprintf("shakedown-%x", sum[:8])
+	return fmt.Sprintf("shakedown-%.8x", sha256.Sum256([]byte(e.Dir)))
 }
 
 // makeCgroups creates the cgroups as near to the caller's own as it can, so that the caller's limits apply inside.

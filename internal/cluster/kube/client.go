@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
@@ -81,16 +82,11 @@ func newClient(config *rest.Config) (*Client, error) {
 	typed := rest.CopyConfig(config)
 	typed.ContentType = runtime.ContentTypeProtobuf
 	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	c := &Client{config: config}
-	if c.core, err = coreclient.NewForConfigAndClient(typed, shared); err != nil {
+	clients, err := kubernetes.NewForConfigAndClient(typed, shared)
+	if err != nil {
 		return nil, err
 	}
-	if c.apps, err = appsclient.NewForConfigAndClient(typed, shared); err != nil {
-		return nil, err
-	}
-	if c.discovery, err = discoveryclient.NewForConfigAndClient(typed, shared); err != nil {
-		return nil, err
-	}
+	c := &Client{config: config, core: clients.CoreV1(), apps: clients.AppsV1(), discovery: clients.DiscoveryV1()}
 	if c.dynamic, err = dynamic.NewForConfigAndClient(config, shared); err != nil {
 		return nil, err
 	}

@@ -39,6 +39,11 @@ func (p Pod) statuses() []corev1.ContainerStatus {
 	return slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
 }
 
+// started reports whether any of the pod's containers has been made, which happens only once its volumes are mounted.
+func (p Pod) started() bool {
+	return slices.ContainsFunc(p.statuses(), func(c corev1.ContainerStatus) bool { return c.ContainerID != "" })
+}
+
 func (p Pod) finished() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }

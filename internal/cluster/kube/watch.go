@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,16 +33,15 @@ func (v *view) start(ctx context.Context, pods podSource) (stop func(), err erro
 	}
 	v.update(func() { v.live = true })
 	watching, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var running sync.WaitGroup
+	running.Go(func() {
 		wait.UntilWithContext(watching, func(ctx context.Context) {
 			// An error shows as a view that is not live, and the next watch resumes where this one ended.
 			_ = v.watch(ctx, pods, nil)
 			v.update(func() { v.live = false })
 		}, retryInterval)
-	}()
-	return func() { cancel(); <-done }, nil
+	})
+	return func() { cancel(); running.Wait() }, nil
 }
 
 func (v *view) list(ctx context.Context, pods podSource) error {

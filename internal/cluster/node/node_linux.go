@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +13,17 @@ import (
 	"path/filepath"
 	"time"
 
+	imagename "github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 // Addresses and paths inside the node. The files in config/ repeat them.
@@ -161,4 +167,24 @@ func run(cmd *exec.Cmd) error {
 		return fmt.Errorf("%s: %w: %s", cmd, err, output)
 	}
 	return nil
+}
+
+// importPause builds the image that holds a pod's namespaces open, since there is no registry to pull it from.
+// Like Kubernetes' own, catatonit -P only sleeps and collects orphans.
+func importPause(ctx context.Context) error {
+	path := filepath.Join(binDir, "catatonit")
+	if !programs.Static(path) {
+		return errors.New("catatonit must be statically linked, since it runs in an empty image")
+	}
+	var archive bytes.Buffer
+	image, err := ctr.Scratch(v1.Config{Entrypoint: []string{"/pause", "-P"}, User: "65535:65535"}, path, "pause")
+	if err == nil {
+		err = tarball.Write(imagename.MustParseReference("shakedown.local/pause:1"), image, &archive)
+	}
+	if err != nil {
+		return fmt.Errorf("build the pause image: %w", err)
+	}
+	cmd := exec.CommandContext(ctx, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	cmd.Stdin = &archive
+	return run(cmd)
 }

@@ -296,7 +296,7 @@ func (b *bench) runOut(do step, p Plan, code verdict.Code, reason string) {
 func (b *bench) cgroup() rig.Cgroup {
 	output, err := b.Namespace.Exec(b.ctx, b.pod().Name, "", rig.CgroupCommand(), nil)
 	must(b.T, err)
-	figures, err := rig.ParseCgroup(output.Stdout)
+	figures, err := rig.Parse[rig.Cgroup](output.Stdout)
 	must(b.T, err)
 	return figures
 }

@@ -8,7 +8,7 @@ package fault
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
@@ -78,10 +78,7 @@ type Plan struct {
 }
 
 // tag is a short hash of the fault's ID, for use in Kubernetes names.
-func (p Plan) tag() string {
-	sum := sha256.Sum256([]byte(p.ID))
-	return hex.EncodeToString(sum[:5])
-}
+func (p Plan) tag() string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(p.ID))) }
 
 // Prepare chooses the target, and changes nothing. The ID must be unique in the namespace. The victim is a
 // pod of the target, or empty for the oldest.

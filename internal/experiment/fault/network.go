@@ -50,10 +50,7 @@ func (k network) revalidate(ctx context.Context, env Env, p Plan) error {
 
 func (k network) inject(ctx context.Context, env Env, p Plan) error {
 	link, err := k.ask(ctx, env, p, rig.Inject)
-	if err != nil {
-		return err
-	}
-	return inForce(link.State)
+	return cmp.Or(err, inForce(link.State))
 }
 
 func (k network) renew(ctx context.Context, env Env, p Plan) error {

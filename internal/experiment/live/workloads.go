@@ -107,7 +107,7 @@ func (ws workloads) readOOMCounters(ctx context.Context) error {
 
 func (ws workloads) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
 	output, execErr := ws.ns.kube.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
-	cgroup, err := rig.ParseCgroup(output.Stdout)
+	cgroup, err := rig.Parse[rig.Cgroup](output.Stdout)
 	if err := errors.Join(execErr, err); err != nil {
 		if now, exists := ws.ns.kube.Pod(pod.Name); !exists || now.UID != pod.UID || now.Terminating() {
 			return nil // the counter went with its pod, so only the kubelet's report is left

@@ -3,20 +3,13 @@ package programs
 import "context"
 
 // A source is a package that holds programs.
-type source interface {
-	// String names the package and where it comes from.
-	String() string
-	// dir is the package's directory in the cache.
-	dir() string
-	// fetcher is the program that fetching needs.
-	fetcher() string
-	// fetch fills dir, which is empty, so that it has a bin directory.
-	fetch(ctx context.Context, cache, dir string) error
-}
-
-type program struct {
-	source source
-	// install tells a person how to get the program where it cannot be fetched.
+type source struct {
+	// label names the package and where it comes from, and dir is its directory in the cache.
+	label, dir string
+	// fetch fills dir, which is empty, so that it has a bin directory. It needs the program that fetcher names.
+	fetch   func(ctx context.Context, cache, dir string) error
+	fetcher string
+	// install tells a person how to get the package where it cannot be fetched.
 	install string
 }
 
@@ -26,7 +19,7 @@ const (
 )
 
 var (
-	kubernetes = program{conda{"kubernetes-server", kubernetesVersion}, kubernetesRemedy}
+	kubernetes = fromConda("kubernetes-server", kubernetesVersion, kubernetesRemedy)
 	containerd = fromDebian("containerd", map[string]string{
 		"containerd": "containerd", "containerd-shim-runc-v2": "containerd-shim-runc-v2", "ctr": "ctr",
 	})
@@ -38,17 +31,17 @@ var (
 )
 
 // catalog lists every program by the name it is run by.
-var catalog = map[string]program{
-	"temporal":       {conda{"temporalio-cli", "1.7.0"}, "the Temporal CLI 1.7.0 or later (brew install temporal)"},
-	"helm":           {conda{"kubernetes-helm", "4.2.0"}, "Helm 4.2.0 (brew install helm)"},
-	"cosign":         {conda{"cosign", "3.0.4"}, "cosign 3.0.4 (brew install cosign)"},
-	"golangci-lint":  {conda{"golangci-lint", "2.12.2"}, "golangci-lint 2.12.2 (brew install golangci-lint)"},
-	"actionlint":     {conda{"actionlint", "1.7.12"}, "actionlint 1.7.12 (brew install actionlint)"},
-	"docker-compose": {conda{"docker-compose", "5.5.1"}, "Docker Compose 5.5.1 (brew install docker-compose)"},
-	"bwrap":          {conda{"bubblewrap", "0.11.1"}, "your distribution's bubblewrap package (Linux only)"},
-	"coredns":        {conda{"coredns", "1.8.4"}, "CoreDNS 1.8.4 or later from https://github.com/coredns/coredns/releases"},
-	"crun":           {conda{"crun", "1.27"}, "your distribution's crun package (Linux only)"},
-	"kubectl":        {conda{"kubernetes-client", kubernetesVersion}, kubernetesRemedy},
+var catalog = map[string]source{
+	"temporal":       fromConda("temporalio-cli", "1.7.0", "the Temporal CLI 1.7.0 or later (brew install temporal)"),
+	"helm":           fromConda("kubernetes-helm", "4.2.0", "Helm 4.2.0 (brew install helm)"),
+	"cosign":         fromConda("cosign", "3.0.4", "cosign 3.0.4 (brew install cosign)"),
+	"golangci-lint":  fromConda("golangci-lint", "2.12.2", "golangci-lint 2.12.2 (brew install golangci-lint)"),
+	"actionlint":     fromConda("actionlint", "1.7.12", "actionlint 1.7.12 (brew install actionlint)"),
+	"docker-compose": fromConda("docker-compose", "5.5.1", "Docker Compose 5.5.1 (brew install docker-compose)"),
+	"bwrap":          fromConda("bubblewrap", "0.11.1", "your distribution's bubblewrap package (Linux only)"),
+	"coredns":        fromConda("coredns", "1.8.4", "CoreDNS 1.8.4 or later from https://github.com/coredns/coredns/releases"),
+	"crun":           fromConda("crun", "1.27", "your distribution's crun package (Linux only)"),
+	"kubectl":        fromConda("kubernetes-client", kubernetesVersion, kubernetesRemedy),
 
 	"kube-apiserver":          kubernetes,
 	"kube-controller-manager": kubernetes,
@@ -72,8 +65,4 @@ var catalog = map[string]program{
 	"busybox":                 fromDebian("busybox-static", map[string]string{"busybox": "busybox"}),
 	"catatonit":               fromDebian("catatonit", map[string]string{"catatonit": "catatonit"}),
 	"tini-static":             fromDebian("tini", map[string]string{"tini-static": "tini-static"}),
-}
-
-func fromDebian(name string, files map[string]string) program {
-	return program{debian{name, files}, "your distribution's equivalent of Debian's " + name + " package (Linux only)"}
 }

@@ -19,9 +19,12 @@ type debian struct {
 	files map[string]string
 }
 
-func (d debian) String() string { return d.name + " from the distribution's archive" }
-func (d debian) dir() string    { return "deb-" + d.name }
-func (debian) fetcher() string  { return "apt-get" }
+func fromDebian(name string, files map[string]string) source {
+	return source{
+		label: name + " from the distribution's archive", dir: "deb-" + name, fetch: debian{name, files}.fetch, fetcher: "apt-get",
+		install: "your distribution's equivalent of Debian's " + name + " package (Linux only)",
+	}
+}
 
 func (d debian) fetch(ctx context.Context, cache, dir string) error {
 	downloads := filepath.Join(dir, "downloads")

@@ -59,9 +59,9 @@ func Look(name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	_, err = exec.LookPath(p.source.fetcher())
-	status := Status{Name: name, Source: p.source.String(), Fetchable: err == nil}
-	dir := filepath.Join(cache, p.source.dir())
+	_, err = exec.LookPath(p.fetcher)
+	status := Status{Name: name, Source: p.label, Fetchable: err == nil}
+	dir := filepath.Join(cache, p.dir)
 	switch {
 	case exists(filepath.Join(dir, completeMark)):
 		status.Path = filepath.Join(dir, "bin", name)
@@ -69,7 +69,7 @@ func Look(name string) (Status, error) {
 		status.Path = installed(name)
 		if status.Path == "" {
 			status.Remedy = fmt.Sprintf("install %s and put %s on PATH; where %s is on PATH, Shakedown fetches it for you",
-				p.install, name, p.source.fetcher())
+				p.install, name, p.fetcher)
 		}
 	}
 	return status, nil
@@ -100,7 +100,7 @@ func Path(ctx context.Context, name string, progress io.Writer) (string, error) 
 	if !status.Fetchable {
 		return "", fmt.Errorf("%s is missing: %s", name, status.Remedy)
 	}
-	dir, err := fetch(ctx, catalog[name].source, progress)
+	dir, err := fetch(ctx, catalog[name], progress)
 	if err != nil {
 		return "", fmt.Errorf("fetch %s: %w", status.Source, err)
 	}
@@ -117,18 +117,18 @@ func fetch(ctx context.Context, from source, progress io.Writer) (string, error)
 		return "", err
 	}
 	// Each package manager has one lock, since its packages share an index.
-	lock, err := filelock.Acquire(ctx, filepath.Join(cache, from.fetcher()+".lock"))
+	lock, err := filelock.Acquire(ctx, filepath.Join(cache, from.fetcher+".lock"))
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = lock.Close() }()
 
-	dir := filepath.Join(cache, from.dir())
+	dir := filepath.Join(cache, from.dir)
 	if exists(filepath.Join(dir, completeMark)) {
 		return dir, nil
 	}
 	if progress != nil {
-		_, _ = fmt.Fprintf(progress, "fetching %s into %s\n", from, dir)
+		_, _ = fmt.Fprintf(progress, "fetching %s into %s\n", from.label, dir)
 	}
 	if err := os.RemoveAll(dir); err != nil {
 		return "", err
@@ -137,7 +137,7 @@ func fetch(ctx context.Context, from source, progress io.Writer) (string, error)
 		return "", err
 	}
 	for name, p := range catalog {
-		if p.source.dir() == from.dir() && !exists(filepath.Join(dir, "bin", name)) {
+		if p.dir == from.dir && !exists(filepath.Join(dir, "bin", name)) {
 			return "", fmt.Errorf("the package holds no %s", name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -48,13 +49,10 @@ func Join(ctx context.Context, a, b io.ReadWriteCloser) {
 	closeBoth := func() { _, _ = a.Close(), b.Close() }
 	defer closeBoth()
 	defer context.AfterFunc(ctx, closeBoth)()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		copyAndEnd(b, a)
-	}()
+	var copying sync.WaitGroup
+	copying.Go(func() { copyAndEnd(b, a) })
 	copyAndEnd(a, b)
-	<-done
+	copying.Wait()
 }
 
 // copyAndEnd leaves the source open, because the other direction may still be delivering to it.

@@ -2,7 +2,6 @@ package inside
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,8 +30,8 @@ type record struct {
 }
 
 func lockRecord(dir, id string) (*record, error) {
-	sum := sha256.Sum256([]byte(id))
-	file, err := os.OpenFile(filepath.Join(dir, hex.EncodeToString(sum[:16])+".json"), os.O_RDWR|os.O_CREATE, 0o600)
+	name := fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(id)))
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("open the fault's record: %w", err)
 	}

@@ -17,20 +17,18 @@ func (s *server) handleLink(ctx context.Context, request rig.LinkRequest) (rig.L
 	if !ok || request.ID == "" {
 		return rig.LinkFault{}, rig.Problemf(rig.Invalid, "a fault needs an ID and a link that the rig has")
 	}
-	type outcome struct {
-		fault rig.LinkFault
-		err   error
-	}
-	done := make(chan outcome, 1)
+	var fault rig.LinkFault
+	var err error
+	done := make(chan struct{})
 	go func() {
-		fault, err := l.fault(request.ID).handle(request)
-		done <- outcome{fault, err}
+		defer close(done)
+		fault, err = l.fault(request.ID).handle(request)
 	}()
 	ctx, cancel := context.WithTimeout(ctx, proxyTimeout)
 	defer cancel()
 	select {
-	case o := <-done:
-		return o.fault, o.err
+	case <-done:
+		return fault, err
 	case <-ctx.Done():
 		return rig.LinkFault{}, rig.Problemf(rig.Stuck, "the proxy did not finish the %s within %s", request.Verb, proxyTimeout)
 	}
@@ -83,7 +81,7 @@ func (f *linkFault) handle(request rig.LinkRequest) (report rig.LinkFault, err e
 	if f.toxic != nil {
 		report = rig.LinkFault{State: f.state, Impact: f.link.impactOf(f.toxic)}
 	}
-	report.Toxics, err = f.link.readToxics()
+	report.Toxics, err = readBack(f.link.parsed.GetToxicArray()...)
 	return report, err
 }
 

@@ -136,26 +136,14 @@ func (l *link) impactOf(t *liveToxic) rig.Impact {
 	return t.impact
 }
 
-// readToxics reads the toxics back from Toxiproxy rather than from our own records.
-func (l *link) readToxics() ([]rig.Toxic, error) {
-	var all []rig.Toxic
-	for _, parsed := range l.parsed.GetToxicArray() {
-		t, err := describe(parsed)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, t)
-	}
-	return all, nil
-}
-
-func describe(parsed toxics.Toxic) (t rig.Toxic, err error) {
+// readBack describes toxics as Toxiproxy holds them, rather than as our own records do.
+func readBack(parsed ...toxics.Toxic) (all []rig.Toxic, err error) {
 	text, err := json.Marshal(parsed)
 	if err == nil {
-		err = json.Unmarshal(text, &t)
+		err = json.Unmarshal(text, &all)
 	}
 	if err != nil {
-		return t, fmt.Errorf("read a toxic back: %w", err)
+		return nil, fmt.Errorf("read a toxic back: %w", err)
 	}
-	return t, nil
+	return all, nil
 }

@@ -17,9 +17,9 @@ func TestTheTableOfToxicsMatchesToxiproxy(t *testing.T) {
 	for kind := range toxics.ToxicRegistry {
 		blank := &toxics.ToxicWrapper{Type: kind}
 		toxics.New(blank)
-		described, err := describe(blank)
+		described, err := readBack(blank)
 		must(t, err)
-		want, got := slices.Sorted(maps.Keys(described.Attributes)), slices.Sorted(slices.Values(toxic.Attributes[kind]))
+		want, got := slices.Sorted(maps.Keys(described[0].Attributes)), slices.Sorted(slices.Values(toxic.Attributes[kind]))
 		if !slices.Equal(want, got) {
 			t.Errorf("%s: Toxiproxy has the attributes %v, and the table has %v", kind, want, got)
 		}
