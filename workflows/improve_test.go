@@ -96,7 +96,7 @@ func (p *loopPlay) play(t *testing.T) {
 }
 
 func TestImproveOrderStopsAndNews(t *testing.T) {
-	const broken = verdict.ContractViolated
+	broken := verdict.ContractViolated
 	three := fixloop.Request{Attempts: 3, Timeout: 24 * time.Hour}
 	const start = "0s start 0 running the whole contract"
 	for name, test := range map[string]struct {
