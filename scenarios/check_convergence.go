@@ -39,19 +39,6 @@ func (c checker) converge(at path, converge Converge) {
 	}
 }
 
-// atRest checks an operation's invariants and its recovered condition.
-func (c checker) atRest(at path, o Operation) {
-	c.shapes = o.shapes()
-	fields := c.harnessFields()
-	for _, name := range o.fields() {
-		fields[name] = true
-	}
-	c.namedChecks(at.To("invariants"), o.Invariants, scope{fields: fields, noBefore: "an operation's invariants also hold with no fault; move this one to a scenario"}, nil)
-	if c.Has(at.To("recovered")) {
-		c.condition(at.To("recovered"), o.Recovered, scope{fields: fields})
-	}
-}
-
 // namedChecks validates conditions and requires unique names, because findings and a control's violates refer to them by
 // name.
 func (c checker) namedChecks(at path, checks map[string]string, s scope, taken []string) {

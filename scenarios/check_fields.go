@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,7 +112,7 @@ func (c checker) reads(at path, reads []string, s scope) {
 			}
 			read = strings.TrimPrefix(read, field.Before+".")
 		}
-		known := slices.Collect(maps.Keys(s.fields))
+		known := names(s.fields)
 		if !overlap(read, "harness.workloads") && !slices.ContainsFunc(known, func(name string) bool { return overlap(read, name) }) {
 			c.unobserved(at, read, known)
 		}
@@ -173,4 +172,8 @@ func (c checker) operation(at path, o Operation) {
 		c.Report(at.To("steady"), "the steady state is empty, so anything would pass; give at least one field its healthy value")
 	}
 	c.expectations(at.To("steady"), o.Steady, fields)
+	c.namedChecks(at.To("invariants"), o.Invariants, scope{fields, "an operation's invariants also hold with no fault; move this one to a scenario"}, nil)
+	if c.Has(at.To("recovered")) {
+		c.condition(at.To("recovered"), o.Recovered, scope{fields: fields})
+	}
 }

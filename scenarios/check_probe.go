@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -80,7 +79,7 @@ func (c checker) repeat(at path, repeat Repeat, role role) {
 }
 
 func (c checker) placeholders(at path, kind ProbeKind, saved map[string]bool) {
-	usable := append(slices.Collect(maps.Keys(saved)), "unique")
+	usable := append(names(saved), "unique")
 	for secret, keys := range c.project.Secrets {
 		for key := range keys {
 			usable = append(usable, "secrets."+secret+"."+key)

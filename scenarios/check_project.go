@@ -40,7 +40,6 @@ func (c checker) checkProject() {
 	for name, operation := range p.Operations {
 		c.token(at("operations", name), name)
 		c.operation(at("operations", name), operation)
-		c.atRest(at("operations", name), operation)
 	}
 	if p.Converge != nil {
 		c.converge(at("converge"), *p.Converge)

@@ -58,11 +58,7 @@ func (c checker) arrangeSteps(s *Scenario) {
 }
 
 func (c checker) mapStep(at path, step *Step) {
-	verbs := map[string]bool{"start": false, "wait": false, "keep": false, "do": false}
-	for _, verb := range step.verbs() {
-		verbs[verb] = true
-	}
-	step.Kind = StepKind(c.oneOf(at, verbs))
+	step.Kind = StepKind(c.oneOf(at, step.verbs()))
 	if step.Kind == "" {
 		return
 	}

@@ -106,9 +106,6 @@ func (k FaultKind) Traits() FaultTraits { return faultKinds[k] }
 // Lasts reports whether the fault stays in force until it is restored.
 func (k FaultKind) Lasts() bool { return !k.Traits().Instant }
 
-// Restarts reports whether the fault itself may restart its victim.
-func (k FaultKind) Restarts() bool { return k.Traits().Restarts }
-
 // HasVictim reports whether the fault hits one pod of its target.
 func (k FaultKind) HasVictim() bool {
 	return k.Traits().Scope == OnPod || k.Traits().Scope == OnContainer

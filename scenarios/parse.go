@@ -20,41 +20,38 @@ type Problems = strictyaml.Problems
 // needs no other file. The error is Problems, and comes with as much of the project as could be read.
 func ParseProject(file string, text []byte) (Project, error) {
 	var p Project
-	doc, problems := decode(file, text, &p)
-	if doc == nil {
-		return p, problems.Err()
-	}
-	checker{Document: doc, project: &p}.checkProject()
-	return p, doc.Problems().Err()
+	err := parse(file, text, &p, func(doc *strictyaml.Document) {
+		checker{Document: doc, project: &p}.checkProject()
+	})
+	return p, err
 }
 
 // ParseScenario is like ParseProject, for a scenario of that project.
 func ParseScenario(file string, text []byte, project Project) (Scenario, error) {
 	var s Scenario
-	doc, problems := decode(file, text, &s)
-	if doc == nil {
-		return s, problems.Err()
-	}
-	checker{Document: doc, project: &project, shapes: s.shapes(&project)}.checkScenario(&s)
-	return s, doc.Problems().Err()
+	err := parse(file, text, &s, func(doc *strictyaml.Document) {
+		checker{Document: doc, project: &project, shapes: s.shapes(&project)}.checkScenario(&s)
+	})
+	return s, err
 }
 
-func decode(file string, text []byte, target any) (*strictyaml.Document, Problems) {
+func parse(file string, text []byte, target any, check func(*strictyaml.Document)) error {
 	doc, problems := strictyaml.Parse(file, text)
 	if doc == nil {
-		return nil, problems
+		return problems.Err()
 	}
 	// A newer format's keys would all be reported as unknown, which would hide the cause.
 	version, err := strconv.ParseFloat(doc.Scalar(at("version")), 64)
 	if err == nil && version > Version {
 		doc.Report(at("version"), "version %v is newer than this program, which reads version %d; upgrade shakedown", version, Version)
-		return nil, doc.Problems()
+		return doc.Problems().Err()
 	}
 	if err == nil && version < 1 {
 		doc.Report(at("version"), "there is no version %v; write version: %d", version, Version)
 	}
 	doc.Decode(target)
-	return doc, nil
+	check(doc)
+	return doc.Problems().Err()
 }
 
 type path = strictyaml.Path

@@ -66,14 +66,14 @@ func (s *Step) UnmarshalJSON(text []byte) error {
 		s.Kind = StepKind(word)
 		return nil
 	}
-	if json.Unmarshal(text, (*stepKeys)(s)) != nil || len(s.verbs()) != 1 {
+	if json.Unmarshal(text, (*stepKeys)(s)) != nil || len(given(s.verbs())) != 1 {
 		return errors.New("this is not a step; write start, inject, restore, or a map with one of start, wait, keep and do")
 	}
-	s.Kind = StepKind(s.verbs()[0])
+	s.Kind = StepKind(given(s.verbs())[0])
 	return nil
 }
 
-// verbs lists the verbs that a step written as a map gives.
-func (s Step) verbs() []string {
-	return given(map[string]bool{"start": s.Start != "", "wait": s.Wait != "", "keep": s.Keep != "", "do": s.Do != nil})
+// verbs tells, for each verb, whether a step written as a map gives it.
+func (s Step) verbs() map[string]bool {
+	return map[string]bool{"start": s.Start != "", "wait": s.Wait != "", "keep": s.Keep != "", "do": s.Do != nil}
 }

@@ -18,7 +18,7 @@ func standing(terms Terms, parts []string) (field.Expectation, bool) {
 		return field.Expectation{}, false
 	}
 	kind := scenarios.FaultKind(terms[key(ofScenario, parts[1], "fault", "kind")])
-	if parts[0] == ofScenario && kind.Restarts() && (name == field.WorkerRestarts || strings.HasSuffix(name, "."+field.Restarts)) {
+	if parts[0] == ofScenario && kind.Traits().Restarts && (name == field.WorkerRestarts || strings.HasSuffix(name, "."+field.Restarts)) {
 		return field.Expectation{Max: new(field.Int(1))}, true
 	}
 	return field.Expectation{Equals: new(field.Int(0))}, true

@@ -33,7 +33,7 @@ func standingRules(p scenarios.Project, s scenarios.Scenario, rules evidence.Rul
 	}
 	replaced = slices.Concat(replaced, replacedDuplicates(p, named), replacedErrors(p, s, named))
 	standing := &evidence.StandingRules{Replaced: slices.Compact(slices.Sorted(slices.Values(replaced)))}
-	if f := s.Fault; f != nil && f.Kind.Restarts() {
+	if f := s.Fault; f != nil && f.Kind.Traits().Restarts {
 		standing.Restarted = f.Target.Name
 	}
 	return standing
