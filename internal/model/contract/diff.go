@@ -20,7 +20,6 @@ type Change struct {
 	Details []string
 }
 
-// The verbs of a change.
 const (
 	added    = "added"
 	removed  = "removed"
@@ -41,21 +40,23 @@ const (
 func Diff(reviewed Terms, now Contract) []Change {
 	before, after := branches(reviewed), branches(now.Terms)
 	d := differ{old: reviewed, now: now.Terms}
-	changes := map[string]*Change{}
+	changes := map[string]Change{}
 	lone := func(verb, term, value string, other map[string]bool) {
 		at := topmostMissing(term, other)
-		if changes[at] == nil {
-			changes[at] = new(d.whole(verb, at))
+		change, begun := changes[at]
+		if !begun {
+			change = d.whole(verb, at)
 		}
 		if at != term && verb == added {
-			changes[at].Details = append(changes[at].Details, strings.TrimPrefix(term, at+separator)+": "+value)
+			change.Details = append(change.Details, strings.TrimPrefix(term, at+separator)+": "+value)
 		}
+		changes[at] = change
 	}
 	for _, term := range slices.Sorted(maps.Keys(reviewed)) {
 		if value, kept := now.Terms[term]; !kept {
 			lone(removed, term, reviewed[term], after)
 		} else if value != reviewed[term] {
-			changes[term] = new(d.altered(term))
+			changes[term] = d.altered(term)
 		}
 	}
 	for _, term := range slices.Sorted(maps.Keys(now.Terms)) {
@@ -64,15 +65,10 @@ func Diff(reviewed Terms, now Contract) []Change {
 			lone(added, term, now.Terms[term], before)
 		}
 	}
-	var list []Change
-	for _, change := range changes {
-		list = append(list, *change)
-	}
 	order := map[Effect]int{Weaker: 0, Unclear: 1, Stricter: 2}
-	slices.SortFunc(list, func(a, b Change) int {
+	return slices.SortedFunc(maps.Values(changes), func(a, b Change) int {
 		return cmp.Or(cmp.Compare(order[a.Effect], order[b.Effect]), cmp.Compare(a.Key, b.Key))
 	})
-	return list
 }
 
 // branches holds every key that has terms below it.

@@ -99,11 +99,7 @@ func spellExpectation(e field.Expectation) string {
 		slices.SortFunc(e.SubsetOf, func(a, b field.Value) int { return strings.Compare(a.String(), b.String()) })
 		e.SubsetOf = slices.CompactFunc(e.SubsetOf, field.Value.Equal)
 	}
-	value, err := field.Of(e)
-	if err != nil {
-		return e.String()
-	}
-	return value.String()
+	return asJSON(e)
 }
 
 var (

@@ -22,9 +22,6 @@ const (
 
 const lockVersion = 1
 
-// ErrNewerLock is wrapped by the error for a lock that a later version wrote.
-var ErrNewerLock = errors.New("its version is newer than this program reads; upgrade shakedown")
-
 // A Lock records one review. Its file is this as JSON, followed by an SSH signature of that text.
 type Lock struct {
 	Version int    `json:"version"`
@@ -67,7 +64,7 @@ func ParseLock(raw []byte) (Lock, error) {
 	err := json.Unmarshal(text[:end], &lock)
 	switch {
 	case lock.Version > lockVersion:
-		return Lock{}, fmt.Errorf("version %d: %w", lock.Version, ErrNewerLock)
+		return Lock{}, fmt.Errorf("version %d: its version is newer than this program reads; upgrade shakedown", lock.Version)
 	case err != nil || lock.Version < 1 || lock.Serial < 1 || lock.Serial > MaxSerial:
 		return Lock{}, errors.New("it is not a lock that `shakedown review` wrote")
 	case end == len(text):

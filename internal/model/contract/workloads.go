@@ -61,7 +61,10 @@ func addProbe(name string, probe *corev1.Probe, set func(string, ...string)) {
 	if probe == nil {
 		return
 	}
-	set(handler(probe.ProbeHandler), name, "handler")
+	if get := probe.HTTPGet; get != nil {
+		get.Scheme, get.Path = cmp.Or(get.Scheme, corev1.URISchemeHTTP), cmp.Or(get.Path, "/")
+	}
+	set(asJSON(probe.ProbeHandler), name, "handler")
 	for setting, value := range map[string]int32{
 		"initialDelaySeconds": probe.InitialDelaySeconds,
 		"timeoutSeconds":      cmp.Or(probe.TimeoutSeconds, 1),
@@ -74,13 +77,6 @@ func addProbe(name string, probe *corev1.Probe, set func(string, ...string)) {
 	if grace := probe.TerminationGracePeriodSeconds; grace != nil {
 		set(fmt.Sprint(*grace), name, "terminationGracePeriodSeconds")
 	}
-}
-
-func handler(h corev1.ProbeHandler) string {
-	if get := h.HTTPGet; get != nil {
-		get.Scheme, get.Path = cmp.Or(get.Scheme, corev1.URISchemeHTTP), cmp.Or(get.Path, "/")
-	}
-	return asJSON(h)
 }
 
 // asJSON sorts keys, so the order of a library's struct fields does not reach the digest.

@@ -4,6 +4,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -58,7 +59,12 @@ func Compile(source string) (*Expr, error) {
 		return nil, firstOf(issues)
 	}
 	e := &Expr{syntax: inspect(tree.NativeRep().Expr())}
-	if env, err = env.Extend(e.variables()...); err != nil {
+	variables := map[string]cel.EnvOption{}
+	for _, path := range e.reads {
+		name, _, _ := strings.Cut(path, ".")
+		variables[name] = cel.Variable(name, cel.DynType)
+	}
+	if env, err = env.Extend(slices.Collect(maps.Values(variables))...); err != nil {
 		return nil, fmt.Errorf("declare variables: %w", err)
 	}
 	if tree, issues = env.Check(tree); issues.Err() != nil {
@@ -164,18 +170,6 @@ func Eval(source string, vars field.Set) (field.Value, error) {
 		return field.Value{}, err
 	}
 	return e.Eval(vars)
-}
-
-func (e *Expr) variables() []cel.EnvOption {
-	var names []string
-	var declared []cel.EnvOption
-	for _, path := range e.reads {
-		if name, _, _ := strings.Cut(path, "."); !slices.Contains(names, name) {
-			names = append(names, name)
-			declared = append(declared, cel.Variable(name, cel.DynType))
-		}
-	}
-	return declared
 }
 
 func firstOf(issues *cel.Issues) error {

@@ -6,6 +6,7 @@ import (
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
 )
 
 // syntax is what can be told about an expression without running it.
@@ -85,14 +86,11 @@ func (s *syntax) path(e ast.Expr) (string, bool) {
 }
 
 func (s *syntax) literal(e ast.Expr) (string, bool) {
-	if e.Kind() != ast.LiteralKind {
-		return "", false
-	}
-	text, isString := e.AsLiteral().Value().(string)
+	text, isString := e.AsLiteral().(types.String)
 	if isString {
-		s.strings = append(s.strings, text)
+		s.strings = append(s.strings, string(text))
 	}
-	return text, isString
+	return string(text), isString
 }
 
 // callOf gives a call's full name, and its operands with the receiver first. Any other node has no name.

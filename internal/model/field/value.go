@@ -34,7 +34,7 @@ func Parse(text []byte) (Value, error) {
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 		return Value{}, errors.New("text after the JSON value")
 	}
-	return Value{rebuild(native, nil)}, nil
+	return Value{rebuild(native, func(s string) string { return s })}, nil
 }
 
 // Bool makes a boolean.
@@ -134,9 +134,6 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 }
 
 func rebuild(native any, replace func(string) string) any {
-	if replace == nil {
-		replace = func(s string) string { return s }
-	}
 	switch x := native.(type) {
 	case string:
 		return replace(x)

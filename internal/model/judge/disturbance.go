@@ -34,21 +34,17 @@ func (t Trace) disturbances() []disturbance {
 func (t Trace) outages() (all []disturbance) {
 	for _, o := range t.record.Outages {
 		if o.To >= t.at(evidence.Begun) && (o.Ongoing || !t.reached(evidence.Ended) || o.From <= t.at(evidence.Ended)) {
-			all = append(all, disturbance{o.From, unhealthy(o)})
+			all = append(all, disturbance{o.From, verdict.Found(verdict.ClusterUnhealthy, "%s", o)})
 		}
 	}
 	return all
-}
-
-func unhealthy(o evidence.Outage) verdict.Finding {
-	return verdict.Found(verdict.ClusterUnhealthy, "%s", o)
 }
 
 // unhealthyAtEnd reports the outages that had not ended, during which a crash may have gone unreported.
 func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
 	for _, o := range t.record.Outages {
 		if o.Ongoing {
-			findings = append(findings, unhealthy(o))
+			findings = append(findings, verdict.Found(verdict.ClusterUnhealthy, "%s", o))
 		}
 	}
 	return findings

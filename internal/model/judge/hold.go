@@ -40,12 +40,10 @@ func (t Trace) MustHold() bool {
 
 // streams reports whether an operation has begun a stream.
 func streams(alias string, s snapshot) bool {
-	for name := range s.fields {
-		if of, figure := field.ParseStream(name); figure != "" && of == alias {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(names(s.fields), func(name string) bool {
+		of, figure := field.ParseStream(name)
+		return figure != "" && of == alias
+	})
 }
 
 // tooShort reports a fault that was undone too early to show that the system survives it.

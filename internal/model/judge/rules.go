@@ -19,12 +19,15 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules := evidence.Rules{
 		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
 		Terminal: map[string]string{}, Expect: map[string]field.Expectation{},
-		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{}, Hold: holdRules(s), Later: laterFields(s),
+		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{}, Hold: holdRules(s),
 	}
 	for alias, name := range Operations(s) {
 		addOperation(&rules, alias, p.Operations[name])
 	}
 	slices.Sort(rules.Counters)
+	for _, action := range s.Actions() {
+		rules.Later = append(rules.Later, names(action.Fields)...)
+	}
 	for name, condition := range s.Invariants {
 		rules.Invariants[name] = evidence.Invariant{Condition: condition}
 	}
@@ -68,14 +71,6 @@ func addOperation(rules *evidence.Rules, alias string, operation scenarios.Opera
 	for _, name := range operation.Counters {
 		rules.Counters = append(rules.Counters, field.Join(alias, name))
 	}
-}
-
-// laterFields lists the fields of do, inject and restore probes.
-func laterFields(s scenarios.Scenario) (later []string) {
-	for _, p := range s.Actions() {
-		later = append(later, names(p.Fields)...)
-	}
-	return later
 }
 
 // Operations maps each alias that the scenario starts to its operation's name.

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -16,11 +17,8 @@ func Scenario(s evidence.Scenario) evidence.Judgement {
 	if len(s.Rules.Violates) == 0 {
 		return j
 	}
-	var control evidence.Record
-	if s.Control != nil {
-		control = *s.Control
-	}
-	broken, findings := Control(s.Rules, control)
+	control := cmp.Or(s.Control, &evidence.Record{})
+	broken, findings := Control(s.Rules, *control)
 	j.Control, j.Findings = &broken, append(j.Findings, findings...)
 	j.Verdict = j.Findings.Verdict()
 	return j

@@ -1,8 +1,6 @@
 package manifest
 
-import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
+import "k8s.io/apimachinery/pkg/runtime/schema"
 
 type kind struct {
 	resource string

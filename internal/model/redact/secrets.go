@@ -141,10 +141,8 @@ type span struct{ from, to int }
 // find returns the places of all secrets in the text, ordered by start. They may overlap.
 func (s Secrets) find(text string) []span {
 	var spans []span
-	for _, exact := range [][]string{s.forms, s.lines} {
-		for _, form := range exact {
-			spans = slices.AppendSeq(spans, occurrences(text, form))
-		}
+	for _, exact := range slices.Concat(s.forms, s.lines) {
+		spans = slices.AppendSeq(spans, occurrences(text, exact))
 	}
 	seen := outlineOf(text)
 	for _, secret := range s.outlines {
