@@ -20,12 +20,9 @@ type File struct {
 
 // Files renders what every run leaves beside its evidence.
 func Files(run evidence.Run) ([]File, error) {
-	page, err := HTML(run)
-	if err != nil {
-		return nil, err
-	}
-	junit, err := JUnit(run)
-	if err != nil {
+	page, pageErr := HTML(run)
+	junit, junitErr := JUnit(run)
+	if err := cmp.Or(pageErr, junitErr); err != nil {
 		return nil, err
 	}
 	return []File{{"report.html", page}, {"summary.md", Summary(run)}, {"junit.xml", junit}}, nil

@@ -33,15 +33,7 @@ func (s status) Sign() string { return [...]string{"✕", "⊘", "?", "–", "�
 func (s status) Tone() string { return [...]string{"bad", "bad", "unsure", "idle", "good", "idle"}[s] }
 
 func statusOf(v verdict.Verdict) status {
-	switch v {
-	case verdict.Passed:
-		return passed
-	case verdict.Failed:
-		return failed
-	case verdict.Refused:
-		return refused
-	}
-	return inconclusive
+	return [...]status{verdict.Failed: failed, verdict.Refused: refused, verdict.Inconclusive: inconclusive, verdict.Passed: passed}[v]
 }
 
 // A stage is one of the judged stages, whether or not the evidence lists it.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -22,25 +23,14 @@ func Summary(run evidence.Run) []byte {
 	d.blockf("%s at %s: %s.", code(run.Project), code(short(run.Commit)), tally(all))
 	d.caveats(run)
 	if !qualifies(run) {
-		d.blockf("**Why it does not qualify**\n")
-		reasons, more := head(whyNot(run), maxListed)
-		for _, reason := range reasons {
-			d.linef("- %s", prose(capital(reason)))
-		}
-		d.more(more)
+		bullets(&d, "Why it does not qualify", whyNot(run), func(reason string) string { return prose(capital(reason)) })
 	}
 	d.problems(problems(run))
 
 	var pipeline []string
 	for _, s := range stages(run) {
 		pipeline = append(pipeline, strings.TrimSpace(string(s.Name)+" "+badge(s.Status)+" "+s.Took()))
-		if tests, more := head(s.FailedTests, maxListed); len(tests) > 0 {
-			d.blockf("**Failed tests in %s**\n", s.Name)
-			for _, test := range tests {
-				d.linef("- %s", code(test))
-			}
-			d.more(more)
-		}
+		bullets(&d, "Failed tests in "+string(s.Name), s.FailedTests, code)
 	}
 	d.blockf("**Pipeline:** %s", strings.Join(pipeline, " → "))
 
@@ -74,12 +64,9 @@ func (d *document) problems(all []problem) {
 	if len(all) == 0 {
 		return
 	}
-	d.blockf("**Findings**\n")
-	listed, more := head(all, maxListed)
-	for _, p := range listed {
-		d.linef("- %s, %s: %s", code(p.Where), code(string(p.Code)), sentence(p.Finding))
-	}
-	d.more(more)
+	bullets(d, "Findings", all, func(p problem) string {
+		return fmt.Sprintf("%s, %s: %s", code(p.Where), code(string(p.Code)), sentence(p.Finding))
+	})
 	d.blockf("**Next steps**\n")
 	explained := map[verdict.Code]bool{}
 	for _, p := range all {
@@ -87,6 +74,20 @@ func (d *document) problems(all []problem) {
 			d.linef("- %s: %s", code(string(p.Code)), p.Code.NextStep())
 		}
 		explained[p.Code] = true
+	}
+}
+
+// bullets writes a list under a heading, unless it is empty, and says how many items it left out.
+func bullets[T any](d *document, heading string, items []T, format func(T) string) {
+	listed, more := head(items, maxListed)
+	if len(listed) > 0 {
+		d.blockf("**%s**\n", heading)
+	}
+	for _, item := range listed {
+		d.linef("- %s", format(item))
+	}
+	if more > 0 {
+		d.linef("- and %d more, in report.html", more)
 	}
 }
 

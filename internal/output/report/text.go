@@ -61,10 +61,3 @@ func (d *document) linef(format string, args ...any) { fmt.Fprintf(d, format+"\n
 
 // blockf writes a line that has an empty one before it.
 func (d *document) blockf(format string, args ...any) { d.linef("\n"+format, args...) }
-
-// more ends a list that was cut, so that nothing is left out silently.
-func (d *document) more(n int) {
-	if n > 0 {
-		d.linef("- and %d more, in report.html", n)
-	}
-}
