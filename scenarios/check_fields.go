@@ -84,9 +84,9 @@ func (c checker) compile(at path, source string, compile func(string) (*expr.Exp
 // over checks that an expression reads only the variables that an answer or a request offers.
 func (c checker) over(at path, source, subject string, offers []string) {
 	for _, read := range c.compile(at, source, expr.Compile) {
-		if offers != nil && !slices.ContainsFunc(offers, func(name string) bool { return overlap(read, name) }) {
+		if offers != nil && !field.Touches(read, offers...) {
 			variable, _, _ := strings.Cut(read, ".")
-			if slices.ContainsFunc(offers, func(name string) bool { return overlap(variable, name) }) {
+			if field.Touches(variable, offers...) {
 				variable = read
 			}
 			c.Report(at, "%s does not offer %q; %s", subject, variable, strictyaml.Suggest(variable, offers))
@@ -103,7 +103,7 @@ func (c checker) condition(at path, source string, s scope) {
 
 func (c checker) reads(at path, reads []string, s scope) {
 	for _, read := range reads {
-		if overlap(read, field.Before) {
+		if field.Touches(read, field.Before) {
 			if s.noBefore != "" {
 				c.Report(at, "%s is a value at the moment of injection, but %s", read, s.noBefore)
 			}
@@ -113,15 +113,10 @@ func (c checker) reads(at path, reads []string, s scope) {
 			read = strings.TrimPrefix(read, field.Before+".")
 		}
 		known := names(s.fields)
-		if !overlap(read, "harness.workloads") && !slices.ContainsFunc(known, func(name string) bool { return overlap(read, name) }) {
+		if !field.Touches(read, "harness.workloads") && !field.Touches(read, known...) {
 			c.unobserved(at, read, known)
 		}
 	}
-}
-
-// overlap reports whether one dotted name is the other, or a part of it.
-func overlap(a, b string) bool {
-	return a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+".")
 }
 
 func (c checker) observed(at path, name string, fields map[string]bool) {

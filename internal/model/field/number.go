@@ -15,12 +15,7 @@ const exactInFloat = 1 << 53
 func Int(n int) Value { return Value{int64(n)} }
 
 // Uint makes a number.
-func Uint(n uint64) Value {
-	if n <= math.MaxInt64 {
-		return Value{int64(n)}
-	}
-	return Value{n}
-}
+func Uint(n uint64) Value { return integer(new(big.Int).SetUint64(n)) }
 
 // Float makes a number. NaN and the infinities may be offered to CEL, but have no JSON form.
 func Float(f float64) Value {

@@ -1,6 +1,10 @@
 package field
 
-import "maps"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // A Set holds fields by their dotted names. A name that is absent is unknown, never zero.
 type Set map[string]Value
@@ -24,4 +28,11 @@ func Join(prefix, name string) string {
 		return name
 	}
 	return prefix + "." + name
+}
+
+// Touches reports whether one of the paths is the named field, a part of its value, or a group that holds it.
+func Touches(name string, paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		return strings.HasPrefix(path+".", name+".") || strings.HasPrefix(name, path+".")
+	})
 }

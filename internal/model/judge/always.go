@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -32,7 +33,7 @@ func (t Trace) unobservedInterval(condition string, w window) string {
 	// With has(), the contract already accepts that a field goes unseen.
 	gauges := slices.DeleteFunc(needs(condition), survivesGap)
 	for _, delay := range t.record.Delays {
-		if w[0].Phase <= delay.Phase && delay.Phase <= w.newest().Phase && touches(gauges, delay.Field) {
+		if w[0].Phase <= delay.Phase && delay.Phase <= w.newest().Phase && field.Touches(delay.Field, gauges...) {
 			return fmt.Sprintf("%s went unread for %v, because its probe was slow; a longer converge.interval accepts that", delay.Field, delay.Gap.Std())
 		}
 	}
@@ -66,7 +67,7 @@ func (t Trace) always(name string, w window) check {
 // step produces them.
 func (t Trace) tooEarly(condition string, s snapshot) bool {
 	injected := t.reached(evidence.Injecting) && s.Phase >= t.phase(evidence.Injecting)
-	return !answered("", s) || !injected && readsBefore(condition) || t.awaitsStep(condition, s)
+	return !answered("", s) || !injected && slices.ContainsFunc(reads(condition), isBefore) || t.awaitsStep(condition, s)
 }
 
 // awaitsStep reports whether a condition reads an action's field or a further operation that is still to come.
@@ -74,6 +75,6 @@ func (t Trace) awaitsStep(condition string, s snapshot) bool {
 	return !t.version1() && slices.ContainsFunc(missing(s.fields, reads(condition)), func(path string) bool {
 		alias, _, _ := strings.Cut(path, ".")
 		_, further := t.rules.Terminal[alias]
-		return touches(t.rules.Later, path) || further && !answered(alias, s)
+		return field.Touches(path, t.rules.Later...) || further && !answered(alias, s)
 	})
 }

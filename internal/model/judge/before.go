@@ -13,8 +13,6 @@ func (t Trace) before() snapshot { return t.between(evidence.Begun, evidence.Inj
 
 func isBefore(path string) bool { return strings.HasPrefix(path, field.Before+".") }
 
-func readsBefore(condition string) bool { return slices.ContainsFunc(reads(condition), isBefore) }
-
 // BeforeUnknown lists the fields that the rules read as before.FIELD and that the newest observation lacks. It separates
 // those that a condition needs from those that it guards with has().
 func (t Trace) BeforeUnknown() (needed, guarded []string) {
@@ -30,7 +28,7 @@ func (t Trace) BeforeUnknown() (needed, guarded []string) {
 			if _, further := t.rules.Terminal[alias]; !further {
 				alias = ""
 			}
-			return touches(t.rules.Later, name) || !slices.Contains(t.started(t.seen.last()), alias)
+			return field.Touches(name, t.rules.Later...) || !slices.Contains(t.started(t.seen.last()), alias)
 		})
 	}
 	for _, q := range slices.Concat(questions(t.rules), invariants(t.rules)) {

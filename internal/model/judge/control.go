@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -65,7 +66,7 @@ func (t Trace) named(name string, w window, final bool) (check, bool) {
 // the check reads counts as a violation.
 func (t Trace) violatedIn(name string, w window, final bool) (check, bool) {
 	c, answered := t.named(name, w, final)
-	if slices.ContainsFunc(w.newest().resetCounters, func(counter string) bool { return touches(t.readBy(name), counter) }) && !c.wrong() {
+	if slices.ContainsFunc(w.newest().resetCounters, func(counter string) bool { return field.Touches(counter, t.readBy(name)...) }) && !c.wrong() {
 		c.code, c.got, answered = verdict.ContractViolated, "a counter that fell", true
 	}
 	return c, answered && c.wrong()

@@ -36,7 +36,7 @@ func (t Trace) resets() (findings verdict.Findings) {
 	}
 	mentioned, _ := Mentions(t.rules)
 	for _, name := range resetCounters {
-		if touches(mentioned, name) {
+		if field.Touches(name, mentioned...) {
 			findings = append(findings, verdict.Finding{Code: verdict.CounterReset, Check: name, Detail: "the counter fell, so what it counted is unknown"})
 		}
 	}

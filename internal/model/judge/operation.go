@@ -49,7 +49,7 @@ func (t Trace) terminal(s snapshot) truth {
 // endsOn reports whether some operation's terminal condition reads a field.
 func (t Trace) endsOn(name string) bool {
 	return slices.ContainsFunc(names(t.rules.Terminal), func(alias string) bool {
-		return touches(question{alias: alias}.qualify(reads(t.rules.Terminal[alias])), name)
+		return field.Touches(name, question{alias: alias}.qualify(reads(t.rules.Terminal[alias]))...)
 	})
 }
 

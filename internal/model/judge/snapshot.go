@@ -125,20 +125,13 @@ func needs(condition string) []string {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(e.Reads()), func(path string) bool { return touches(e.Guarded(), path) })
-}
-
-// touches reports whether one of the paths is the field, a part of its value, or a group that holds it.
-func touches(paths []string, name string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool {
-		return strings.HasPrefix(path+".", name+".") || strings.HasPrefix(name, path+".")
-	})
+	return slices.DeleteFunc(slices.Clone(e.Reads()), func(path string) bool { return field.Touches(path, e.Guarded()...) })
 }
 
 // missing lists the paths that no known field gives.
 func missing(fields field.Set, paths []string) []string {
 	known := names(fields)
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return touches(known, path) })
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return field.Touches(path, known...) })
 }
 
 func names[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -67,7 +67,7 @@ func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (
 	for alias, operation := range Operations(s) {
 		for i, probe := range p.Operations[operation].Start {
 			for name, source := range probe.Fields {
-				if probe.Repeat != nil && touches(named, field.Join(alias, name)) && slices.Contains(reads(source), field.Errors) {
+				if probe.Repeat != nil && field.Touches(field.Join(alias, name), named...) && slices.Contains(reads(source), field.Errors) {
 					replaced = append(replaced, field.OfStream(alias, i+1, field.Errors))
 				}
 			}

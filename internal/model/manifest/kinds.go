@@ -54,7 +54,6 @@ func whyNotKind(name string) string {
 		"MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass",
 		"StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration":
 		return "it is cluster-scoped, and experiments share a cluster"
-	default:
-		return "its apiVersion and kind are not among those known to stay inside a namespace"
 	}
+	return "its apiVersion and kind are not among those known to stay inside a namespace"
 }

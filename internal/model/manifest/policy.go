@@ -90,9 +90,8 @@ func directions(spec networkingv1.NetworkPolicySpec) []networkingv1.PolicyType {
 		return spec.PolicyTypes
 	case len(spec.Egress) > 0:
 		return []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress}
-	default:
-		return []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
 	}
+	return []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
 }
 
 func policyLabels(policies []networkingv1.NetworkPolicy, pod labels.Set) map[string]string {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"net/url"
 	"regexp"
 	"slices"
@@ -142,11 +141,11 @@ type span struct{ from, to int }
 func (s Secrets) find(text string) []span {
 	var spans []span
 	for _, exact := range slices.Concat(s.forms, s.lines) {
-		spans = slices.AppendSeq(spans, occurrences(text, exact))
+		spans = append(spans, occurrences(text, exact)...)
 	}
 	seen := outlineOf(text)
 	for _, secret := range s.outlines {
-		for found := range occurrences(seen.letters, secret.letters) {
+		for _, found := range occurrences(seen.letters, secret.letters) {
 			spans = append(spans, span{seen.offsets[found.from], seen.offsets[found.to-1] + 1})
 		}
 	}
@@ -154,14 +153,13 @@ func (s Secrets) find(text string) []span {
 	return spans
 }
 
-func occurrences(text, part string) iter.Seq[span] {
-	return func(yield func(span) bool) {
-		for done := 0; ; done += len(part) {
-			i := strings.Index(text[done:], part)
-			done += i
-			if i < 0 || !yield(span{done, done + len(part)}) {
-				return
-			}
+func occurrences(text, part string) (spans []span) {
+	for done := 0; ; done += len(part) {
+		i := strings.Index(text[done:], part)
+		if i < 0 {
+			return spans
 		}
+		done += i
+		spans = append(spans, span{done, done + len(part)})
 	}
 }
