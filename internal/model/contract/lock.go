@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // LockFile is the name of the lock, beside the project file.
@@ -74,4 +77,94 @@ func ParseLock(raw []byte) (Lock, error) {
 		return Lock{}, err
 	}
 	return lock, nil
+}
+
+// A Reviewer may sign contracts.
+type Reviewer struct {
+	Name string `json:"name"`
+	// Key is a line as in authorized_keys.
+	Key string `json:"key"`
+	// Projects limits the trust. Empty means all.
+	Projects []string `json:"projects,omitempty"`
+}
+
+// Trusted finds the reviewer who may sign for the project with this key.
+func Trusted(reviewers []Reviewer, signer ssh.PublicKey, project string) (Reviewer, bool) {
+	for _, reviewer := range reviewers {
+		key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(reviewer.Key))
+		if err == nil && bytes.Equal(key.Marshal(), signer.Marshal()) && (len(reviewer.Projects) == 0 || slices.Contains(reviewer.Projects, project)) {
+			return reviewer, true
+		}
+	}
+	return Reviewer{}, false
+}
+
+// A Review says who signed the contract.
+type Review struct {
+	Reviewer    string
+	Fingerprint string
+	Serial      int
+}
+
+// Check returns the review that covers the contract, or the reasons to refuse it. raw is the lock file, and empty if
+// there is none.
+func Check(raw []byte, c Contract, reviewers []Reviewer, minSerial int) (Review, verdict.Findings) {
+	unreviewed := func(format string, args ...any) (Review, verdict.Findings) {
+		return Review{}, verdict.Findings{verdict.Found(verdict.ContractUnreviewed, format, args...)}
+	}
+	if len(raw) == 0 {
+		return unreviewed("there is no %s", LockFile)
+	}
+	lock, err := ParseLock(raw)
+	if err != nil {
+		return unreviewed("%s does not count: %v", LockFile, err)
+	}
+	fingerprint := ssh.FingerprintSHA256(lock.Signer)
+	reviewer, trusted := Trusted(reviewers, lock.Signer, lock.Project)
+	switch {
+	case !trusted:
+		return unreviewed("%s is signed with the key %s, which the operator's settings do not trust for this project", LockFile, fingerprint)
+	case lock.Project != c.Project:
+		return unreviewed("%s belongs to the project %s, and this is %s", LockFile, lock.Project, c.Project)
+	}
+	var findings verdict.Findings
+	if lock.Serial < minSerial {
+		findings = append(findings, verdict.Finding{
+			Code: verdict.LockOutdated, Check: LockFile,
+			Want: fmt.Sprintf("serial %d or later", minSerial), Got: fmt.Sprintf("serial %d", lock.Serial),
+		})
+	}
+	if lock.Digest != c.Digest() {
+		findings = append(findings, Changed(lock.Terms, c)...)
+	}
+	if findings != nil {
+		return Review{}, findings
+	}
+	return Review{Reviewer: reviewer.Name, Fingerprint: fingerprint, Serial: lock.Serial}, nil
+}
+
+// Changed explains a digest that differs. It names keys and never their values, which may be URLs, headers,
+// commands or env values.
+func Changed(reviewed Terms, c Contract) verdict.Findings {
+	const named = 20
+	changes := Diff(reviewed, c)
+	if len(changes) == 0 {
+		return verdict.Findings{verdict.Found(verdict.ContractChanged, "the contract's digest is not the reviewed one")}
+	}
+	var findings verdict.Findings
+	for _, change := range changes[:min(len(changes), named)] {
+		finding := verdict.Found(verdict.ContractChanged, "%s since the review", change.Verb)
+		finding.Check = fmt.Sprintf("%.200s", change.Key)
+		if egress := key(ofProject, "egress"); strings.HasPrefix(change.Key, egress) {
+			finding.Check = egress // the rest of the key is a host
+		}
+		if change.Effect == Weaker {
+			finding.Detail += ", and weaker"
+		}
+		findings = append(findings, finding)
+	}
+	if more := len(changes) - named; more > 0 {
+		findings = append(findings, verdict.Found(verdict.ContractChanged, "%d more changes; `shakedown review` lists them all", more))
+	}
+	return findings
 }

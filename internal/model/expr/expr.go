@@ -10,7 +10,10 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -177,3 +180,20 @@ func firstOf(issues *cel.Issues) error {
 	message, _, _ := strings.Cut(first.Message, " (in container")
 	return fmt.Errorf("column %d: %s", first.Location.Column()+1, message)
 }
+
+const known = "@known"
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(),
+		cel.Lib(strictLibrary{}),
+		cel.CrossTypeNumericComparisons(true),
+		cel.Function("sum", cel.Overload("sum_list", []*cel.Type{cel.ListType(cel.DynType)}, cel.DynType, cel.UnaryBinding(roundedSum))),
+		// CEL's own has() takes only a.b, and fails when a is missing too. Any field here may be unknown.
+		cel.Function(known, cel.Overload("known_dyn", []*cel.Type{cel.DynType}, cel.BoolType, cel.OverloadIsNonStrict(),
+			cel.UnaryBinding(func(v ref.Val) ref.Val { return types.Bool(!types.IsUnknownOrError(v)) }))),
+		cel.Macros(cel.GlobalMacro("has", 1, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
+			return f.NewCall(known, args[0]), nil
+		})),
+	)
+})

@@ -1,6 +1,8 @@
 package field
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -23,14 +25,18 @@ const (
 	Before  = "before"
 )
 
-// The last parts of the field names for one workload, and for one witness.
+// The last parts of the field names for one workload, for one witness, and for one stream.
 const (
 	Ready    = "ready"
+	Unready  = "unready" // how many pods should be ready and are not
 	Restarts = "restarts"
 
 	Calls      = "calls"
 	Duplicates = "duplicates"
 	Callers    = "callers"
+
+	Errors    = "errors"
+	Successes = "successes"
 )
 
 // OfWorkload names a figure of one workload: Ready, Restarts or OOMEvents.
@@ -54,4 +60,45 @@ func IsHarness(name string) bool {
 func IsCumulative(name string) bool {
 	last := name[strings.LastIndex(name, ".")+1:]
 	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, Unready, "starting", "gate_holding"}, last)
+}
+
+// OfStream names a figure of the start probe with this number, counted from 1: Errors or Successes.
+func OfStream(alias string, probe int, figure string) string {
+	return Join(Harness, Join(alias, fmt.Sprintf("stream_%d_%s", probe, figure)))
+}
+
+var streamFigure = regexp.MustCompile(`^harness\.(?:(\w+)\.)?stream_\d+_(\w+)$`)
+
+// ParseStream undoes OfStream. The figure is empty for any other field.
+func ParseStream(name string) (alias, figure string) {
+	if parts := streamFigure.FindStringSubmatch(name); parts != nil {
+		return parts[1], parts[2]
+	}
+	return "", ""
+}
+
+// ParseWorkload undoes OfWorkload. The figure is empty for any other field.
+func ParseWorkload(name string) (workload, figure string) {
+	rest, found := strings.CutPrefix(name, "harness.workloads.")
+	if dot := strings.LastIndex(rest, "."); found && dot > 0 {
+		return rest[:dot], rest[dot+1:]
+	}
+	return "", ""
+}
+
+// StandingTotals are the totals that a contract may check in place of the standing checks on their parts.
+var StandingTotals = []string{DuplicateCalls, WorkerRestarts, OOMEvents}
+
+// IsStanding reports whether a field must be zero in every scenario that does not say otherwise.
+func IsStanding(name string) bool {
+	_, ofWorkload := ParseWorkload(name)
+	_, ofStream := ParseStream(name)
+	return name == DuplicateCalls || ofStream == Errors || slices.Contains([]string{Restarts, OOMEvents, Unready}, ofWorkload) ||
+		strings.HasPrefix(name, "harness.witnesses.") && strings.HasSuffix(name, "."+Duplicates)
+}
+
+// IsReadiness reports whether a field counts the pods that are ready, or those that are not.
+func IsReadiness(name string) bool {
+	_, figure := ParseWorkload(name)
+	return name == ReadyWorkers || figure == Ready || figure == Unready
 }

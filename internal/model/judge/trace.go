@@ -79,6 +79,9 @@ func (t Trace) between(from, to evidence.Event) window { return t.phases(t.phase
 
 func (t Trace) since(from evidence.Event) window { return t.between(from, evidence.Ended) }
 
+// before is the observation at the moment of injection.
+func (t Trace) before() snapshot { return t.between(evidence.Begun, evidence.Injecting).last() }
+
 func (t Trace) phases(from, to int) window {
 	first := slices.IndexFunc(t.seen, func(s snapshot) bool { return s.Phase >= from })
 	if from == 0 || first < 0 {

@@ -2,6 +2,7 @@
 package verdict
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -42,4 +43,79 @@ func Combine(verdicts ...Verdict) Verdict {
 		}
 	}
 	return Inconclusive
+}
+
+// A Finding is one reason why something did not pass. It reaches evidence and workflow history, so its
+// text holds only names, counts and codes: never an application's output, a URL or a raw error.
+//
+// It is also an error. I/O packages return one when they know the answer, and a plain error when they
+// could not find out and a retry may help.
+type Finding struct {
+	Code Code `json:"code"`
+	// Check names the field, named check, step or object that the finding is about.
+	Check  string `json:"check,omitempty"`
+	Want   string `json:"want,omitempty"`
+	Got    string `json:"got,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Found makes a finding from a code and a sentence.
+func Found(code Code, format string, args ...any) Finding {
+	return Finding{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// AsFinding returns the finding in err's chain, if there is one.
+func AsFinding(err error) (Finding, bool) { return errors.AsType[Finding](err) }
+
+func (f Finding) Error() string { return string(f.Code) + ": " + f.Sentence() }
+
+// Sentence says what was found, without the code.
+func (f Finding) Sentence() string {
+	text := f.Detail
+	if f.Want != "" {
+		text = fmt.Sprintf("want %s, got %s", f.Want, f.Got)
+		if f.Detail != "" {
+			text += " (" + f.Detail + ")"
+		}
+	}
+	if f.Check != "" {
+		text = f.Check + ": " + text
+	}
+	return text
+}
+
+// Findings are all the reasons why something did not pass.
+type Findings []Finding
+
+// Verdict combines the findings of work that ran to its end. With no findings, it is Passed.
+func (fs Findings) Verdict() Verdict {
+	verdicts := []Verdict{Passed}
+	for _, f := range fs {
+		verdicts = append(verdicts, f.Code.Verdict())
+	}
+	return Combine(verdicts...)
+}
+
+// Codes lists each code once, in order of appearance. It is never nil, so JSON shows an empty list.
+func (fs Findings) Codes() []Code {
+	codes := []Code{}
+	for _, f := range fs {
+		if !slices.Contains(codes, f.Code) {
+			codes = append(codes, f.Code)
+		}
+	}
+	return codes
+}
+
+// Has reports whether any finding carries the code.
+func (fs Findings) Has(code Code) bool {
+	return slices.ContainsFunc(fs, func(f Finding) bool { return f.Code == code })
+}
+
+// Decisive returns the first finding that decides the verdict, or the zero Finding if there is none.
+func (fs Findings) Decisive() Finding {
+	if i := slices.IndexFunc(fs, func(f Finding) bool { return f.Code.Verdict() == fs.Verdict() }); i >= 0 {
+		return fs[i]
+	}
+	return Finding{}
 }

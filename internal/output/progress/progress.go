@@ -4,7 +4,6 @@ package progress
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -44,11 +43,6 @@ func New(out io.Writer) *Display {
 		}
 	}
 	return d
-}
-
-func terminal(out io.Writer) (*os.File, bool) {
-	file, isFile := out.(*os.File)
-	return file, isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // Show adds events, and draws the live view again.
