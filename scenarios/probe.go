@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"context"
+	"io"
 	"net"
 	"reflect"
 
@@ -80,7 +81,7 @@ type ProbeReach struct {
 type ProbeEnv interface {
 	// Fill replaces each ${NAME} in a text. Send and Run do that themselves.
 	Fill(text string) (string, error)
-	// Dial connects to a Service's host:port. The caller closes the connection.
+	// Dial connects to a Service's host:port. The connection is closed when the context ends, as it does after Ask.
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	// Send returns the Service's response, or with Each that of every running pod.
 	Send(ctx context.Context, request HTTPProbe) ([]HTTPResponse, error)
@@ -92,6 +93,21 @@ type ProbeEnv interface {
 type ProbeFailure string
 
 func (f ProbeFailure) Error() string { return string(f) }
+
+// MaxAnswer bounds what is read from one probe, in bytes.
+const MaxAnswer = 1 << 20
+
+// ErrTooLong refuses an answer, since its first part alone could give a wrong field.
+const ErrTooLong ProbeFailure = "its answer is longer than 1 MiB"
+
+// ReadAnswer reads to the end, or fails with ErrTooLong.
+func ReadAnswer(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxAnswer+1))
+	if len(data) > MaxAnswer {
+		return nil, ErrTooLong
+	}
+	return data, err
+}
 
 // eachKind visits the rows of the table in order. The kind is nil where the probe does not give that key.
 func (p Probe) eachKind(visit func(key string, kind ProbeKind)) {

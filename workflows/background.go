@@ -52,14 +52,14 @@ func (b *background) deploy(ctx workflow.Context) (api.StageResult, error) {
 	b.isolation = b.q.execute(ctx, "Measure whether namespaces are isolated", act.MeasureIsolation, 0)
 	deployed := b.q.execute(ctx, "Deploy the candidate", act.Deploy, limits.Deploy)
 	if all := b.q.experiments(); len(all) > 0 && b.q.candidate.Parallel > 1 {
-		deploying := allowing(on(ctx, b.q.assignment, "Get the first experiment's namespace ready"), limits.Deploy)
+		deploying := allowing(onMachine(ctx, b.q.assignment, "Get the first experiment's namespace ready"), limits.Deploy)
 		b.firstNamespace = workflow.ExecuteActivity(deploying, act.DeployAhead, all[0].id())
 	}
 	stage, err := stageResult(ctx, deployed)
 	if stage.Copies > 0 {
 		// One copy's room is left for replacement pods, and for those that are still terminating.
 		room := max(1, stage.Copies-1)
-		b.q.candidate.Room = min(b.q.candidate.Room, room)
+		b.q.candidate.MaxNamespaces = min(b.q.candidate.MaxNamespaces, room)
 		if b.q.request.Parallel == 0 {
 			b.q.candidate.Parallel = min(b.q.candidate.Parallel, room)
 		}

@@ -20,11 +20,11 @@ import (
 
 // chaos runs every scenario and every control as a child workflow, a limited number at a time.
 func (q *qualify) chaos(ctx workflow.Context) (stage api.StageResult, _ error) {
-	// An experiment in its quiet period counts against Room, but no longer against Parallel.
+	// While it only watches for late effects, an experiment keeps its namespace but frees its parallel slot.
 	running, busy := 0, map[string]bool{}
 	q.relayProgress(ctx, func(settled string) { delete(busy, settled) })
 	hasRoom := func() bool {
-		return len(busy) < q.candidate.Parallel && running < max(q.candidate.Parallel, q.candidate.Room)
+		return len(busy) < q.candidate.Parallel && running < max(q.candidate.Parallel, q.candidate.MaxNamespaces)
 	}
 	for _, in := range q.experiments() {
 		if workflow.Await(ctx, hasRoom) != nil || ctx.Err() != nil || q.lost {

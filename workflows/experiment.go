@@ -53,7 +53,7 @@ type experiment struct {
 	progress api.Progress
 	// findings are those that the machine cannot know itself, such as a cancellation.
 	findings verdict.Findings
-	// mustRestore arms the compensation. It cannot follow from progress, since an activity may act and not answer.
+	// mustRestore is set before injecting, because an injection may succeed without replying.
 	mustRestore bool
 }
 
@@ -111,17 +111,17 @@ func (e *experiment) restore(ctx workflow.Context) {
 
 func (e *experiment) converge(ctx workflow.Context) {
 	if e.progress.Next != api.Stop {
-		e.execute(ctx, on, act.Converge, 0, "Watch until the system is at rest")
+		e.execute(ctx, onMachine, act.Converge, 0, "Watch until the system is at rest")
 	}
 	if e.progress.Next != api.Stop && e.progress.Quiet {
 		e.tellParent(ctx, api.Settled)
-		e.execute(ctx, on, act.WatchQuiet, 0, "Watch for late effects")
+		e.execute(ctx, onMachine, act.WatchQuiet, 0, "Watch for late effects")
 	}
 }
 
 func (e *experiment) judge(ctx workflow.Context) (result api.ExperimentResult) {
 	if !e.lost() {
-		err := workflow.ExecuteActivity(on(ctx, e.Assignment, "Judge the record"), act.Judge, e.id(), e.findings).Get(ctx, &result)
+		err := workflow.ExecuteActivity(onMachine(ctx, e.Assignment, "Judge the record"), act.Judge, e.id(), e.findings).Get(ctx, &result)
 		if err == nil {
 			return result
 		}
@@ -140,7 +140,7 @@ func (e *experiment) teardown(ctx workflow.Context) {
 // step does nothing once an earlier step has ended the scenario.
 func (e *experiment) step(ctx workflow.Context, activity any, number int, summary string) {
 	if e.progress.Next == api.Continue {
-		e.execute(ctx, on, activity, number, summary)
+		e.execute(ctx, onMachine, activity, number, summary)
 	}
 }
 

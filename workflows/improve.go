@@ -79,7 +79,7 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	l.show(ctx, "the agent is at work")
 
 	var exitCode int
-	working := allowing(on(ctx, l.assignment, "Let the agent work in its own clone"), l.request.Timeout)
+	working := allowing(onMachine(ctx, l.assignment, "Let the agent work in its own clone"), l.request.Timeout)
 	if err := workflow.ExecuteActivity(working, act.RunAgent, task).Get(ctx, &exitCode); err != nil {
 		return l.explain(err)
 	} else if ending := fixloop.AfterAgent(exitCode); ending.Ends() {
@@ -185,7 +185,7 @@ func (l *fixLoop) withinTime(ctx workflow.Context, work func(workflow.Context) f
 }
 
 func (l *fixLoop) execute(ctx workflow.Context, summary string, activity any, args ...any) workflow.Future {
-	return workflow.ExecuteActivity(on(ctx, l.assignment, summary), activity, args...)
+	return workflow.ExecuteActivity(onMachine(ctx, l.assignment, summary), activity, args...)
 }
 
 // explain turns an error into the loop's ending. A nil error does not end the loop.

@@ -31,12 +31,12 @@ const (
 	queueTimeout = 24 * time.Hour
 )
 
-// options is the type of on and forUndo.
+// options set an activity's queue, timeouts and retries.
 type options func(ctx workflow.Context, a api.Assignment, summary string) workflow.Context
 
-// on prepares an activity for the run's machine. Errors are retried for eight seconds, and findings never.
+// onMachine prepares an activity for the run's machine. Errors are retried for eight seconds, and findings never.
 // A cancellation waits for the activity, so that an undo cannot overtake its mutation.
-func on(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
+func onMachine(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		TaskQueue:              api.MachineQueue(a.Machine),
 		ScheduleToStartTimeout: a.LostAfter,
@@ -51,19 +51,19 @@ func on(ctx workflow.Context, a api.Assignment, summary string) workflow.Context
 // forFetch retries for a minute and a half, because a git server can be away for longer than a local call.
 func forFetch(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	policy := temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 30 * time.Second, MaximumAttempts: 10}
-	return workflow.WithRetryPolicy(on(ctx, a, summary), policy)
+	return workflow.WithRetryPolicy(onMachine(ctx, a, summary), policy)
 }
 
 // forBuild makes few attempts, because each is expensive, and spreads them over half a minute for a registry's sake.
 func forBuild(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	policy := temporal.RetryPolicy{InitialInterval: time.Second, BackoffCoefficient: 5, MaximumInterval: 30 * time.Second, MaximumAttempts: 4}
-	return workflow.WithRetryPolicy(on(ctx, a, summary), policy)
+	return workflow.WithRetryPolicy(onMachine(ctx, a, summary), policy)
 }
 
 // forUndo retries a restoration or a teardown for about three minutes, because giving up leaves something behind.
 func forUndo(ctx workflow.Context, a api.Assignment, summary string) workflow.Context {
 	policy := temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second, MaximumAttempts: 24}
-	return workflow.WithRetryPolicy(on(ctx, a, summary), policy)
+	return workflow.WithRetryPolicy(onMachine(ctx, a, summary), policy)
 }
 
 // allowing extends an activity's timeout by the time that the contract gives its work. The activity

@@ -105,7 +105,7 @@ func (q *qualify) noticeLoss(err error) {
 }
 
 func (q *qualify) execute(ctx workflow.Context, summary string, activity any, limit time.Duration) workflow.Future {
-	return workflow.ExecuteActivity(allowing(on(ctx, q.assignment, summary), limit), activity, q.assignment.Run)
+	return workflow.ExecuteActivity(allowing(onMachine(ctx, q.assignment, summary), limit), activity, q.assignment.Run)
 }
 
 func stageResult(ctx workflow.Context, work workflow.Future) (result api.StageResult, err error) {
@@ -128,7 +128,7 @@ func (q *qualify) report(ctx workflow.Context) (result api.Result) {
 	q.post(ctx, began(evidence.Report, ""))
 	finding := verdict.Found(verdict.MachineLost, "the run's machine stopped taking work")
 	if !q.lost {
-		signing := on(ctx, q.assignment, "Judge the run, and sign its evidence")
+		signing := onMachine(ctx, q.assignment, "Judge the run, and sign its evidence")
 		finding = q.explain(workflow.ExecuteActivity(signing, act.Report, q.assignment.Run, q.stages).Get(ctx, &result))
 	}
 	if finding.Code != "" {

@@ -151,7 +151,7 @@ func TestQualifyHoldsTheParallelLimit(t *testing.T) {
 func TestAQuietExperimentGivesUpItsPlace(t *testing.T) {
 	for room, want := range map[int]int{1: 1, 3: 3} {
 		s := newScript(many(4)...).say("Converge", api.Progress{Next: api.Continue, Quiet: true}, nil)
-		s.candidate.Parallel, s.candidate.Room = 1, room
+		s.candidate.Parallel, s.candidate.MaxNamespaces = 1, room
 		env := s.environment()
 		env.OnActivity("WatchQuiet", mock.Anything, mock.Anything, mock.Anything, mock.Anything).After(time.Minute).Return(api.Progress{}, nil)
 		_, status := qualify(t, env, shop)

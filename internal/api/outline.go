@@ -23,9 +23,9 @@ type Candidate struct {
 	Scenarios []Outline `json:"scenarios,omitempty"`
 	// Parallel is how many experiments may run at once.
 	Parallel int `json:"parallel,omitempty"`
-	// Room is how many namespaces may exist at once, those in their quiet period included.
-	Room   int    `json:"room,omitempty"`
-	Limits Limits `json:"limits,omitzero"`
+	// MaxNamespaces is how many namespaces may exist at once, those in their quiet period included.
+	MaxNamespaces int    `json:"room,omitempty"`
+	Limits        Limits `json:"limits,omitzero"`
 }
 
 // An Outline is as much of a scenario as a workflow needs to order its steps. Probes stay on the machine.

@@ -185,7 +185,7 @@ var cannotStart = regexp.MustCompile(`exec: "|executable file .* not found|exist
 func (a probeAccess) Exec(ctx context.Context, pod, container string, command []string) ([]byte, int, error) {
 	output, err := a.namespace.Exec(ctx, pod, container, command, nil)
 	if output.Truncated {
-		return nil, 0, probe.ErrTooLong
+		return nil, 0, scenarios.ErrTooLong
 	} else if err != nil && cannotStart.MatchString(err.Error()) {
 		return nil, 0, probe.Failure("its program is not in the image, or cannot be run")
 	}

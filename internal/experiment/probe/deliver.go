@@ -80,7 +80,7 @@ type rigTransport struct {
 func (r *rigTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	out := rig.Request{
 		Method: request.Method, URL: request.URL.String(), Host: request.Host, Header: request.Header,
-		Timeout: r.left(request.URL.Host), Limit: MaxAnswer + 1,
+		Timeout: r.left(request.URL.Host), Limit: scenarios.MaxAnswer + 1,
 	}
 	if redirected := request.Response != nil; !redirected {
 		out.Turn = r.turn

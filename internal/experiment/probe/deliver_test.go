@@ -160,11 +160,11 @@ func TestAStreamCountsOnlyWhatTheApplicationDid(t *testing.T) {
 
 func TestAnAnswerThatIsTooLongForUsIsNoErrorOfTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		probe, cluster := overHTTP, &farCluster{latency: time.Millisecond, answer: strings.Repeat("x", MaxAnswer+1)}
+		probe, cluster := overHTTP, &farCluster{latency: time.Millisecond, answer: strings.Repeat("x", scenarios.MaxAnswer+1)}
 		probe.Timeout, probe.Repeat = scenarios.Duration(time.Second), &scenarios.Repeat{Count: 1}
 		var got Count
 		err := cluster.prober().Stream(t.Context(), probe, empty(), func(_ field.Set, count Count) { got = count })
-		if !errors.Is(err, ErrTooLong) || got.Failed > 0 {
+		if !errors.Is(err, scenarios.ErrTooLong) || got.Failed > 0 {
 			t.Errorf("got %+v and %v", got, err)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -99,12 +98,6 @@ func exchange(client *http.Client, request *http.Request) (scenarios.HTTPRespons
 		return scenarios.HTTPResponse{}, err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(answer.Body, MaxAnswer+1))
-	if len(body) > MaxAnswer {
-		return scenarios.HTTPResponse{}, ErrTooLong
-	}
+	body, err := scenarios.ReadAnswer(answer.Body)
 	return scenarios.HTTPResponse{Status: answer.StatusCode, Header: answer.Header, Body: body}, err
 }
-
-// ErrTooLong refuses an answer, since its first part alone could give a wrong field.
-var ErrTooLong = Failure(fmt.Sprintf("its answer is longer than %d MiB", MaxAnswer>>20))

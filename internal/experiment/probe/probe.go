@@ -15,9 +15,6 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// MaxAnswer bounds what is read from one probe, in bytes.
-const MaxAnswer = 1 << 20
-
 // A Namespace is all that probes can reach.
 type Namespace interface {
 	// Dial connects to a Service by its name, or to a pod by its address.
@@ -152,6 +149,14 @@ func (e env) Fill(text string) (string, error) {
 	fill := e.scope.filler()
 	text = fill.text(text, nil)
 	return text, fill.err
+}
+
+func (e env) Dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := e.Namespace.Dial(ctx, address)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+	}
+	return conn, err
 }
 
 func (e env) Run(ctx context.Context, probe scenarios.ExecProbe) (stdout []byte, exitCode int, err error) {

@@ -196,7 +196,7 @@ func TestErrorsSayWhyAndQuoteNothing(t *testing.T) {
 	p := api(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/long":
-			fmt.Fprint(w, strings.Repeat("canary", MaxAnswer/6+1))
+			fmt.Fprint(w, strings.Repeat("canary", scenarios.MaxAnswer/6+1))
 		case "/silent":
 			<-r.Context().Done()
 		default:

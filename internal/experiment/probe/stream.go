@@ -39,7 +39,7 @@ func (p *Prober) Stream(ctx context.Context, probe scenarios.Probe, scope *Scope
 		case <-time.After(time.Until(start.Add(time.Duration(i) * probe.Repeat.Every.Std()))):
 			requests.Go(func() {
 				took, err := s.send(ctx, i)
-				if _, ours := verdict.AsFinding(err); ours || errors.Is(err, ErrTooLong) {
+				if _, ours := verdict.AsFinding(err); ours || errors.Is(err, scenarios.ErrTooLong) {
 					stop(err)
 				}
 				mu.Lock()

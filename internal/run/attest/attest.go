@@ -52,7 +52,7 @@ func (s Signer) write(ctx context.Context, run *store.Run, stages []evidence.Sta
 		return err
 	}
 	judged := judge.Run(collected)
-	// Only a pass could hide a failure, so no other verdict waits for the fleet's answer.
+	// Before signing a pass, check whether the same tree and contract failed on another machine.
 	if judged.Outcome.Verdict == verdict.Passed && s.FleetFailures != nil && !run.Request.Rehearse {
 		failures, err := s.FleetFailures(ctx)
 		if err != nil {

@@ -79,10 +79,10 @@ func (c *Commit) Checkout(ctx context.Context) (api.Candidate, error) {
 	checkout, _, err := c.run.Checkout().Load()
 	candidate := api.Candidate{
 		StageResult: result, Tree: checkout.Commit.Tree, Subject: redact.Shorten(checkout.Commit.Subject, 200),
-		Parallel: cmp.Or(c.run.Request.Parallel, provision.ExperimentsAtOnce()), Room: provision.NamespacesAtOnce(), Limits: checkout.Limits,
+		Parallel: cmp.Or(c.run.Request.Parallel, provision.ExperimentsAtOnce()), MaxNamespaces: provision.NamespacesAtOnce(), Limits: checkout.Limits,
 	}
 	if checkout.SharesHosts {
-		candidate.Room = candidate.Parallel
+		candidate.MaxNamespaces = candidate.Parallel
 	}
 	for _, rules := range checkout.Rules {
 		candidate.Scenarios = append(candidate.Scenarios, api.OutlineOf(rules))
