@@ -28,6 +28,7 @@ linters:
             - cel.dev/cel-go
             - github.com/distribution/reference
             - github.com/goccy/go-yaml
+            - github.com/hiddeco/sshsig
             - github.com/prometheus/common/expfmt
             - github.com/prometheus/common/model
             - github.com/secure-systems-lab/go-securesystemslib/dsse

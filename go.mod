@@ -30,6 +30,8 @@ require (
 	sigs.k8s.io/kustomize/api v0.21.2
 )
 
+require github.com/hiddeco/sshsig v0.2.0
+
 require (
 	cel.dev/expr v0.25.2 // indirect
 	dario.cat/mergo v1.0.2 // indirect

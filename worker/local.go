@@ -18,6 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/workflows/execution"
 )
@@ -77,14 +78,14 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	}
 	defer withdraw()
 	for ctx.Err() == nil && retired == nil {
-		pause(ctx, 100*time.Millisecond)
+		_ = sleep.For(ctx, 100*time.Millisecond)
 		retired = stack.Retire(func() bool {
 			if _, warm, err := machine.Warm(); warm || err != nil {
 				return false
 			}
 			idle := execution.Idle(ctx, temporal, machine.Store)
 			if !idle {
-				pause(ctx, time.Second)
+				_ = sleep.For(ctx, time.Second)
 			}
 			return idle
 		})

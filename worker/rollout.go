@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/workflows/execution"
 )
@@ -118,6 +119,6 @@ func (r *rollout) run(ctx context.Context) {
 			slog.Warn("could not update the worker deployment", "error", err)
 			wait = time.Second
 		}
-		pause(ctx, wait)
+		_ = sleep.For(ctx, wait)
 	}
 }

@@ -135,13 +135,6 @@ func (w *Worker) Drain(ctx context.Context) {
 	})
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 var searchAttributes = []string{api.ProjectKey, api.CommitKey, api.RunKey, api.VerdictKey}
 
 // registerAttributes reports whether workflows may set our search attributes. One that Temporal does

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 )
@@ -26,11 +27,7 @@ func (realTime) Recorded() bool            { return false }
 func (realTime) Unseen(evidence.Mark) bool { return false }
 
 func (realTime) SleepUntil(ctx context.Context, when time.Time) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Until(when)):
-	}
-	return ctx.Err()
+	return sleep.For(ctx, time.Until(when))
 }
 
 // gapTolerance is how much later than planned a sample may end before that counts as a gap.

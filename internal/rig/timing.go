@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/host/sleep"
 )
 
 // jitter is how late the harness may be before that counts as a stall. Smaller delays are common on a busy machine.
@@ -40,7 +42,7 @@ func (s Stopwatch) Time(ctx context.Context, timeout time.Duration, request func
 	for ctx.Err() == nil && !timing.TimedOut {
 		wait := min(s.Pulse, timeout+stalled-time.Since(began))
 		due := time.Now().Add(max(wait, 0))
-		if sleep(ctx, wait) == nil {
+		if sleep.For(ctx, wait) == nil {
 			s.Check(ctx)
 		}
 		if late := time.Since(due); late > jitter {
@@ -68,7 +70,7 @@ func (s *Schedule) Wait(ctx context.Context, turn Turn) (time.Duration, error) {
 		early, behind := s.early(turn)
 		if early <= 0 {
 			return behind, nil
-		} else if err := sleep(ctx, early); err != nil {
+		} else if err := sleep.For(ctx, early); err != nil {
 			return behind, err
 		}
 	}
@@ -86,13 +88,4 @@ func (s *Schedule) early(turn Turn) (early, behind time.Duration) {
 		s.behind -= early
 	}
 	return early, s.behind
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/host/sleep"
 )
 
 const ms = time.Millisecond
@@ -24,8 +26,8 @@ func TestAStopwatchLeavesOurStallsOut(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var once sync.Once
-			stopwatch := Stopwatch{Pulse: 20 * ms, Check: func(ctx context.Context) { once.Do(func() { _ = sleep(ctx, c.stall) }) }}
-			if got := stopwatch.Time(t.Context(), time.Second, func(ctx context.Context) { _ = sleep(ctx, c.answerAfter) }); got != c.want {
+			stopwatch := Stopwatch{Pulse: 20 * ms, Check: func(ctx context.Context) { once.Do(func() { _ = sleep.For(ctx, c.stall) }) }}
+			if got := stopwatch.Time(t.Context(), time.Second, func(ctx context.Context) { _ = sleep.For(ctx, c.answerAfter) }); got != c.want {
 				t.Errorf("%s: want %+v, got %+v", name, c.want, got)
 			}
 		})

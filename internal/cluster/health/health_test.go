@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 )
 
@@ -22,7 +23,7 @@ func failing(hangs bool, spells ...spell) Part {
 	return Part{Name: "it", Interval: time.Second, Threshold: 3 * time.Second, Check: func(ctx context.Context) error {
 		for _, s := range spells {
 			if now := time.Since(start); now >= s.from && now < s.to && hangs {
-				return sleep(ctx, s.to-now)
+				return sleep.For(ctx, s.to-now)
 			} else if now >= s.from && now < s.to {
 				return errors.New("connection refused")
 			}

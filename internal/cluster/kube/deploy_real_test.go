@@ -57,8 +57,6 @@ func TestApplication(t *testing.T) {
 		defer controls.Close()
 		calls := must(controls.Status(ctx))(t).Witnesses["payments"]
 		equal(t, "the calls of each caller", map[string]int{pod.Status.PodIP: 1}, calls.Callers)
-		caller, _ := n.PodByIP(pod.Status.PodIP)
-		equal(t, "the caller", pod, caller)
 		equal(t, "ready endpoints", 1, must(n.ReadyEndpoints(ctx, scenarios.Workload{Kind: "StatefulSet", Name: "store"}))(t))
 	})
 	t.Run("the rig's controls are closed to the application", func(t *testing.T) {

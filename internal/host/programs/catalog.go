@@ -1,6 +1,11 @@
 package programs
 
-import "context"
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
 
 // A source is a package that holds programs.
 type source struct {
@@ -65,4 +70,18 @@ var catalog = map[string]source{
 	"busybox":                 fromDebian("busybox-static", map[string]string{"busybox": "busybox"}),
 	"catatonit":               fromDebian("catatonit", map[string]string{"catatonit": "catatonit"}),
 	"tini-static":             fromDebian("tini", map[string]string{"tini-static": "tini-static"}),
+}
+
+// fromConda is a conda-forge package at an exact version.
+func fromConda(name, version, install string) source {
+	fetch := func(ctx context.Context, cache, dir string) error {
+		cmd := exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet",
+			"--root-prefix", filepath.Join(cache, "micromamba"), "--prefix", dir,
+			"--override-channels", "--channel", "conda-forge", name+"=="+version)
+		// Otherwise micromamba lists the directory among the user's own environments.
+		cmd.Env = append(os.Environ(), "MAMBA_REGISTER_ENVS=false")
+		_, err := output(cmd)
+		return err
+	}
+	return source{label: name + " " + version + " from conda-forge", dir: name + "-" + version, fetch: fetch, fetcher: "micromamba", install: install}
 }

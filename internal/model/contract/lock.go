@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
@@ -59,7 +60,7 @@ func ParseLock(raw []byte) (Lock, error) {
 	if problems != nil {
 		return Lock{}, errors.New(problems[0].Message)
 	}
-	end := bytes.Index(text, []byte("\n-----BEGIN "+armorType)) + 1
+	end := bytes.Index(text, []byte("\n-----BEGIN "+sshsig.PEMType)) + 1
 	if end == 0 {
 		end = len(text)
 	}
