@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strconv"
@@ -99,21 +101,21 @@ func choosePorts(stack daemon.Stack) (daemon.Server, error) {
 	if err != nil {
 		return last, err
 	}
-	_, port, _ := net.SplitHostPort(last.Address)
-	var ports []string
-	for _, wish := range []string{port, strconv.Itoa(last.UIPort)} {
-		listener, err := net.Listen("tcp", "127.0.0.1:"+wish)
-		if err != nil {
-			if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-				return last, err
-			}
+	previous, _ := netip.ParseAddrPort(last.Address)
+	port := freePort(int(previous.Port()), 0)
+	uiPort := freePort(last.UIPort, port)
+	return daemon.Server{Address: fmt.Sprint("127.0.0.1:", port), UI: fmt.Sprint("http://127.0.0.1:", uiPort), UIPort: uiPort, PID: os.Getpid()}, nil
+}
+
+// freePort looks below the range that the kernel hands out, where another program could get the port before Temporal binds it.
+func freePort(port, taken int) int {
+	for range 100 {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil && port != 0 && port != taken {
+			break
 		}
-		defer func() { _ = listener.Close() }()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		port = 20000 + rand.IntN(10000)
 	}
-	server := daemon.Server{Address: "127.0.0.1:" + ports[0], UI: "http://127.0.0.1:" + ports[1], PID: os.Getpid()}
-	server.UIPort, err = strconv.Atoi(ports[1])
-	return server, err
+	return port
 }
 
 // keepRunning starts the server again whenever it dies. Its state is in the database file.
