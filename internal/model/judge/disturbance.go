@@ -64,7 +64,9 @@ func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
 	} else if shut < 0 {
 		shut = max(0, slices.IndexFunc(w, func(s snapshot) bool { return s.Gap > 0 }))
 	}
-	from = w[:shut].newest().To + 1
+	// No call can reach it before the first step.
+	firstStep, _ := t.record.Find(evidence.StepBegun, 1)
+	from = max(w[:shut].newest().To+1, firstStep.At)
 	away := slices.ContainsFunc(t.seen, func(s snapshot) bool {
 		return min(s.From, t.at(evidence.Applied))-max(s.From-s.Gap, from) > gateSlack
 	})

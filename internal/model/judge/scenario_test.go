@@ -58,7 +58,7 @@ func (s story) check(t *testing.T, rules evidence.Rules, judge func(evidence.Rul
 
 func TestExperiment(t *testing.T) {
 	const finished = "injecting applied activated status=done,outputs=3,calls=3 step:3 outputs=3 step_ended:3 "
-	unknown, gap := unsure, requireObserved
+	unknown, gap := unsure, observationGap
 	for _, s := range []story{
 		{name: "healthy", script: healthy},
 		{name: "nothing recorded", codes: codes(verdict.FaultNotActivated)},

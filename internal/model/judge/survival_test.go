@@ -19,9 +19,9 @@ const (
 )
 
 var (
-	violated        = codes(verdict.ContractViolated)
-	unsure          = codes(verdict.FieldUnknown)
-	requireObserved = codes(verdict.ObservationGap)
+	violated       = codes(verdict.ContractViolated)
+	unsure         = codes(verdict.FieldUnknown)
+	observationGap = codes(verdict.ObservationGap)
 )
 
 func tell(t *testing.T, stories ...story) {
@@ -164,7 +164,7 @@ func TestASlowProbeBlindsNoOther(t *testing.T) {
 		story{name: "a violation between whole observations", script: faulted + "~outputs=-1 " + converged, change: always("outputs >= 0"), codes: violated},
 		story{name: "pending is not unknown", script: faulted + "~calls=3 " + converged, change: always("outputs >= 0")},
 		story{name: "nor is it missing", script: faulted + "~calls=3 " + converged, change: always("has(outputs)")},
-		story{name: "its own fields go unseen", script: healthy, change: all(always("outputs >= 0"), delay), codes: requireObserved, says: "its probe was slow"},
+		story{name: "its own fields go unseen", script: healthy, change: all(always("outputs >= 0"), delay), codes: observationGap, says: "its probe was slow"},
 		story{name: "which has() accepts", script: healthy, change: all(always("!has(outputs) || outputs >= 0"), delay)},
 	)
 }
@@ -184,7 +184,9 @@ func TestTheCandidateAnswersOnlyForItself(t *testing.T) {
 		story{name: "a healthy end after it", script: healthy, change: outage(250, false)},
 		story{name: "it has not ended", script: healthy, change: outage(250, true), codes: unhealthy},
 		story{name: "the gate outlasted its caller", script: started + "holding=true holding=false,calls=4 " + rest, change: gate(false), codes: codes(verdict.FaultMissedOperation)},
-		story{name: "we were away while it held", script: started + "holding=true gap calls=4 " + rest, change: gate(true), codes: requireObserved},
+		story{name: "we were away while it held", script: started + "holding=true gap calls=4 " + rest, change: gate(true), codes: observationGap},
+		story{name: "we were away before the steps", script: "begun holding=false*90 step:1 step_ended:1 holding=true," + started[len("begun step:1 step_ended:1 "):] + rest, codes: violated,
+			change: all(gate(true), func(_ *evidence.Rules, e *evidence.Record) { e.Observations[0].To, e.Observations[1].Gap = 0, 9000 })},
 		story{name: "a violation before the gate", script: started + "calls=4 holding=true " + rest, change: gate(false), codes: codes(verdict.FaultMissedOperation, verdict.ContractViolated)},
 		story{name: "a gate that did its job", script: started + "holding=true " + rest, change: gate(true), codes: violated},
 	)
