@@ -159,7 +159,7 @@ func TestALoopIsStartedAgainOnlyOnceItsEndIsAcknowledged(t *testing.T) {
 	s, server := mocked(t)
 	server.On("ExecuteWorkflow", anything, anything, "Improve", anything).Return(endingIn(), nil)
 	ended := &workflowservice.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: listed(t, "loop", enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, "")}
-	server.On("DescribeWorkflowExecution", anything, handle.WorkflowID, handle.Execution).Return(ended, nil)
+	server.On("DescribeWorkflow", anything, handle.WorkflowID, handle.Execution).Return(&client.WorkflowExecutionDescription{RawResponse: ended}, nil)
 	start := func(wantStarts int) func() {
 		_, acknowledge, err := s.StartLoop(t.Context(), fixloop.Request{First: shop})
 		must(t, err)

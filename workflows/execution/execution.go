@@ -71,11 +71,13 @@ func List(ctx context.Context, temporal client.Client, query string) iter.Seq2[*
 
 // Describe returns an execution's current state, or nil if Temporal does not know it.
 func Describe(ctx context.Context, temporal client.Client, workflowID, runID string) (*Info, error) {
-	described, err := temporal.DescribeWorkflowExecution(ctx, workflowID, runID)
+	described, err := temporal.DescribeWorkflow(ctx, workflowID, runID)
 	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return described.GetWorkflowExecutionInfo(), err
+	return described.RawResponse.GetWorkflowExecutionInfo(), nil
 }
 
 // IsRunning is false for nil.
