@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster"
-	"github.com/shakedown/shakedown/internal/cluster/native"
+	"github.com/shakedown/shakedown/internal/cluster/node"
 )
 
 // A Mutation is one entry of the API server's audit log. Events and leases are left out.
@@ -24,7 +25,7 @@ type Mutation struct {
 // Mutations reads the audit log of a running native cluster, oldest first.
 func Mutations(t testing.TB, c cluster.Cluster) []Mutation {
 	t.Helper()
-	text, err := os.ReadFile(native.AuditLog(c))
+	text, err := os.ReadFile(filepath.Join(filepath.Dir(c.Kubeconfig), node.AuditLog))
 	check(t, err)
 	var mutations []Mutation
 	// The last line may be half written.

@@ -17,9 +17,6 @@ func Init() {}
 // Available says why the provider cannot be used.
 func Available() error { return errNotLinux }
 
-// AuditLog names no file here.
-func AuditLog(cluster.Cluster) string { return "" }
-
 // Create implements cluster.Provider.
 func (*Provider) Create(context.Context, string) (cluster.Cluster, error) {
 	return cluster.Cluster{}, errNotLinux

@@ -31,11 +31,6 @@ func Available() error {
 	return nil
 }
 
-// AuditLog is the path of the API server's log of mutations: one audit.k8s.io/v1 Event a line.
-func AuditLog(c cluster.Cluster) string {
-	return filepath.Join(filepath.Dir(c.Kubeconfig), node.AuditLog)
-}
-
 // Create implements cluster.Provider.
 func (p *Provider) Create(ctx context.Context, name string) (cluster.Cluster, error) {
 	if err := Available(); err != nil {

@@ -43,9 +43,6 @@ const (
 	volumeDir  = "/var/lib/volumes"
 )
 
-// AuditLog is the API server's log of mutations, one JSON event a line, relative to Config.Dir.
-const AuditLog = "log/node/audit.log"
-
 // Config is what a node needs from its provider.
 type Config struct {
 	// Dir receives logs, volumes and the kubelet's state.

@@ -10,3 +10,6 @@ func Programs() []string {
 		"ptp", "host-local", "loopback", "ip", "iptables", "iptables-save", "iptables-restore",
 	}
 }
+
+// AuditLog is the API server's log of mutations, one JSON event a line, relative to the node's directory.
+const AuditLog = "log/node/audit.log"
