@@ -43,7 +43,7 @@ func oneExperiment(t *testing.T) func(*testing.T) round {
 		reference = only.Reference
 	}
 	return func(t *testing.T) round {
-		ours := preflightToJudged(t, temporal, qualify(t, i, repo).ID+"/worker-deleted").Seconds()
+		ours := preflightToJudged(t, temporal, qualify(t, i, repo, "--quiet-period", "0s").ID+"/worker-deleted").Seconds()
 		bare := deployBare(t, kubeconfig, repo.Dir, reference).experiment().Seconds()
 		return round{"experiment_ratio": ours / bare, "preflight to judged, s": ours, "bare client-go, s": bare}
 	}

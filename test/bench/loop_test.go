@@ -39,7 +39,7 @@ func editLoop(t *testing.T) func(*testing.T) round {
 		edit()
 		own := sideBySide(t, repo.Dir, scripts)
 		edit()
-		r := qualify(t, i, repo, "--scenario", "baseline")
+		r := qualify(t, i, repo, "--scenario", "baseline", "--quiet-period", "0s")
 		whole, operation := r.Ended.Sub(r.launched).Seconds(), operationTook(*r.Scenarios[0].Experiment)
 		figures := round{
 			"loop_overhead_s": whole - own - operation, "change to signed evidence, s": whole,
