@@ -39,9 +39,18 @@ const (
 	Ended
 )
 
-// Outcomes that several protocols share.
+// The outcomes that are not a status of HTTP, gRPC or NATS.
 const (
 	OK = "ok"
+	// Error is followed by a space and a code, if there is a SQLSTATE or one of Redis's own.
+	Error = "error"
+	// Nil is Redis's answer that there was nothing, and Queued its answer inside a transaction.
+	Nil    = "nil"
+	Queued = "queued"
+	// Skipped ends a PostgreSQL statement that followed an error in its pipeline.
+	Skipped = "skipped"
+	// Reset ends an HTTP/2 stream that either side gave up.
+	Reset = "reset"
 	// Unknown ends an exchange whose answer was not seen to its end.
 	Unknown = "unknown"
 )
@@ -70,9 +79,8 @@ type Event struct {
 	// OneWay means that no answer is expected, and Ended follows at once.
 	OneWay bool
 
-	// Outcome is set for Ended: a status such as "503" or "UNAVAILABLE", [OK], "error" with any code, "queued" (in
-	// a Redis transaction), "skipped" (after an error in a PostgreSQL pipeline), "reset" (an HTTP/2 stream) or
-	// [Unknown]. It is never the application's free text.
+	// Outcome is set for Ended: a status such as "503" or "UNAVAILABLE", [OK], or one of the constants beside that.
+	// It is never the application's free text.
 	Outcome string
 }
 

@@ -11,6 +11,10 @@ type protocol struct {
 var protocols = []protocol{
 	{opensTLS, newTLS},
 	{opensHTTP1, newHTTP1},
+	{opensHTTP2, newHTTP2},
+	{opensPostgres, newPostgres},
+	{opensRedis, newRedis},
+	{opensNATS, newNATS},
 }
 
 type match int

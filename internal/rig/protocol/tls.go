@@ -89,7 +89,7 @@ func (t *tlsReader) callerRecord(kind byte, size uint16) {
 		t.begin(request{verb: turnVerb, summary: turnVerb})
 	case t.turn == nil || t.turn.phase == Answering:
 		// The flight that begins by changing ciphers is the handshake's last.
-		t.begin(request{verb: "handshake", summary: "handshake", upkeep: true, oneWay: kind != tlsHandshake})
+		t.begin(request{verb: handshakeVerb, summary: handshakeVerb, upkeep: true, oneWay: kind != tlsHandshake})
 	}
 }
 
