@@ -156,6 +156,12 @@ linters:
             - {pkg: go.temporal.io, desc: only the top-level packages know Temporal}
             - {pkg: github.com/shakedown/shakedown/activities, desc: imports point inwards}
             - {pkg: github.com/shakedown/shakedown/workflows, desc: imports point inwards}
+        test-clients:
+          files: ["!$test", "!**/examples/**", "!**/test/**"]
+          deny:
+            - {pkg: github.com/jackc, desc: only tests link a database's client}
+            - {pkg: github.com/redis, desc: only tests link a database's client}
+            - {pkg: github.com/nats-io, desc: only tests link a broker's client}
         pure:
           files: ["!$test", "**/internal/{api,model/*,agent/fixloop,output/report}/*.go"]
           deny:

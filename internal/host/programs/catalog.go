@@ -32,7 +32,8 @@ var (
 	iptables = fromDebian("iptables", map[string]string{
 		"iptables": "iptables-nft", "iptables-save": "iptables-nft-save", "iptables-restore": "iptables-nft-restore",
 	})
-	docker = fromDebian("docker.io", map[string]string{"dockerd": "dockerd"})
+	docker     = fromDebian("docker.io", map[string]string{"dockerd": "dockerd"})
+	postgresql = fromConda("postgresql", "18.6", "PostgreSQL 15 or later")
 )
 
 // catalog lists every program by the name it is run by.
@@ -70,6 +71,12 @@ var catalog = map[string]source{
 	"busybox":                 fromDebian("busybox-static", map[string]string{"busybox": "busybox"}),
 	"catatonit":               fromDebian("catatonit", map[string]string{"catatonit": "catatonit"}),
 	"tini-static":             fromDebian("tini", map[string]string{"tini-static": "tini-static"}),
+
+	// Only tests run these.
+	"postgres":     postgresql,
+	"initdb":       postgresql,
+	"redis-server": fromConda("redis-server", "8.8.0", "Redis 7 or later"),
+	"nats-server":  fromDebian("nats-server", map[string]string{"nats-server": "nats-server"}),
 }
 
 // fromConda is a conda-forge package at an exact version.
