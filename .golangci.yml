@@ -181,6 +181,9 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^internal/(api|model|agent/fixloop|output/report)/
+      # The examples are users' projects, whose folders only happen to have the same names.
+      - linters: [depguard]
+        path: ^examples/
 
 issues:
   max-issues-per-linter: 0
