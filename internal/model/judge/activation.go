@@ -23,16 +23,37 @@ func (t Trace) activationProblems() verdict.Findings {
 	switch {
 	case t.rules.Fault.Gated:
 		// The caller timed out at the gate, which is a second fault that the harness caused.
-		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "the caller gave up on the gated call before the fault was applied"))
+		return t.missed("the caller gave up on the gated call before the fault was applied", "give the caller a longer timeout with the scenario's `env`")
 	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
 		// The fault made the work's status unreadable or changed its outcome, so it did overlap the work.
 		return nil
 	case !unfinished:
-		return t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "no operation was seen unfinished once the fault was proved"))
+		return t.missed("no operation was seen unfinished once the fault was proved", t.howToOverlap())
 	case t.rules.Fault.Kind.Traits().NeedsTraffic && t.rules.Fault.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
 		return t.attributeToGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
 	}
 	return nil
+}
+
+// missed reports a fault that missed the work. The remedy is left out where a gap in the observations may be the cause.
+func (t Trace) missed(cause, remedy string) verdict.Findings {
+	findings := t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "%s", cause))
+	if findings.Has(verdict.FaultMissedOperation) {
+		findings[0].Detail += "; " + remedy
+	}
+	return findings
+}
+
+// howToOverlap advises only what the scenario does not do already.
+func (t Trace) howToOverlap() string {
+	const longer = "make the operation last longer, for example with `repeat`"
+	first := func(kind scenarios.StepKind) int {
+		return slices.IndexFunc(t.rules.Steps, func(step evidence.StepRules) bool { return step.Kind == kind })
+	}
+	if first(scenarios.StepInject) < first(scenarios.StepStart) {
+		return longer
+	}
+	return "add a gate, inject before start, or " + longer
 }
 
 // seenAs reports whether, in some whole observation, operations had started and their terminal condition had this truth.

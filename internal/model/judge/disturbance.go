@@ -24,7 +24,7 @@ type disturbance struct {
 func (t Trace) disturbances() []disturbance {
 	all := t.outages()
 	if from, gateHeldTooLong := t.gateHeldTooLong(); gateHeldTooLong {
-		all = append(all, disturbance{from, t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "the gate held its call for longer than the fault needed"))[0]})
+		all = append(all, disturbance{from, t.missed("the gate held its call for longer than the fault needed", "run again, with a lower --parallel if the machine is busy")[0]})
 	}
 	slices.SortStableFunc(all, func(a, b disturbance) int { return cmp.Compare(a.from, b.from) })
 	return all

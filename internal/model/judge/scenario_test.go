@@ -78,9 +78,13 @@ func TestExperiment(t *testing.T) {
 		{name: "the probe never answers", script: faulted + "converging status=?,outputs=?*12", codes: unknown},
 		{name: "start probes still running", script: faulted + "converging status=done,outputs=3,calls=3,starting=true*12", codes: codes(verdict.NotConverged), says: "still running"},
 
-		{name: "the operation was over", script: started + finished + restored + converged, codes: codes(verdict.FaultMissedOperation)},
+		{name: "the operation was over", script: started + finished + restored + converged, codes: codes(verdict.FaultMissedOperation), says: "proved; add a gate, inject before start"},
+		{
+			name: "it was over although the fault came first", script: started + finished + restored + converged, codes: codes(verdict.FaultMissedOperation),
+			change: func(r *evidence.Rules, _ *evidence.Record) { r.Steps[0], r.Steps[1] = r.Steps[1], r.Steps[0] }, says: "proved; make the operation last longer",
+		},
 		{name: "the gate held it", script: started + finished + restored + converged, change: gate(true)},
-		{name: "the caller left the gate", script: healthy, change: gate(false), codes: codes(verdict.FaultMissedOperation)},
+		{name: "the caller left the gate", script: healthy, change: gate(false), codes: codes(verdict.FaultMissedOperation), says: "a longer timeout"},
 		{name: "only keep-alives", script: started + "outputs=2 injecting applied activated outputs=2 step:3 outputs=2 step_ended:3 " + restored + converged, codes: codes(verdict.FaultNotActivated), says: "keep-alives"},
 		{name: "confirm was true already", script: healthy, change: confirm("outputs >= 0"), codes: codes(verdict.FaultNotActivated), says: "false before the fault"},
 		{name: "confirm never came", script: healthy, change: confirm("outputs > 7"), codes: codes(verdict.FaultNotActivated)},

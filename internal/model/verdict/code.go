@@ -11,7 +11,7 @@ var (
 	E2EFailed         = define("e2e_failed", Failed, "Read the tests' output with `shakedown logs`, and fix the code.")
 	ContractViolated  = define("contract_violated", Failed, "Compare want with got, and fix the application.")
 	NotConverged      = define("not_converged", Failed, "Find out why the operation never settled after the fault was undone.")
-	OperationRejected = define("operation_rejected", Failed, "The application answered a probe with an error. Fix it, or give the probe an `ok` condition.")
+	OperationRejected = define("operation_rejected", Failed, "The application answered a probe with an error. Fix it, or if the answer is right, make the probe's `ok` accept it.")
 )
 
 // The run could not reach a verdict.
@@ -22,7 +22,7 @@ var (
 	GateNotReached       = define("gate_not_reached", Inconclusive, "Check that the operation makes that many calls to the witness.")
 	WaitExpired          = define("wait_expired", Inconclusive, "The condition never held before the fault. Check the step against the observed fields.")
 	FaultNotActivated    = define("fault_not_activated", Inconclusive, "Check that the operation really uses the faulted link or workload.")
-	FaultMissedOperation = define("fault_missed_operation", Inconclusive, "Land the fault on the work: add a gate, name the `pod` that holds it, or inject before start.")
+	FaultMissedOperation = define("fault_missed_operation", Inconclusive, "Land the fault on the work. The finding says what would do that in this scenario.")
 	FaultLapsed          = define("fault_lapsed", Inconclusive, "The worker was away for longer than the fault's lease. Run again.")
 	FaultTooShort        = define("fault_too_short", Inconclusive, "Removing the fault freed a request that might have hung for ever. Keep the fault past the client's timeout, with `for` or a `wait`.")
 	RestorationUnproved  = define("restoration_unproved", Inconclusive, "Write a `restored` condition that is false for as long as the fault is in force.")
