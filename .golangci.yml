@@ -36,6 +36,7 @@ linters:
             - golang.org/x/crypto/ssh$
             - golang.org/x/net/http/httpguts
             - golang.org/x/text
+            - google.golang.org/protobuf
             - k8s.io/api/
             - k8s.io/apimachinery/
             - sigs.k8s.io/json

@@ -24,12 +24,16 @@ var placeholder = regexp.MustCompile(`\$\{([^}]*)(\}?)`)
 
 // probe checks one probe of a sequence. It may use the values saved so far, and adds its own.
 func (c checker) probe(at path, p *Probe, role role, saved map[string]bool) {
+	usable := append(names(saved), "unique")
+	if p.Repeat != nil {
+		usable, p.Repeat.IndexIsSaved = append(usable, "index"), saved["index"]
+	}
 	given := map[string]bool{}
 	p.eachKind(func(key string, kind ProbeKind) {
 		given[key] = kind != nil
 		if kind != nil {
 			kind.check(c, at.To(key))
-			c.placeholders(at.To(key), kind, saved)
+			c.placeholders(at.To(key), kind, usable)
 		}
 	})
 	c.oneOf(at, given)
@@ -52,8 +56,16 @@ func (c checker) probe(at path, p *Probe, role role, saved map[string]bool) {
 	}
 	if p.Repeat != nil {
 		c.repeat(at.To("repeat"), *p.Repeat, role)
+		if c.Has(at.To("repeat", "refused")) {
+			c.over(at.To("repeat", "refused"), p.Repeat.Refused, answer.name, answer.offers)
+		}
 		answer.name = "a stream's answer"
 		answer.offers = []string{"requests", "errors", "latency_ms.p50", "latency_ms.p90", "latency_ms.p95", "latency_ms.p99", "latency_ms.max"}
+		if p.Repeat.IndexIsSaved {
+			answer.name = "a stream whose ${index} is a saved value"
+		} else {
+			answer.offers = append(answer.offers, Acknowledged, Refused, Unknown)
+		}
 	}
 	for name, source := range p.Fields {
 		c.fieldName(at.To("fields", name), name)
@@ -68,6 +80,17 @@ func (c checker) probe(at path, p *Probe, role role, saved map[string]bool) {
 	}
 }
 
+// address is like url, for a probe that names a host and a port.
+func (c checker) address(at path, address Address) {
+	if !isServiceName(address.Host) {
+		c.Report(at, "the host %q would leave the experiment's namespace; name a Service of the application by its short name, such as db:5432", address.Host)
+	}
+}
+
+func isServiceName(host string) bool {
+	return hostLabel.MatchString(host) && host != "localhost" && host[0] > '9'
+}
+
 func (c checker) repeat(at path, repeat Repeat, role role) {
 	if role != starting {
 		c.Report(at, "only a start probe can repeat; remove this key")
@@ -78,8 +101,7 @@ func (c checker) repeat(at path, repeat Repeat, role role) {
 	c.positive(at.To("every"), repeat.Every)
 }
 
-func (c checker) placeholders(at path, kind ProbeKind, saved map[string]bool) {
-	usable := append(names(saved), "unique")
+func (c checker) placeholders(at path, kind ProbeKind, usable []string) {
 	for secret, keys := range c.project.Secrets {
 		for key := range keys {
 			usable = append(usable, "secrets."+secret+"."+key)
@@ -91,6 +113,8 @@ func (c checker) placeholders(at path, kind ProbeKind, saved map[string]bool) {
 				switch name := use[1]; {
 				case use[2] == "":
 					c.Report(at.To(place.Path...), "a ${ is never closed; add the }")
+				case name == "index" && !slices.Contains(usable, name):
+					c.Report(at.To(place.Path...), "only the requests of a stream have an ${index}; add repeat, or save a value of that name first")
 				case !slices.Contains(usable, name):
 					c.Report(at.To(place.Path...), "nothing before this probe saves ${%s} (for a shell variable, drop the braces); %s", name, strictyaml.Suggest(name, usable))
 				}

@@ -20,9 +20,11 @@ type Probe struct {
 	HTTP       *HTTPProbe       `json:"http,omitempty"`
 	Exec       *ExecProbe       `json:"exec,omitempty"`
 	Prometheus *PrometheusProbe `json:"prometheus,omitempty"`
+	GRPC       *GRPCProbe       `json:"grpc,omitempty"`
+	SQL        *SQLProbe        `json:"sql,omitempty"`
 
-	// OK is CEL over the answer. For a probe that acts, the default is a status below 400, or exit code 0.
-	// Without it, an observe probe's error answer gives only the fields that read its status or exit code.
+	// OK is CEL over the answer. For a probe that acts, the default is any answer that is not an error.
+	// Without it, an observe probe's error answer gives only the fields that read its status or code.
 	OK string `json:"ok,omitempty" format:"cel"`
 	// Timeout defaults to 3 seconds for an observe probe, and 30 seconds for the others.
 	Timeout Duration `json:"timeout,omitempty"`
@@ -30,8 +32,8 @@ type Probe struct {
 	Fields map[string]string `json:"fields,omitempty" format:"cel"`
 	// Save maps a name to CEL over the answer. Saved values never enter evidence or history.
 	Save map[string]string `json:"save,omitempty" format:"cel"`
-	// Repeat makes a start probe a stream. Its answer then offers requests, errors and
-	// latency_ms (p50, p90, p95, p99, max).
+	// Repeat makes a start probe a stream. Its answer then offers requests, errors, latency_ms (p50, p90, p95,
+	// p99, max), and the lists acknowledged, refused and unknown, which hold each request's ${index}.
 	Repeat *Repeat `json:"repeat,omitempty"`
 }
 
@@ -39,7 +41,19 @@ type Probe struct {
 type Repeat struct {
 	Count int      `json:"count"`
 	Every Duration `json:"every"`
+	// Refused is CEL over an answer that ok rejects. It names further errors that promise that nothing was done.
+	Refused string `json:"refused,omitempty" format:"cel"`
+
+	// IndexIsSaved is true where an earlier probe saves a value named index, which ${index} then stands for.
+	IndexIsSaved bool `json:"-"`
 }
+
+// The lists in a stream's answer. Each request that has ended is in one of them.
+const (
+	Acknowledged = "acknowledged"
+	Refused      = "refused"
+	Unknown      = "unknown"
+)
 
 // A ProbeKind is one way to ask the application. Timeouts, ok, fields, save and repeat are the same for every kind.
 type ProbeKind interface {
@@ -73,19 +87,27 @@ type ProbeReach struct {
 	// so that the default can be filled in.
 	Target    Workload
 	Container *string
-	// OverHTTP lets the probe call Send. Its actions are then timed inside the cluster, and not by the worker.
+	// Pod is the target's pod as the probe names it, or empty for the oldest.
+	Pod string
+	// OverHTTP lets the probe use Send and Call. Its actions are then timed inside the cluster, and not by the worker.
 	OverHTTP bool
+	// HTTP2 rules HTTP/1 out.
+	HTTP2 bool
 }
 
 // A ProbeEnv is all that a probe can do in the experiment's namespace.
 type ProbeEnv interface {
-	// Fill replaces each ${NAME} in a text. Send and Run do that themselves.
+	// Fill replaces each ${NAME} in a text. The methods below do that themselves.
 	Fill(text string) (string, error)
 	// Dial connects to a Service's host:port. The connection is closed when the context ends, as it does after Ask.
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	// Send returns the Service's response, or with Each that of every running pod.
-	Send(ctx context.Context, request HTTPProbe) ([]HTTPResponse, error)
-	// Run runs a command in the target's oldest running pod.
+	Send(ctx context.Context, request HTTPProbe) ([]Reply[HTTPResponse], error)
+	// Call is like Send, for a gRPC method.
+	Call(ctx context.Context, request GRPCProbe) ([]Reply[GRPCResponse], error)
+	// Query runs a statement. An observe probe's runs in a read-only transaction.
+	Query(ctx context.Context, statement SQLProbe) (SQLResult, error)
+	// Run runs a command in one of the target's running pods.
 	Run(ctx context.Context, command ExecProbe) (stdout []byte, exitCode int, err error)
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // An HTTPProbe sends a request. Its answer offers status, headers, text and body. With each, it offers pods: a list of
-// such answers, each with its pod's name as pod.
+// such answers, each with its pod's name as pod, and an error that is empty unless the pod gave no answer.
 type HTTPProbe struct {
 	URL string `json:"url"`
 	// Method defaults to POST with a json or form body, and to GET without.
@@ -25,11 +25,12 @@ type HTTPProbe struct {
 	Form    map[string]string `json:"form,omitempty"`
 	// Each asks every running pod of a workload, on the URL's port.
 	Each Workload `json:"each,omitzero"`
+	// HTTP2 rules HTTP/1 out. It is needed only where a port answers HTTP/1 with an error.
+	HTTP2 bool `json:"http2,omitempty"`
 }
 
-// An HTTPResponse is a whole response. Pod names its sender where each pod was asked.
+// An HTTPResponse is a whole response.
 type HTTPResponse struct {
-	Pod    string
 	Status int
 	Header http.Header
 	Body   []byte
@@ -60,7 +61,7 @@ var origin = regexp.MustCompile(`(?i)^https?://[a-z][a-z0-9-]*(:[0-9]+)?($|[/?#]
 
 // Reach implements ProbeKind.
 func (h *HTTPProbe) Reach() ProbeReach {
-	reach := ProbeReach{Each: h.Each, OverHTTP: true}
+	reach := ProbeReach{Each: h.Each, OverHTTP: true, HTTP2: h.HTTP2}
 	parsed, err := url.Parse(origin.FindString(h.URL))
 	if err != nil || parsed.Hostname() == "localhost" || h.Each.Name != "" {
 		return reach // check has reported the URL, or the pods are asked directly
@@ -73,29 +74,27 @@ func (h *HTTPProbe) Reach() ProbeReach {
 	return reach
 }
 
-// Ask implements ProbeKind. It offers the first value of each header, under its name in lower case.
+// Ask implements ProbeKind.
 func (h *HTTPProbe) Ask(ctx context.Context, env ProbeEnv) (field.Set, error) {
-	responses, err := env.Send(ctx, *h)
+	replies, err := env.Send(ctx, *h)
 	if err != nil {
 		return nil, err
 	}
-	pods := make([]field.Value, len(responses))
-	for i, r := range responses {
-		firsts := map[string]string{}
-		for name, values := range r.Header {
-			if len(values) > 0 {
-				firsts[strings.ToLower(name)] = values[0]
-			}
+	return offerReplies(h.Each, replies, func(r HTTPResponse) field.Set {
+		return content(r.Body).With("", field.Set{"status": field.Int(r.Status), "headers": firstValues(r.Header)})
+	}, field.Set{"status": field.Int(StatusNoAnswer)}), nil
+}
+
+// firstValues offers the first value of each header, under its name in lower case.
+func firstValues(header http.Header) field.Value {
+	firsts := map[string]string{}
+	for name, values := range header {
+		if len(values) > 0 {
+			firsts[strings.ToLower(name)] = values[0]
 		}
-		headers, _ := field.Of(firsts) // strings always encode
-		answer := content(r.Body).With("", field.Set{"status": field.Int(r.Status), "headers": headers})
-		if h.Each.Name == "" {
-			return answer, nil
-		}
-		answer["pod"] = field.String(r.Pod)
-		pods[i] = field.MapOf(answer)
 	}
-	return field.Set{"pods": field.ListOf(pods)}, nil
+	headers, _ := field.Of(firsts) // strings always encode
+	return headers
 }
 
 // url requires a literal, short host name, so that neither the file nor an answer can aim a probe outside the namespace.
@@ -113,7 +112,7 @@ func (c checker) url(at path, text string) {
 		c.Report(at, "this is not an http or https URL; %s", remedy)
 	case parsed.User != nil:
 		c.Report(at, "the URL holds credentials; send an Authorization header made from ${secrets.NAME.KEY}")
-	case !hostLabel.MatchString(parsed.Hostname()) || parsed.Hostname() == "localhost" || parsed.Hostname()[0] <= '9':
+	case !isServiceName(parsed.Hostname()):
 		c.Report(at, "the host %q would leave the experiment's namespace; %s", parsed.Hostname(), remedy)
 	}
 }

@@ -40,7 +40,7 @@ func (s shapes) of(name string) (shape, bool) {
 var (
 	harnessCount = regexp.MustCompile(`^(\w+|harness\.\w+\..+\.\w+)$`)
 	// These match expressions that return one variable of an answer unchanged.
-	answerCount  = regexp.MustCompile(`^(status|exit_code|requests|errors|latency_ms\.\w+|size\([\w.]+\)|[\w.]+\.size\(\))$`)
+	answerCount  = regexp.MustCompile(`^(status|exit_code|affected|requests|errors|latency_ms\.\w+|size\([\w.]+\)|[\w.]+\.size\(\))$`)
 	answerMetric = regexp.MustCompile(`^metrics\.\w+$`)
 )
 
@@ -50,8 +50,10 @@ func shapeOf(source string) shape {
 		return shape{kind: field.KindNumber, count: true}
 	case answerMetric.MatchString(source):
 		return shape{kind: field.KindNumber}
-	case source == "text":
+	case slices.Contains([]string{"text", "code", "sqlstate", "message"}, source):
 		return shape{kind: field.KindString}
+	case slices.Contains([]string{Acknowledged, Refused, Unknown, "rows", "messages"}, source):
+		return shape{kind: field.KindList}
 	}
 	if e, err := expr.Compile(source); err == nil {
 		return shape{kind: e.Kind()}

@@ -71,6 +71,8 @@ type Request struct {
 	Header  http.Header   `json:"header,omitempty"`
 	Body    []byte        `json:"body,omitempty"`
 	Timeout time.Duration `json:"timeout"`
+	// HTTP2 rules HTTP/1 out. Without it, the rig finds out which of the two the port speaks.
+	HTTP2 bool `json:"http2,omitempty"`
 	// Limit is how many bytes of the answer's body are read.
 	Limit int64 `json:"limit"`
 	// Turn is nil for a request that is sent at once.
@@ -87,10 +89,14 @@ type Turn struct {
 // An Answer is the application's response to a Request.
 type Answer struct {
 	// Status is 0 where the connection failed or the request timed out.
-	Status int         `json:"status,omitempty"`
-	Header http.Header `json:"header,omitempty"`
-	Body   []byte      `json:"body,omitempty"`
-	Timing Timing      `json:"timing"`
+	Status  int         `json:"status,omitempty"`
+	Header  http.Header `json:"header,omitempty"`
+	Body    []byte      `json:"body,omitempty"`
+	Trailer http.Header `json:"trailer,omitempty"`
+	HTTP2   bool        `json:"http2,omitempty"`
+	// Unsent is true where no connection was made, so that the request can have had no effect.
+	Unsent bool   `json:"unsent,omitempty"`
+	Timing Timing `json:"timing"`
 }
 
 // Exchange has the rig send a request, once. An error is always the harness's or the cluster's.

@@ -84,6 +84,7 @@ func (l *loader) load(ctx context.Context) error {
 		return err
 	}
 	l.checkPaths(file)
+	l.readDescriptors(file, &l.Project)
 	if l.rendered {
 		l.checkProject(file)
 	}
@@ -187,6 +188,7 @@ func (l *loader) loadScenarios(project *source) {
 		}
 		taken[scenario.Name] = name
 		l.readPatches(file, &scenario)
+		l.readDescriptors(file, &scenario)
 		if l.rendered {
 			l.checkScenario(file, &scenario)
 		}

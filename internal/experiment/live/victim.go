@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -100,9 +101,17 @@ func (t traffic) measure(ctx context.Context) ([]fault.Replica, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	// A command leaves no trace on the network. It runs in the oldest pod.
-	if slices.ContainsFunc(t.work, func(p scenarios.Probe) bool { return p.Reach().Target == t.target }) {
-		replicas[0].Involvement = fault.Talked
+	// A command leaves no trace on the network. It runs in the pod that it names, or else in the oldest.
+	for _, p := range t.work {
+		for i, pod := range t.pods {
+			switch reach := p.Reach(); {
+			case reach.Target != t.target:
+			case reach.Pod == pod.Name, reach.Pod == "" && i == 0:
+				replicas[i].Involvement = fault.Talked
+			case strings.Contains(reach.Pod, "${"):
+				replicas[i].Involvement = max(replicas[i].Involvement, fault.Probed)
+			}
+		}
 	}
 	status, err := t.ns.rig.Status(ctx)
 	if err != nil {

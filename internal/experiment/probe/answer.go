@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,20 +12,38 @@ import (
 	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
-// statuses lists an answer's HTTP status, or that of each of its pods.
-func statuses(answer field.Set) []field.Value {
-	if status, ok := answer["status"]; ok {
-		return []field.Value{status}
+// outcomes maps each variable that says how a request ended to a test for an error. Their values are safe for evidence.
+var outcomes = map[string]func(field.Value) bool{
+	"status":    isErrorStatus,
+	"exit_code": func(v field.Value) bool { return !v.Equal(field.Int(0)) },
+	"code":      func(v field.Value) bool { return v.Text() != scenarios.GRPCOK },
+	"sqlstate":  func(v field.Value) bool { return v.Text() != scenarios.SQLSuccess },
+}
+
+// parts lists the answer of each pod, or else the answer itself.
+func parts(answer field.Set) []field.Set {
+	pods, each := answer["pods"].Items()
+	if !each {
+		return []field.Set{answer}
 	}
-	var all []field.Value
-	pods, _ := answer["pods"].Items()
-	for _, pod := range pods {
-		entries, _ := pod.Entries()
-		all = append(all, entries["status"])
+	all := make([]field.Set, len(pods))
+	for i, pod := range pods {
+		all[i], _ = pod.Entries()
 	}
 	return all
+}
+
+// podFailure says why the first pod that has no answer has none.
+func podFailure(answer field.Set) Failure {
+	for _, part := range parts(answer) {
+		if reason, _ := part["error"].Native().(string); reason != "" {
+			return Failure(reason)
+		}
+	}
+	return ""
 }
 
 // isRedirect reports a redirect that was not followed: any other has been replaced by the answer behind it.
@@ -38,18 +57,29 @@ func isErrorStatus(status field.Value) bool {
 	return n >= http.StatusBadRequest || isRedirect(status)
 }
 
-func isError(answer field.Set) bool {
-	code, exited := answer["exit_code"]
-	return exited && !code.Equal(field.Int(0)) || slices.ContainsFunc(statuses(answer), isErrorStatus)
+func failed(part field.Set) bool {
+	for name, isError := range outcomes {
+		if value, has := part[name]; has && isError(value) {
+			return true
+		}
+	}
+	return false
 }
 
-// outcome describes an answer by its status or exit code alone. Of several pods, it names one that failed.
+func isError(answer field.Set) bool { return slices.ContainsFunc(parts(answer), failed) }
+
+// outcome describes an answer by its status or code alone. Of several pods, it describes one that failed.
 func outcome(answer field.Set) string {
-	all := statuses(answer)
-	if code, exited := answer["exit_code"]; exited {
-		return "exit_code " + code.String()
-	} else if i := slices.IndexFunc(all, isErrorStatus); i >= 0 || len(all) == 1 {
-		return "status " + all[max(i, 0)].String()
+	if failure := podFailure(answer); failure != "" {
+		return "an error from one pod: " + string(failure)
+	}
+	all := parts(answer)
+	if i := slices.IndexFunc(all, failed); i >= 0 || len(all) == 1 {
+		for name := range outcomes {
+			if value, has := all[max(i, 0)][name]; has {
+				return name + " " + value.Text()
+			}
+		}
 	}
 	return "another answer"
 }
@@ -69,33 +99,56 @@ func accept(condition string, answer field.Set) error {
 	} else if !ok.Equal(field.Bool(true)) {
 		return Rejection{Want: condition, Got: outcome(answer)}
 	}
-	for _, status := range statuses(answer) {
-		if isRedirect(status) && !slices.Contains(digits.FindAllString(condition, -1), status.String()) {
+	for _, part := range parts(answer) {
+		if status := part["status"]; isRedirect(status) && !slices.Contains(digits.FindAllString(condition, -1), status.String()) {
 			return Rejection{Want: "an answer, or an ok that names the redirect's status", Got: "status " + status.String() + ", a redirect that cannot be followed"}
 		}
 	}
 	return nil
 }
 
-// readingStatus keeps the expressions that read the status or exit code. Only those are meaningful for an error answer.
-func readingStatus(sources map[string]string, answer field.Set) map[string]string {
-	// A pod's status is read through a loop variable. An expression reads it if it has no value without it.
-	pods, each := answer["pods"].Items()
-	for i, pod := range pods {
-		entries, _ := pod.Entries()
-		delete(entries, "status")
-		pods[i] = field.MapOf(entries)
+// fieldsOfError is fieldsOf for an error answer. It keeps the expressions that read the status or code, which are
+// written with errors in mind, and those that pick a healthy pod by its name.
+func fieldsOfError(sources map[string]string, answer field.Set) (field.Set, error) {
+	keep := func(wanted func(source string) bool) map[string]string {
+		kept := maps.Clone(sources)
+		maps.DeleteFunc(kept, func(_, source string) bool { return !wanted(source) })
+		return kept
 	}
-	kept := maps.Clone(sources)
-	maps.DeleteFunc(kept, func(_, source string) bool {
-		if each {
-			_, err := expr.Eval(source, field.Set{"pods": field.ListOf(pods)})
-			return err == nil
+	if _, each := answer["pods"]; !each {
+		return fieldsOf(keep(func(source string) bool {
+			e, err := expr.Compile(source)
+			return err == nil && slices.ContainsFunc(e.Reads(), func(read string) bool { return outcomes[read] != nil })
+		}), answer)
+	}
+	// A pod is read through a loop variable. An expression reads one of its keys if it has no value without that key.
+	needs := func(keys ...string) func(string) bool {
+		lacking := withPods(answer, func(pod field.Set) {
+			maps.DeleteFunc(pod, func(key string, _ field.Value) bool { return slices.Contains(keys, key) })
+		})
+		return func(source string) bool {
+			_, err := expr.Eval(source, lacking)
+			return err != nil
 		}
-		e, err := expr.Compile(source)
-		return err != nil || !slices.Contains(e.Reads(), "status") && !slices.Contains(e.Reads(), "exit_code")
+	}
+	healthy := withPods(answer, func(pod field.Set) {
+		if failed(pod) {
+			maps.DeleteFunc(pod, func(key string, _ field.Value) bool { return key != "pod" })
+		}
 	})
-	return kept
+	byName, nameErr := fieldsOf(keep(needs("pod")), healthy)
+	byOutcome, outcomeErr := fieldsOf(keep(needs("status", "code", "error")), answer)
+	return byName.With("", byOutcome), cmp.Or(outcomeErr, nameErr)
+}
+
+// withPods returns an answer of only the pods, each of them changed.
+func withPods(answer field.Set, change func(pod field.Set)) field.Set {
+	var pods []field.Value
+	for _, pod := range parts(answer) {
+		change(pod)
+		pods = append(pods, field.MapOf(pod))
+	}
+	return field.Set{"pods": field.ListOf(pods)}
 }
 
 // fieldsOf evaluates expressions over an answer, and omits those with no value. Its error is the first mistake in one.

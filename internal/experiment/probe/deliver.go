@@ -1,11 +1,7 @@
 package probe
 
 import (
-	"bytes"
 	"context"
-	"io"
-	"net/http"
-	"sync"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -17,6 +13,8 @@ import (
 const (
 	// deliveryGrace is how long past its timeout a request's outcome may arrive, before the request counts as lost.
 	deliveryGrace = time.Minute
+	// lookGrace is the same for an observation, which is soon made again.
+	lookGrace = time.Second
 	// execPulse is how often the connection to the cluster is checked while a command runs.
 	execPulse   = 100 * time.Millisecond
 	pingTimeout = 10 * time.Second
@@ -24,27 +22,50 @@ const (
 
 var errLost = verdict.Found(verdict.ObservationGap, "the harness or the cluster lost a request, so its outcome is unknown")
 
+// look sends a probe that only reads.
+func (p *Prober) look(ctx context.Context, probe scenarios.Probe, scope *Scope) (field.Set, error) {
+	e := env{scope: scope, observing: true, transport: p.newTransport(probe)}
+	if reach := probe.Reach(); reach.Each.Name != "" {
+		// Only the rig can tell a silent pod from a silent tunnel, so its verdict must have time to arrive.
+		probe.Timeout += scenarios.Duration(lookGrace)
+	} else if reach.OverHTTP && !reach.HTTP2 {
+		e.transport.pool = p.pool
+	}
+	return p.ask(ctx, probe, e)
+}
+
+// A delivery is what came of an action. It may have an answer although there is an error, if ok rejected the answer.
+type delivery struct {
+	answer field.Set
+	timing rig.Timing
+	// redirected is true if the outcome is that of a later request than the action itself.
+	redirected bool
+}
+
 // deliver sends a probe at most once, and times it. An error is a verdict.Finding if the harness is to blame, and
 // otherwise the application caused it.
-func (p *Prober) deliver(ctx context.Context, probe scenarios.Probe, scope *Scope, turn *rig.Turn) (field.Set, rig.Timing, error) {
-	timeout := probe.Timeout.Std()
+func (p *Prober) deliver(ctx context.Context, probe scenarios.Probe, e env) (delivery, error) {
+	timeout, t := probe.Timeout.Std(), p.newTransport(probe)
 	probe.Timeout += scenarios.Duration(deliveryGrace)
-	if !probe.Reach().OverHTTP {
-		return p.deliverDirectly(ctx, probe, scope, timeout)
+	if t == nil {
+		answer, timing, err := p.deliverDirectly(ctx, probe, e, timeout)
+		return delivery{answer: answer, timing: timing}, err
 	}
-	r := &rigTransport{namespace: p.namespace, timeout: timeout, turn: turn, took: map[string]time.Duration{}}
-	answer, err := p.ask(ctx, r, probe, scope)
-	if r.lost != nil && ctx.Err() == nil {
-		return nil, r.timing, harnessError(r.lost)
+	if e.transport = t; e.stream != nil {
+		t.turn = new(e.stream.turn(e.index))
 	}
-	return answer, r.timing, err
+	answer, err := p.ask(ctx, probe, e)
+	if t.lost != nil && ctx.Err() == nil {
+		return delivery{timing: t.timing}, harnessError(t.lost)
+	}
+	return delivery{answer, t.timing, t.redirected}, err
 }
 
 // deliverDirectly times a probe that the rig cannot send for us, such as a command. Such a probe passes through the API
 // server and the kubelet. So do pings to the rig, which show when those are stalled or down.
-func (p *Prober) deliverDirectly(ctx context.Context, probe scenarios.Probe, scope *Scope, timeout time.Duration) (answer field.Set, timing rig.Timing, err error) {
+func (p *Prober) deliverDirectly(ctx context.Context, probe scenarios.Probe, e env, timeout time.Duration) (answer field.Set, timing rig.Timing, err error) {
 	stopwatch := rig.Stopwatch{Pulse: execPulse, Check: func(ctx context.Context) { _ = p.namespace.Ping(ctx) }}
-	timing = stopwatch.Time(ctx, timeout, func(ctx context.Context) { answer, err = p.ask(ctx, nil, probe, scope) })
+	timing = stopwatch.Time(ctx, timeout, func(ctx context.Context) { answer, err = p.ask(ctx, probe, e) })
 	if err == nil || ctx.Err() != nil {
 		return answer, timing, err
 	}
@@ -62,58 +83,4 @@ func harnessError(err error) error {
 		return finding
 	}
 	return errLost
-}
-
-// A rigTransport sends the HTTP requests of one probe through the rig. Redirects share a timeout, and add up to one
-// latency. The pods of `each` are asked in parallel, so the slowest gives the latency.
-type rigTransport struct {
-	namespace Namespace
-	timeout   time.Duration
-	turn      *rig.Turn
-
-	mu     sync.Mutex
-	took   map[string]time.Duration
-	timing rig.Timing
-	lost   error
-}
-
-func (r *rigTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	out := rig.Request{
-		Method: request.Method, URL: request.URL.String(), Host: request.Host, Header: request.Header,
-		Timeout: r.left(request.URL.Host), Limit: scenarios.MaxAnswer + 1,
-	}
-	if redirected := request.Response != nil; !redirected {
-		out.Turn = r.turn
-	}
-	if request.Body != nil {
-		out.Body, _ = io.ReadAll(request.Body) // it is in memory
-		_ = request.Body.Close()
-	}
-	answer, err := r.namespace.Exchange(request.Context(), out)
-	r.record(request.URL.Host, answer.Timing, err)
-	switch {
-	case err != nil:
-		return nil, err
-	case answer.Status != 0:
-		return &http.Response{StatusCode: answer.Status, Header: answer.Header, Body: io.NopCloser(bytes.NewReader(answer.Body)), Request: request}, nil
-	case answer.Timing.TimedOut:
-		return nil, errNoAnswer
-	}
-	return nil, errConnection
-}
-
-func (r *rigTransport) left(host string) time.Duration {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.timeout - r.took[host]
-}
-
-func (r *rigTransport) record(host string, timing rig.Timing, lost error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.took[host] += timing.Took
-	r.timing.Took, r.timing.Stall = max(r.timing.Took, r.took[host]), max(r.timing.Stall, timing.Stall)
-	if lost != nil {
-		r.lost = lost
-	}
 }

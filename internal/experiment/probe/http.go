@@ -9,42 +9,28 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/shakedown/shakedown/internal/output/telemetry"
+	"github.com/shakedown/shakedown/internal/rig/sender"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Send fails if any one pod does not answer, since a sum over the others would be wrong.
-func (e env) Send(ctx context.Context, probe scenarios.HTTPProbe) ([]scenarios.HTTPResponse, error) {
-	if e.transport == nil {
-		return nil, Failure("its kind sends HTTP, and does not say so in its Reach")
-	}
-	pods := []Pod{{}}
-	if probe.Each.Name != "" {
-		pods = e.Pods(probe.Each)
-	}
-	if len(pods) == 0 {
-		return nil, Failure(probe.Each.String() + " has no running pod")
-	}
+func (e env) Send(ctx context.Context, probe scenarios.HTTPProbe) ([]scenarios.Reply[scenarios.HTTPResponse], error) {
 	client := &http.Client{Transport: e.transport, Jar: e.scope, CheckRedirect: sameHost}
-	responses := make([]scenarios.HTTPResponse, len(pods))
-	var group errgroup.Group
-	for i, pod := range pods {
-		group.Go(func() error {
-			request, err := newRequest(ctx, probe, e.scope)
-			if err != nil {
-				return err
-			}
-			if pod.IP != "" {
-				request.URL.Host = net.JoinHostPort(pod.IP, cmp.Or(request.URL.Port(), "80"))
-			}
-			responses[i], err = exchange(client, request)
-			responses[i].Pod = pod.Name
-			return err
-		})
+	return askEach(e, probe.Each, func(pod Pod) (scenarios.HTTPResponse, error) {
+		request, err := newRequest(ctx, probe, e.filler())
+		if err != nil {
+			return scenarios.HTTPResponse{}, unsent{err}
+		}
+		aim(request, pod)
+		return exchange(client, request)
+	})
+}
+
+// aim sends a request to a pod, if there is one, in place of the URL's Service.
+func aim(request *http.Request, pod Pod) {
+	if _, port, _ := net.SplitHostPort(sender.Address(request.URL)); pod.IP != "" {
+		request.URL.Host = net.JoinHostPort(pod.IP, port)
 	}
-	return responses, group.Wait()
 }
 
 const maxRedirects = 10
@@ -52,7 +38,7 @@ const maxRedirects = 10
 // sameHost follows a limited number of redirects, and none to another host or port.
 func sameHost(next *http.Request, via []*http.Request) error {
 	switch {
-	case !strings.EqualFold(address(next.URL), address(via[0].URL)):
+	case !strings.EqualFold(sender.Address(next.URL), sender.Address(via[0].URL)):
 		return http.ErrUseLastResponse
 	case len(via) > maxRedirects:
 		return Rejection{Want: fmt.Sprintf("at most %d redirects", maxRedirects), Got: "a redirect loop"}
@@ -60,11 +46,7 @@ func sameHost(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// address spells out the usual port, which a redirect may add or drop.
-func address(u *url.URL) string { return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")) }
-
-func newRequest(ctx context.Context, probe scenarios.HTTPProbe, scope *Scope) (*http.Request, error) {
-	fill := scope.filler()
+func newRequest(ctx context.Context, probe scenarios.HTTPProbe, fill *filler) (*http.Request, error) {
 	var body, contentType string
 	if probe.JSON != nil {
 		body, contentType = fill.json(*probe.JSON).String(), "application/json"
@@ -79,17 +61,21 @@ func newRequest(ctx context.Context, probe scenarios.HTTPProbe, scope *Scope) (*
 	if err != nil {
 		return nil, cmp.Or(fill.err, error(Failure("its URL is not valid once its values are filled in")))
 	}
-	for name, values := range telemetry.Headers(ctx) {
-		request.Header[name] = values
-	}
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
 	}
-	for name, value := range probe.Headers {
+	setHeaders(request, probe.Headers, fill)
+	return request, fill.err
+}
+
+func setHeaders(request *http.Request, headers map[string]string, fill *filler) {
+	for name, values := range telemetry.Headers(request.Context()) {
+		request.Header[name] = values
+	}
+	for name, value := range headers {
 		request.Header.Set(name, fill.text(value, nil))
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
-	return request, fill.err
 }
 
 func exchange(client *http.Client, request *http.Request) (scenarios.HTTPResponse, error) {

@@ -9,8 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -39,6 +41,11 @@ const (
 	errConnection Failure = "its connection failed"
 )
 
+// unsent marks an error that came before the request left, which can therefore have had no effect.
+type unsent struct{ error }
+
+func (u unsent) Unwrap() error { return u.error }
+
 // A Rejection is an answer that does not count as a success.
 type Rejection struct{ Want, Got string }
 
@@ -46,37 +53,35 @@ func (r Rejection) Error() string { return fmt.Sprintf("want %s, got %s", r.Want
 
 // A Prober sends probes into one namespace.
 type Prober struct {
-	// Log hears, once for each reason, why requests of a stream failed. It may be nil.
+	// Log hears, once for each reason, why requests of a stream failed and what a server said of an error. It may be nil.
 	Log io.Writer
 
 	namespace Namespace
-	// Go sends a request again when a kept-alive connection turns out to be dead. That suits an
-	// observation, but an action must never be sent twice, and goes by deliver.
-	observing *http.Transport
+	pool      *pool
+	// explained holds the kinds of error that Log has heard of.
+	explained sync.Map
 }
 
 // New makes a Prober.
 func New(namespace Namespace) *Prober {
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) { return namespace.Dial(ctx, address) }
-	return &Prober{
-		namespace: namespace,
-		observing: &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 4},
-	}
+	return &Prober{namespace: namespace, pool: &pool{Transport: &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 4}}}
 }
 
 // Close drops idle connections.
-func (p *Prober) Close() { p.observing.CloseIdleConnections() }
+func (p *Prober) Close() { p.pool.CloseIdleConnections() }
 
 // Observe sends a probe that only reads. A field whose expression has no value is left out. Some fields may
 // come together with an error, which then says why others are missing.
 func (p *Prober) Observe(ctx context.Context, probe scenarios.Probe, scope *Scope) (field.Set, error) {
-	answer, err := p.ask(ctx, p.observing, probe, scope)
+	answer, err := p.look(ctx, probe, scope)
 	if err != nil {
 		return nil, err
 	}
 	if probe.OK == "" && isError(answer) {
-		scope.save(evaluate(readingStatus(probe.Save, answer), answer))
-		fields, err := fieldsOf(readingStatus(probe.Fields, answer), answer)
+		saved, _ := fieldsOfError(probe.Save, answer)
+		scope.save(saved)
+		fields, err := fieldsOfError(probe.Fields, answer)
 		if err == nil && len(fields) < len(probe.Fields) {
 			err = Rejection{Want: "a successful answer", Got: outcome(answer)}
 		}
@@ -88,10 +93,11 @@ func (p *Prober) Observe(ctx context.Context, probe scenarios.Probe, scope *Scop
 
 // Act sends a probe that changes something, once. Later probes depend on all that it saves.
 func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (field.Set, error) {
-	answer, _, err := p.deliver(ctx, probe, scope, nil)
+	delivered, err := p.deliver(ctx, probe, env{scope: scope})
 	if err != nil {
 		return nil, err
 	}
+	answer := delivered.answer
 	saved := evaluate(probe.Save, answer)
 	for name, source := range probe.Save {
 		if _, ok := saved[name]; !ok {
@@ -107,29 +113,43 @@ func (p *Prober) Act(ctx context.Context, probe scenarios.Probe, scope *Scope) (
 	return fields, nil
 }
 
-func (p *Prober) ask(ctx context.Context, transport http.RoundTripper, probe scenarios.Probe, scope *Scope) (field.Set, error) {
+func (p *Prober) ask(ctx context.Context, probe scenarios.Probe, e env) (field.Set, error) {
 	kind := probe.Kind()
 	if kind == nil {
 		return nil, Failure("it is of no kind that this program knows")
 	}
-	if !kind.Reach().OverHTTP {
-		transport = nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout.Std())
 	defer cancel()
-	answer, err := kind.Ask(ctx, env{p.namespace, transport, scope})
+	e.Namespace, e.explain = p.namespace, p.explain
+	answer, err := kind.Ask(ctx, e)
 	if err != nil {
 		return nil, describe(ctx, err)
 	}
-	return answer, accept(probe.OK, answer)
+	err = accept(probe.OK, answer)
+	// An action whose outcome on one pod is unknown has not been rejected, and has not succeeded either.
+	if failure := podFailure(answer); failure != "" && !e.observing && (err != nil || probe.OK == "") {
+		return answer, failure
+	}
+	return answer, err
+}
+
+// explain logs words that may quote a payload, and so cannot be part of an error. It logs the first of each subject.
+func (p *Prober) explain(subject, words string) {
+	if _, told := p.explained.LoadOrStore(subject, true); !told && p.Log != nil {
+		fmt.Fprintf(p.Log, "%s: %.500q\n", subject, words)
+	}
 }
 
 // describe drops an error's own text, which may quote a URL or an answer.
 func describe(ctx context.Context, err error) error {
-	if failure, ok := errors.AsType[Failure](err); ok {
+	if early, ok := errors.AsType[unsent](err); ok {
+		return unsent{describe(ctx, early.error)}
+	} else if failure, ok := errors.AsType[Failure](err); ok {
 		return failure
 	} else if rejection, ok := errors.AsType[Rejection](err); ok {
 		return rejection
+	} else if mistake, ok := errors.AsType[mistake](err); ok {
+		return verdict.Found(verdict.FieldUnknown, "%s", mistake)
 	} else if errors.Is(err, ErrNotSaved) {
 		return err
 	} else if ctx.Err() != nil {
@@ -138,38 +158,7 @@ func describe(ctx context.Context, err error) error {
 	return errConnection
 }
 
-// env implements scenarios.ProbeEnv for one probe.
-type env struct {
-	Namespace
-	transport http.RoundTripper
-	scope     *Scope
-}
+// A mistake is a flaw in the probe itself, which must not count as a failure of the application.
+type mistake string
 
-func (e env) Fill(text string) (string, error) {
-	fill := e.scope.filler()
-	text = fill.text(text, nil)
-	return text, fill.err
-}
-
-func (e env) Dial(ctx context.Context, address string) (net.Conn, error) {
-	conn, err := e.Namespace.Dial(ctx, address)
-	if err == nil {
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
-	}
-	return conn, err
-}
-
-func (e env) Run(ctx context.Context, probe scenarios.ExecProbe) (stdout []byte, exitCode int, err error) {
-	pods := e.Pods(probe.Target)
-	if len(pods) == 0 {
-		return nil, 0, Failure(probe.Target.String() + " has no running pod")
-	}
-	command := make([]string, len(probe.Command))
-	for i, word := range probe.Command {
-		command[i], err = e.Fill(word)
-		if err != nil {
-			return nil, 0, err
-		}
-	}
-	return e.Exec(ctx, pods[0].Name, probe.Container, command)
-}
+func (m mistake) Error() string { return string(m) }

@@ -21,21 +21,27 @@ import (
 
 // A namespace maps addresses to loopback servers, and reaches nothing else.
 type namespace struct {
-	servers map[string]*httptest.Server
-	pods    []Pod
-	ran     []string
+	servers map[string]string
+	sender  *sender.Sender
+	// down is the error of every exchange while the rig cannot be reached.
+	down error
+	pods []Pod
+	ran  []string
 }
 
 func (n *namespace) Dial(ctx context.Context, address string) (net.Conn, error) {
 	server := n.servers[address]
-	if server == nil {
+	if server == "" {
 		return nil, fmt.Errorf("no route to %s", address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
+	return new(net.Dialer).DialContext(ctx, "tcp", server)
 }
 
 func (n *namespace) Exchange(ctx context.Context, request rig.Request) (rig.Answer, error) {
-	return sender.New(n.Dial).Exchange(ctx, request)
+	if n.down != nil {
+		return rig.Answer{}, n.down
+	}
+	return n.sender.Exchange(ctx, request)
 }
 
 func (n *namespace) Ping(context.Context) error { return nil }
@@ -47,11 +53,18 @@ func (n *namespace) Exec(_ context.Context, pod, _ string, command []string) ([]
 	return []byte(`{"depth": 2}`), 3, nil
 }
 
+func (n *namespace) start(t *testing.T, address string, handler http.HandlerFunc, start func(*httptest.Server)) {
+	server := httptest.NewUnstartedServer(handler)
+	start(server)
+	t.Cleanup(server.Close)
+	n.servers[address] = server.Listener.Addr().String()
+}
+
 func serve(t *testing.T, handlers map[string]http.HandlerFunc) (*Prober, *namespace) {
-	n := &namespace{servers: map[string]*httptest.Server{}}
+	n := &namespace{servers: map[string]string{}}
+	n.sender = sender.New(n.Dial)
 	for address, handler := range handlers {
-		n.servers[address] = httptest.NewServer(handler)
-		t.Cleanup(n.servers[address].Close)
+		n.start(t, address, handler, (*httptest.Server).Start)
 	}
 	p := New(n)
 	t.Cleanup(p.Close)
@@ -124,7 +137,7 @@ func TestCookiesAndSavedValuesSurviveARestart(t *testing.T) {
 	wantFields(t, `{"seen": "/jobs/7 session=s1"}`)(p.Observe(t.Context(), ask, NewScope(nil, memory)))
 }
 
-func TestEachAsksEveryPodOrGivesNothing(t *testing.T) {
+func TestEachGivesNoSumWithAPodMissing(t *testing.T) {
 	p, n := serve(t, map[string]http.HandlerFunc{"127.0.0.2:80": says(`{"n": 1}`), "127.0.0.3:80": says(`{"n": 2}`)})
 	probe := written(t, `"http": {"url": "http://worker/", "each": "deployment/worker"}, "fields": {"n": "sum(pods.map(p, p.body.n))", "last": "pods[1].pod"}`)
 	if _, err := p.Observe(t.Context(), probe, empty()); err == nil || !strings.Contains(err.Error(), "no running pod") {
@@ -133,7 +146,7 @@ func TestEachAsksEveryPodOrGivesNothing(t *testing.T) {
 	n.pods = []Pod{{"a", "127.0.0.2"}, {"b", "127.0.0.3"}}
 	wantFields(t, `{"n": 3, "last": "b"}`)(p.Observe(t.Context(), probe, empty()))
 	n.pods = append(n.pods, Pod{"silent", "127.0.0.4"})
-	if fields, err := p.Observe(t.Context(), probe, empty()); err == nil {
+	if fields, err := p.Observe(t.Context(), probe, empty()); err == nil || !fields.Equal(field.Set{"last": field.String("b")}) {
 		t.Errorf("want no sum with a pod missing, got %v", fields)
 	}
 }
@@ -152,6 +165,19 @@ func TestExecKeepsAValueOneWord(t *testing.T) {
 	wantFields(t, `{"code": 3, "depth": 2}`)(p.Observe(t.Context(), probe, NewScope(field.Set{"q": field.String("a; b")}, Memory{})))
 	if got := strings.Join(n.ran, "|"); got != "oldest|count|a; b" {
 		t.Errorf("ran %s", got)
+	}
+}
+
+func TestExecRunsInThePodThatItNamesOrInNone(t *testing.T) {
+	p, n := serve(t, nil)
+	n.pods = []Pod{{Name: "db-0"}, {Name: "db-1"}}
+	probe := written(t, `"exec": {"target": "statefulset/db", "pod": "${leader}", "command": ["count"]}`)
+	for leader, want := range map[string]string{"db-1": "db-1 count", "canary": "", "": ""} {
+		n.ran = nil
+		_, err := p.Act(t.Context(), probe, NewScope(field.Set{"leader": field.String(leader)}, Memory{}))
+		if got := strings.Join(n.ran, " "); got != want || (err == nil) != (want != "") || strings.Contains(fmt.Sprint(err), "canary") {
+			t.Errorf("%q: ran %q, and got %v", leader, got, err)
+		}
 	}
 }
 

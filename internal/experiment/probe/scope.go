@@ -58,11 +58,21 @@ func (s *Scope) Memory() Memory {
 	return s.memory
 }
 
-// Cookies implements http.CookieJar.
-func (s *Scope) Cookies(u *url.URL) []*http.Cookie { return s.jar.Cookies(u) }
+// Cookies implements http.CookieJar. A probe stands where an Ingress would, which has ended the browser's TLS, so it sends
+// Secure cookies over plain HTTP too.
+func (s *Scope) Cookies(u *url.URL) []*http.Cookie {
+	secure := *u
+	secure.Scheme = "https"
+	return s.jar.Cookies(&secure)
+}
 
 // SetCookies implements http.CookieJar.
 func (s *Scope) SetCookies(u *url.URL, cookies []*http.Cookie) {
+	for _, c := range cookies {
+		if !strings.Contains(u.Hostname(), ".") {
+			c.Domain = "" // a Service's short name stands in for the public one
+		}
+	}
 	s.jar.SetCookies(u, cookies)
 	s.mu.Lock()
 	defer s.mu.Unlock()

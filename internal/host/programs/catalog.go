@@ -75,6 +75,7 @@ var catalog = map[string]source{
 	// Only tests run these.
 	"postgres":     postgresql,
 	"initdb":       postgresql,
+	"mysqld":       fromConda("mysql-server", "9.6.0", "MySQL 8 or later"),
 	"redis-server": fromConda("redis-server", "8.8.0", "Redis 7 or later"),
 	"nats-server":  fromDebian("nats-server", map[string]string{"nats-server": "nats-server"}),
 }

@@ -21,6 +21,8 @@ var (
 		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
 		"manifest * * readinessProbe",
+		// Without these, a probe asks fewer pods, accepts more protocols, or takes the application's word.
+		"… http each", "… prometheus each", "… grpc each", "… http http2", "… grpc tls", "… grpc descriptors",
 	}
 	// Adding an allowance weakens a contract.
 	allowances = []string{"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *"}
@@ -63,7 +65,7 @@ func effectOfPresence(parts []string, verb string) Effect {
 		return effect(verb == removed)
 	case matches(parts, allowances...):
 		return effect(verb == added)
-	case verb == removed && matches(parts, "protected *", "scenario * steps *"):
+	case verb == removed && matches(parts, "protected *", "scenario * steps *", "… repeat refused"):
 		return Weaker // adding one is unclear, since it could disable others
 	}
 	return Unclear

@@ -3,12 +3,15 @@ package sender
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -19,21 +22,19 @@ import (
 
 const pulse = 20 * time.Millisecond
 
-// A Sender gives each request a connection of its own. Go sends a request again when a kept-alive
-// connection turns out to be dead, and an action must never be sent twice.
+// A Sender gives each request a connection of its own. Go's pools send a request again when a connection
+// turns out to be dead or a stream is reset, and an action must never be sent twice.
 type Sender struct {
-	transport *http.Transport
+	dial func(ctx context.Context, address string) (net.Conn, error)
 	// schedules holds a *rig.Schedule for each stream.
 	schedules sync.Map
+	// onlyHTTP2 holds a bool for each address whose protocol is known.
+	onlyHTTP2 sync.Map
 }
 
 // New returns a Sender that connects with dial.
 func New(dial func(ctx context.Context, address string) (net.Conn, error)) *Sender {
-	return &Sender{transport: &http.Transport{
-		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) },
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: 1 << 20,
-	}}
+	return &Sender{dial: dial}
 }
 
 // Exchange sends a request at its scheduled time. The application's failures are reported in the answer, so an
@@ -50,7 +51,7 @@ func (s *Sender) Exchange(ctx context.Context, request rig.Request) (rig.Answer,
 	var answer rig.Answer
 	var dns lookup
 	timing := rig.Stopwatch{Check: dns.wait, Pulse: pulse}.Time(ctx, request.Timeout, func(ctx context.Context) {
-		answer, err = s.send(dns.trace(ctx), request)
+		answer, err = s.negotiate(dns.trace(ctx), request)
 	})
 	if isInfrastructure(err) {
 		return rig.Answer{}, err
@@ -63,13 +64,18 @@ func (s *Sender) Exchange(ctx context.Context, request rig.Request) (rig.Answer,
 func (s *Sender) send(ctx context.Context, request rig.Request) (rig.Answer, error) {
 	out, err := http.NewRequestWithContext(ctx, request.Method, request.URL, bytes.NewReader(request.Body))
 	if err != nil {
-		return rig.Answer{}, err
+		return rig.Answer{Unsent: true}, err
 	}
 	out.Host = request.Host
 	if request.Header != nil {
 		out.Header = request.Header
 	}
-	response, err := s.transport.RoundTrip(out)
+	conn, err := s.connect(out, request.HTTP2)
+	if err != nil {
+		return rig.Answer{Unsent: true}, err
+	}
+	defer func() { _ = conn.Close() }()
+	response, err := conn.RoundTrip(out)
 	if err != nil {
 		return rig.Answer{}, err
 	}
@@ -78,7 +84,37 @@ func (s *Sender) send(ctx context.Context, request rig.Request) (rig.Answer, err
 	if err != nil {
 		return rig.Answer{}, err
 	}
-	return rig.Answer{Status: response.StatusCode, Header: response.Header, Body: body}, nil
+	answer := rig.Answer{Status: response.StatusCode, Header: response.Header, Body: body, HTTP2: response.ProtoMajor == 2}
+	if int64(len(body)) < request.Limit { // before the body's end, the trailer is still being written
+		answer.Trailer = response.Trailer
+	}
+	return answer, nil
+}
+
+// connect accepts any certificate. The dial reaches only the experiment's own pods, whose certificates come from a
+// CA that was made in the cluster, or are for a name that exists only in production.
+func (s *Sender) connect(request *http.Request, http2 bool) (*http.ClientConn, error) {
+	named := url.URL{Host: cmp.Or(request.Host, request.URL.Host)}
+	transport := &http.Transport{
+		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return s.dial(ctx, address) },
+		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true, ServerName: named.Hostname()},
+		Protocols:              new(http.Protocols),
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+	transport.Protocols.SetHTTP1(!http2)
+	transport.Protocols.SetHTTP2(true)
+	transport.Protocols.SetUnencryptedHTTP2(http2)
+	return transport.NewClientConn(request.Context(), request.URL.Scheme, Address(request.URL))
+}
+
+// Address is a URL's host and port, with the usual port spelt out.
+func Address(u *url.URL) string {
+	usual := "80"
+	if u.Scheme == "https" {
+		usual = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), usual))
 }
 
 // isInfrastructure reports whether cluster DNS did not answer or the rig ran out of sockets. A name that is not
