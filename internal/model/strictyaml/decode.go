@@ -37,12 +37,16 @@ func (d *Document) assign(n *node, at Path, v reflect.Value) error {
 		return d.assign(n, at, v.Elem())
 	case kind == reflect.Slice:
 		return d.list(n, at, v, isCustom)
+	case isText && len(n.items) > 1:
+		return errSeveral(n)
 	case isText && n.kind >= listKind:
 		return fmt.Errorf("found %s; write a single value", n)
 	case isText:
 		return text.UnmarshalText([]byte(strings.TrimSpace(n.text)))
 	case isCustom && (n.kind != mapKind || len(KeysOf(v.Type())) == 0):
 		return viaJSON(n, custom)
+	case isSeveral(n) && kind == reflect.Struct:
+		return errSeveral(n)
 	case kind != reflect.Struct && kind != reflect.Map:
 		return scalar(n, v)
 	case n.kind != mapKind:
@@ -53,6 +57,15 @@ func (d *Document) assign(n *node, at Path, v reflect.Value) error {
 		d.keys(n, at, v)
 	}
 	return nil
+}
+
+// isSeveral reports a list of maps, where each could be what the key takes. That is a wish, and not a slip of syntax.
+func isSeveral(n *node) bool {
+	return len(n.items) > 1 && !slices.ContainsFunc(n.items, func(item *node) bool { return item.kind != mapKind })
+}
+
+func errSeveral(n *node) error {
+	return fmt.Errorf("%d are listed, and more than one is not supported here; keep one, without the list around it", len(n.items))
 }
 
 func viaJSON(n *node, target json.Unmarshaler) error {
@@ -109,6 +122,12 @@ func (d *Document) keys(n *node, at Path, v reflect.Value) {
 	for _, e := range n.entries {
 		// Editors read $schema, and x- keys are a place to keep anchors.
 		if slices.Contains(names, e.key) || len(at) == 0 && (e.key == "$schema" || strings.HasPrefix(e.key, "x-")) {
+			continue
+		}
+		lacking := d.Unsupported[v.Type()]
+		if i := slices.IndexFunc(lacking, func(u Unsupported) bool { return slices.Contains(u.Keys, e.key) }); i >= 0 {
+			d.add(at.To(e.key), at.To(e.key), fmt.Sprintf("%s is not supported; %s", lacking[i].Feature, lacking[i].Remedy))
+			d.markUnread(at.To(e.key))
 			continue
 		}
 		d.add(at.To(e.key), at, fmt.Sprintf("unknown key %q; %s", e.key, Suggest(e.key, names)))

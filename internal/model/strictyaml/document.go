@@ -5,6 +5,7 @@ package strictyaml
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,8 +47,18 @@ func (p Path) String() string {
 
 func (p Path) key() string { return strings.Join(p, "\x00") }
 
+// An Unsupported is a feature that the program lacks. Decode says so, where it would otherwise suspect a typo.
+type Unsupported struct {
+	// Keys are those by which people ask for it.
+	Keys            []string
+	Feature, Remedy string
+}
+
 // A Document is a parsed file, and the problems found in it so far.
 type Document struct {
+	// Unsupported lists, by the type of a struct, the keys that people expect and that the program lacks.
+	Unsupported map[reflect.Type][]Unsupported
+
 	file     string
 	root     *node
 	problems Problems
