@@ -26,8 +26,9 @@ type GRPCProbe struct {
 	// Each asks every running pod of a workload, on the address's port.
 	Each Workload `json:"each,omitzero"`
 
-	// DescriptorSet is the content of that file, once the project has been loaded.
-	DescriptorSet []byte `json:"-"`
+	// DescriptorSet is the content of that file, once the project has been loaded. Its tag has no name, so it is no
+	// key of a file, but it is stored in a journal, from which a custom fault must be restored with no checkout.
+	DescriptorSet []byte `json:",omitempty"`
 }
 
 // A GRPCResponse is the outcome of a call. Its header includes the trailer.

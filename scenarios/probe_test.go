@@ -1,6 +1,10 @@
 package scenarios
 
-import "testing"
+import (
+	"encoding/json"
+	"reflect"
+	"testing"
+)
 
 func withStart(t *testing.T, probes string) error {
 	t.Helper()
@@ -27,6 +31,7 @@ func TestBadProbes(t *testing.T) {
 		`{` + anHTTP + `, ` + aStream + `, refused: errors > 0}}`:                     `an http answer does not offer "errors"`,
 		oldIndex + `{` + anHTTP + `, ` + aStream + `}, fields: {a: acknowledged}}`:    `a stream whose ${index} is a saved value does not offer "acknowledged"`,
 		`{exec: {target: sts/db, pod: web-0, command: [a]}}`:                          `"web-0" cannot be a pod of statefulset/db`,
+		`{grpc: {address: "api:9090", method: a.B/C, DescriptorSet: YQ==}}`:           `unknown key "DescriptorSet"`,
 		`{grpc: {address: "api:9090", method: Get}}`:                                  "write package.Service/Method",
 		`{grpc: {address: "api.other:9090", method: a.B/C}}`:                          "would leave the experiment's namespace",
 		`{grpc: {address: "api:9090", method: a.B/C, bytes: hex}}`:                    "choose from base64, text",
@@ -56,4 +61,12 @@ func TestAFeatureThatWeLackIsRefusedAsThat(t *testing.T) {
 	}
 	const oracle = `{sql: {engine: oracle, address: "db:1521", user: a, query: b}}`
 	wantProblem(t, oracle, withStart(t, oracle), `the engine "oracle" is not supported`)
+}
+
+func TestAProbeInAJournalKeepsItsDescriptors(t *testing.T) {
+	probe := Probe{GRPC: &GRPCProbe{Address: Address{"api", 9090}, Method: "a.B/C", Descriptors: "api.binpb", DescriptorSet: []byte{10, 0}}}
+	var read Probe
+	if stored, err := json.Marshal(probe); err != nil || json.Unmarshal(stored, &read) != nil || !reflect.DeepEqual(read, probe) {
+		t.Errorf("got %+v and %v", read.GRPC, err)
+	}
 }
