@@ -158,9 +158,9 @@ linters:
             - {pkg: github.com/shakedown/shakedown/activities, desc: imports point inwards}
             - {pkg: github.com/shakedown/shakedown/workflows, desc: imports point inwards}
         test-clients:
-          files: ["!$test", "!**/examples/**", "!**/test/**"]
+          files: ["!$test", "!**/examples/**", "!**/test/**", "!**/internal/experiment/probe/sql_postgres.go"]
           deny:
-            - {pkg: github.com/jackc, desc: only tests link a database's client}
+            - {pkg: github.com/jackc, desc: only tests and the sql probe link a database's client}
             - {pkg: github.com/redis, desc: only tests link a database's client}
             - {pkg: github.com/nats-io, desc: only tests link a broker's client}
         pure:

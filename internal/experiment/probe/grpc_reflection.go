@@ -21,13 +21,16 @@ func (s grpcServer) reflect(ctx context.Context) (rpc.Method, error) {
 	service, _, _ := strings.Cut(s.probe.Method, "/")
 	files, asked := map[string]*descriptorpb.FileDescriptorProto{}, map[string]bool{}
 	questions := []*reflection.ServerReflectionRequest{{MessageRequest: &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: service}}}
-	for ; len(questions) > 0; questions = questions[1:] {
+	for size := 0; len(questions) > 0; questions = questions[1:] {
 		found, err := s.describeFiles(ctx, questions[0])
 		if err != nil {
 			return rpc.Method{}, err
 		}
 		for _, file := range found {
-			files[file.GetName()] = file
+			files[file.GetName()], size = file, size+proto.Size(file)
+		}
+		if size > maxTraffic {
+			return rpc.Method{}, mistake("the server's reflection is larger than 16 MiB; give the probe `descriptors`")
 		}
 		for _, file := range found {
 			for _, name := range file.Dependency {

@@ -138,7 +138,7 @@ func TestGRPCErrorsSayWhyAndQuoteNothing(t *testing.T) {
 	p, n := serve(t, nil)
 	serveGRPC(t, n, "api:9090", withReflection)
 	serveGRPC(t, n, "bare:9090", func(*grpc.Server) {})
-	n.start(t, "web:80", says("canary"), speaking(false, true))
+	n.start(t, "web:80", says("canary"), plainHTTP2(false))
 	for want, keys := range map[string]string{
 		"give the probe `descriptors`": `"address": "bare:9090", "method": "grpc.testing.TestService/UnaryCall"`,
 		"reflection does not list it":  `"address": "api:9090", "method": "shop.Orders/Place"`,

@@ -9,11 +9,11 @@ import (
 	"testing"
 )
 
-func speaking(http1, http2 bool) func(*httptest.Server) {
+func plainHTTP2(http1 bool) func(*httptest.Server) {
 	return func(s *httptest.Server) {
 		s.Config.Protocols = new(http.Protocols)
 		s.Config.Protocols.SetHTTP1(http1)
-		s.Config.Protocols.SetUnencryptedHTTP2(http2)
+		s.Config.Protocols.SetUnencryptedHTTP2(true)
 		s.Start()
 	}
 }
@@ -28,9 +28,9 @@ func TestAProbeSpeaksWhatThePortDoes(t *testing.T) {
 		"a public name":   {"api:443", `"url": "https://api/", "headers": {"Host": "shop.example"}`, (*httptest.Server).StartTLS, "HTTP/1.1 shop.example"},
 		"TLS to each pod": {"127.0.0.2:443", `"url": "https://api/", "each": "deployment/api"`, (*httptest.Server).StartTLS, "HTTP/1.1 api"},
 		"HTTP/2 over TLS": {"api:443", `"url": "https://api/"`, func(s *httptest.Server) { s.EnableHTTP2 = true; s.StartTLS() }, "HTTP/2.0 api"},
-		"only HTTP/2":     {"api:80", `"url": "http://api/"`, speaking(false, true), "HTTP/2.0 "},
-		"both":            {"api:80", `"url": "http://api/"`, speaking(true, true), "HTTP/1.1 "},
-		"HTTP/2 by key":   {"api:80", `"url": "http://api/", "http2": true`, speaking(true, true), "HTTP/2.0 "},
+		"only HTTP/2":     {"api:80", `"url": "http://api/"`, plainHTTP2(false), "HTTP/2.0 "},
+		"both":            {"api:80", `"url": "http://api/"`, plainHTTP2(true), "HTTP/1.1 "},
+		"HTTP/2 by key":   {"api:80", `"url": "http://api/", "http2": true`, plainHTTP2(true), "HTTP/2.0 "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var arrived atomic.Int32
@@ -63,7 +63,7 @@ func TestAnActionThatIsDroppedIsNotSentAgainInHTTP2(t *testing.T) {
 		n.start(t, "api:80", func(http.ResponseWriter, *http.Request) {
 			arrived.Add(1)
 			panic(http.ErrAbortHandler)
-		}, speaking(http1, true))
+		}, plainHTTP2(http1))
 		if _, err := p.Act(t.Context(), written(t, `"http": {"url": "http://api/"}`), empty()); err == nil || arrived.Load() != 1 {
 			t.Errorf("want one request and a failure, got %d and %v", arrived.Load(), err)
 		}
@@ -83,4 +83,15 @@ func TestCookiesMeantForAnIngressComeBack(t *testing.T) {
 	wantFields(t, `{"seen": "session=s1"}`)(p.Act(t.Context(), ask, scope))
 	wantFields(t, `{"seen": "session=s1"}`)(p.Observe(t.Context(), ask, NewScope(nil, scope.Memory())))
 	wantFields(t, `{"seen": ""}`)(p.Act(t.Context(), written(t, `"http": {"url": "http://other/"}, "fields": {"seen": "text"}`), scope))
+}
+
+func TestARedirectThatKeepsTheMethodKeepsTheBody(t *testing.T) {
+	p := api(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/old" {
+			http.Redirect(w, r, "/new", http.StatusTemporaryRedirect)
+		} else {
+			_, _ = io.Copy(w, r.Body)
+		}
+	})
+	wantFields(t, `{"sent": 7}`)(p.Act(t.Context(), written(t, `"http": {"method": "POST", "url": "http://api/old", "json": 7}, "fields": {"sent": "body"}`), empty()))
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/scenarios"
@@ -31,8 +32,13 @@ func (e env) Query(ctx context.Context, probe scenarios.SQLProbe) (scenarios.SQL
 	s := statement{SQLProbe: probe, readOnly: e.observing}
 	s.Database, s.User, s.Password = fill.text(probe.Database, nil), fill.text(probe.User, nil), fill.text(probe.Password, nil)
 	s.Args, _ = fill.json(field.ListOf(probe.Args)).Items()
+	var traffic atomic.Int64
 	s.dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return e.Namespace.Dial(ctx, probe.Address.String())
+		conn, err := e.Namespace.Dial(ctx, probe.Address.String())
+		if err != nil {
+			return nil, err
+		}
+		return boundedConn{conn, &traffic}, nil
 	}
 	if fill.err != nil {
 		return scenarios.SQLResult{}, unsent{fill.err}
@@ -42,7 +48,9 @@ func (e env) Query(ctx context.Context, probe scenarios.SQLProbe) (scenarios.SQL
 		run = s.onMySQL
 	}
 	result, err := run(ctx)
-	if reported, ok := errors.AsType[sqlError](err); ok {
+	if traffic.Load() > maxTraffic {
+		return scenarios.SQLResult{}, scenarios.ErrTooLong
+	} else if reported, ok := errors.AsType[sqlError](err); ok {
 		// The state reaches evidence, so the server does not get to choose just any text.
 		if !sqlState.MatchString(reported.state) || reported.state == scenarios.SQLSuccess {
 			reported.state = "HY000"
@@ -53,6 +61,24 @@ func (e env) Query(ctx context.Context, probe scenarios.SQLProbe) (scenarios.SQL
 		e.explain("an sql probe of "+probe.Address.Host+" failed", err.Error())
 	}
 	return result, err
+}
+
+// maxTraffic bounds all that a server may send for one probe, with the overhead of its protocol.
+const maxTraffic = 16 * scenarios.MaxAnswer
+
+// A boundedConn fails after maxTraffic, because a driver may hold a whole row in memory before we can measure it.
+type boundedConn struct {
+	net.Conn
+	read *atomic.Int64
+}
+
+func (c boundedConn) Read(p []byte) (int, error) {
+	if c.read.Load() > maxTraffic {
+		return 0, scenarios.ErrTooLong
+	}
+	n, err := c.Conn.Read(p)
+	c.read.Add(int64(n))
+	return n, err
 }
 
 // A column says how to read its cells, which both engines send as text.

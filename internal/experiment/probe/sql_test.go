@@ -155,6 +155,7 @@ func TestSQL(t *testing.T) {
 					{"got sqlstate 28", "SELECT 1", "canary", "1m"},
 					{"same name", "SELECT 1 AS canary, 2 AS canary", password, "1m"},
 					{"longer than 1 MiB", e.long, password, "1m"},
+					{"longer than 1 MiB", strings.Replace(e.long, "3", "30", 1), password, "1m"},
 					{"no answer in time", e.sleep, password, "300ms"},
 				} {
 					fields, err := p.Observe(t.Context(), e.probe(t, c.query, "", `"timeout": "`+c.timeout+`", "fields": {"n": "size(rows)"}`), knowing(c.password))
