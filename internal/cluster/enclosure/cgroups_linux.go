@@ -38,7 +38,7 @@ func (e Enclosure) makeCgroups() error {
 	}
 	var dirs []string
 	for _, h := range hierarchies {
-		parent, err := h.parent()
+		parent, err := h.prepareParent()
 		if err != nil {
 			return err
 		}
@@ -88,39 +88,6 @@ func (e Enclosure) enterCgroups() error {
 	return err
 }
 
-// Delegate prepares the cgroup namespace for a container runtime. It moves every process into a leaf, as v2 requires of
-// a cgroup with children, and gives that leaf a high weight so that busy containers cannot starve the daemons.
-func Delegate() error {
-	hierarchies, err := findHierarchies()
-	if err != nil {
-		return err
-	}
-	for _, h := range hierarchies {
-		leaf := filepath.Join(h.mount, "system")
-		if err := makeCgroup(leaf, 64); err != nil {
-			return err
-		}
-		for _, pid := range words(h.mount, "cgroup.procs") {
-			if err := set(leaf, "cgroup.procs", pid); err != nil && !errors.Is(err, syscall.ESRCH) {
-				return err
-			}
-		}
-		if !h.unified() {
-			continue
-		}
-		for _, controller := range words(h.mount, "cgroup.controllers") {
-			if err := set(h.mount, "cgroup.subtree_control", "+"+controller); err != nil {
-				return err
-			}
-		}
-		// On v2 the leaf has a cpu.weight file only once the controller is enabled.
-		if err := makeCgroup(leaf, 64); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (e Enclosure) removeCgroups(ctx context.Context) error {
 	dirs, err := e.Cgroups()
 	if err != nil {
@@ -131,6 +98,10 @@ func (e Enclosure) removeCgroups(ctx context.Context) error {
 			return fmt.Errorf("%s names %s, which is not a cgroup of ours", e.path(cgroupsFile), dir)
 		}
 	}
+	return removeWhenEmpty(ctx, dirs)
+}
+
+func removeWhenEmpty(ctx context.Context, dirs []string) (err error) {
 	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
 		err = nil
 		for _, dir := range dirs {

@@ -79,24 +79,6 @@ func locate(controllers, path, mounts string) hierarchy {
 	return h
 }
 
-// parent is where to make a new cgroup. On v2, one that holds processes cannot hand controllers to children,
-// so it is the nearest ancestor that already does.
-func (h hierarchy) parent() (string, error) {
-	if !h.unified() {
-		return h.own, nil
-	}
-	needed := []string{"cpu", "cpuset", "memory", "pids"}
-	for dir := h.own; strings.HasPrefix(dir, h.mount); dir = filepath.Dir(dir) {
-		enabled := words(dir, "cgroup.subtree_control")
-		if !slices.ContainsFunc(needed, func(c string) bool { return !slices.Contains(enabled, c) }) {
-			return dir, nil
-		}
-	}
-	return "", fmt.Errorf("no cgroup above %s delegates %s: under systemd, use systemd-run --scope -p Delegate=yes; "+
-		"in a container, move its processes into a child cgroup and enable these controllers in %s/cgroup.subtree_control",
-		h.own, strings.Join(needed, ", "), h.mount)
-}
-
 // Available returns the reason why this process cannot create an enclosure, or nil if it can.
 func Available() error {
 	if os.Geteuid() != 0 {
@@ -107,7 +89,7 @@ func Available() error {
 		return err
 	}
 	for _, h := range hierarchies {
-		parent, err := h.parent()
+		parent, err := h.parent(underSystemd())
 		if err != nil {
 			return err
 		}

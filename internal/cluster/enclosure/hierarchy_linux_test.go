@@ -39,15 +39,23 @@ func TestOnV2TheParentIsTheNearestThatDelegates(t *testing.T) {
 	if err := os.MkdirAll(h.own, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := h.parent(); err == nil || !strings.Contains(err.Error(), "Delegate=yes") {
-		t.Errorf("with nothing delegated: %v", err)
+	if _, err := h.parent(true); err == nil || !strings.Contains(err.Error(), "Delegate=yes") {
+		t.Errorf("with nothing delegated by systemd: %v", err)
+	}
+	for offered, want := range map[string]string{"cpu memory pids": "", "cpuset cpu io memory pids": root} {
+		if err := os.WriteFile(filepath.Join(root, "cgroup.controllers"), []byte(offered), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := h.parent(false); got != want || want == "" && (err == nil || !strings.Contains(err.Error(), "lacks cpuset:")) {
+			t.Errorf("in a container with %s: got %q, %v", offered, got, err)
+		}
 	}
 	for dir, enabled := range map[string]string{".": "cpuset cpu io memory pids", "outer": "cpuset cpu memory pids", "outer/inner": "memory pids"} {
 		if err := os.WriteFile(filepath.Join(root, dir, "cgroup.subtree_control"), []byte(enabled), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got, err := h.parent(); err != nil || got != filepath.Join(root, "outer") {
+	if got, err := h.parent(true); err != nil || got != filepath.Join(root, "outer") {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

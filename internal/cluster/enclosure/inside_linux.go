@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/host/disk"
 )
@@ -20,7 +21,7 @@ const (
 )
 
 // Init takes over a process that Start began for this role, and returns at once in any other. Call it first
-// in main. The enclosure lives until run returns.
+// in main. The enclosure lives until run returns, or its directory is removed.
 func Init(role string, run func(e Enclosure, handover *os.File) error) {
 	if len(os.Args) < 2 || os.Args[0] != role && os.Args[0] != role+initSuffix {
 		return
@@ -59,6 +60,10 @@ func (e Enclosure) reap(role string, handover *os.File) error {
 	if err := disk.Write(e.path(pidFile), []byte(pid)); err != nil {
 		return err
 	}
+	exits, err := e.openExits()
+	if err != nil {
+		return fmt.Errorf("open cgroups: %w", err)
+	}
 	if err := e.enterCgroups(); err != nil {
 		return fmt.Errorf("enter cgroups: %w", err)
 	}
@@ -73,13 +78,38 @@ func (e Enclosure) reap(role string, handover *os.File) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	ended := make(chan struct{})
+	go collectOrphans(cmd.Process.Pid, ended)
+	awaitEnd(ended)
+	return dissolve(exits)
+}
+
+// collectOrphans closes ended when the role's process is among them. It goes on afterwards, since a container's first
+// process cannot finish dying until the others have been collected.
+func collectOrphans(role int, ended chan<- struct{}) {
 	for {
 		child, err := syscall.Wait4(-1, nil, 0, nil)
-		if child == cmd.Process.Pid {
-			return nil
+		if child == role {
+			close(ended)
+			role = 0
 		}
 		if err != nil && !errors.Is(err, syscall.EINTR) {
-			return err
+			return
+		}
+	}
+}
+
+// awaitEnd returns when the role has ended, or the enclosure's directory was removed. Nobody could call Stop after that.
+func awaitEnd(ended <-chan struct{}) {
+	for {
+		select {
+		case <-ended:
+			return
+		case <-time.After(time.Second):
+			var alive syscall.Stat_t
+			if syscall.Fstat(aliveFD, &alive) == nil && alive.Nlink == 0 {
+				return
+			}
 		}
 	}
 }

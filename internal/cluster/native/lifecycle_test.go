@@ -168,3 +168,33 @@ func TestOtherDirectoriesAreLeftAlone(t *testing.T) {
 		must(t, err)
 	}
 }
+
+// A container's root is an overlay, which cannot hold another.
+func TestAClusterOnAnOverlayEndsWithItsDirectory(t *testing.T) {
+	base := t.TempDir()
+	for _, name := range []string{"lower", "upper", "work", "merged"} {
+		must(t, os.Mkdir(filepath.Join(base, name), 0o700))
+	}
+	merged := filepath.Join(base, "merged")
+	must(t, syscall.Mount("overlay", merged, "overlay", 0, fmt.Sprintf("lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work", base)))
+	t.Cleanup(func() { must(t, syscall.Unmount(merged, syscall.MNT_DETACH)) })
+	provider, e := native.New(merged, nil), enclosure.Enclosure{Dir: filepath.Join(merged, "nested")}
+	t.Cleanup(func() { must(t, provider.Delete(context.Background(), "nested")) })
+	created, err := provider.Create(t.Context(), "nested")
+	must(t, err)
+	image := clustertest.BusyboxTarball(t, "busybox:nested")
+	must(t, provider.Import(t.Context(), "nested", []cluster.Image{image}))
+	writesPastItsLimit(t, clustertest.ConfigOf(t, created), clustertest.Pod("default", "writer", image))
+
+	checkGone := traces(t, e)
+	pid, err := e.PID()
+	must(t, err)
+	clustertest.Eventually(t, "the directory's removal", func() error { return os.RemoveAll(e.Dir) })
+	clustertest.Eventually(t, "the first process to end", func() error {
+		if syscall.Kill(pid, 0) == nil {
+			return errors.New("it runs")
+		}
+		return nil
+	})
+	checkGone()
+}

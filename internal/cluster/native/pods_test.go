@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
@@ -267,4 +268,53 @@ func TestImportChecksItsResult(t *testing.T) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
+}
+
+func TestFilesDoNotCountAsMemory(t *testing.T) {
+	t.Parallel()
+	writesPastItsLimit(t, clustertest.Config(t), clustertest.Pod(clustertest.Namespace(t), "writer", clustertest.Busybox(t)))
+}
+
+func writesPastItsLimit(t *testing.T, config *rest.Config, pod *corev1.Pod) {
+	t.Helper()
+	pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"memory": resource.MustParse("32Mi")}
+	clustertest.Start(t, kubernetes.NewForConfigOrDie(config), pod)
+	size, err := clustertest.Exec(t, config, pod, "for n in $(seq 16); do dd if=/dev/zero of=/tmp/$n bs=1M count=4 conv=fsync || exit; done; cat /tmp/* | wc -c")
+	if err != nil || strings.TrimSpace(size) != fmt.Sprint(64<<20) {
+		t.Errorf("wrote %q bytes: %v", size, err)
+	}
+}
+
+func TestAWatchNeedsNoResourceVersion(t *testing.T) {
+	t.Parallel()
+	namespace, core := clustertest.Namespace(t), clustertest.Client(t).CoreV1()
+	_, err := core.LimitRanges(namespace).Create(t.Context(), &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "quiet"}}, metav1.CreateOptions{})
+	must(t, err)
+	// A change to another kind moves etcd's revision past the cache of this one.
+	_, err = core.Secrets(namespace).Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "later"}}, metav1.CreateOptions{})
+	must(t, err)
+	changes, err := core.LimitRanges(namespace).Watch(t.Context(), metav1.ListOptions{TimeoutSeconds: new(int64(60))})
+	must(t, err)
+	defer changes.Stop()
+	if first := <-changes.ResultChan(); first.Type != watch.Added {
+		t.Errorf("want the existing object, got %+v", first)
+	}
+}
+
+func TestAPrivilegedPodCanChangeTheNode(t *testing.T) {
+	t.Parallel()
+	pod := clustertest.Pod(clustertest.Namespace(t), "agent", clustertest.Busybox(t))
+	pod.Spec.HostNetwork, pod.Spec.HostPID = true, true
+	main := &pod.Spec.Containers[0]
+	main.SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+	for name, path := range map[string]string{"cni": "/run/node/cni", "bin": "/run/node/bin", "cgroup": "/sys/fs/cgroup"} {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
+		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/node/" + name})
+	}
+	clustertest.Start(t, clustertest.Client(t), pod)
+	_, err := clustertest.Exec(t, clustertest.Config(t), pod, `set -e
+		pidof kubelet; ip link show node0
+		for dir in /node/cni /node/bin $(find /node/cgroup -maxdepth 2 -name kubepods); do mkdir $dir/trial; rmdir $dir/trial; done
+		echo $dir | grep kubepods`)
+	must(t, err)
 }

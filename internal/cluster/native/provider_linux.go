@@ -91,7 +91,7 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 		return output, nil
 	}
 	load := func(ctx context.Context, tarball string) error {
-		_, err := run(ctx, "images", "import", "--", tarball)
+		_, err := run(ctx, "images", "import", "--snapshotter", node.Snapshotter(e.Dir), "--", tarball)
 		return err
 	}
 	return ctr.Node{Run: run, Load: load, IndexTimeout: time.Minute}.Import(ctx, images)

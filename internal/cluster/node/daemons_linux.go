@@ -52,7 +52,9 @@ var apiServer = daemon{program: "kube-apiserver", env: infrequentGC, args: []str
 	"--endpoint-reconciler-type=master-count",
 	"--enable-priority-and-fairness=false", "--profiling=false",
 	"--runtime-config=resource.k8s.io/v1=false,certificates.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false",
-	noDevices,
+	// Both features wait for the watch cache to reach etcd's revision, which an etcd before 3.4.31 or 3.5.13 cannot be
+	// asked to report. With the first, a watch that names no resource version would end in "Too large resource version".
+	noDevices + ",WatchList=false,SizeBasedListCostEstimate=false",
 }}
 
 var controllerManager = daemon{program: "kube-controller-manager", env: infrequentGC, args: append([]string{
@@ -62,14 +64,16 @@ var controllerManager = daemon{program: "kube-controller-manager", env: infreque
 	"--kube-api-qps=1000", "--kube-api-burst=2000",
 	// A claim that lost a race with its volume waits for the next pass.
 	"--pvclaimbinder-sync-period=1s",
+	// An autoscaler first acts one period after it is made, and a deployment waits for that.
+	"--horizontal-pod-autoscaler-sync-period=2s",
 	"--controllers=" + strings.Join([]string{
-		"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "cronjob",
+		"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "cronjob", "horizontalpodautoscaling",
 		"ttl-after-finished", "disruption", "endpoint", "endpointslice", "endpointslicemirroring",
 		"namespace", "garbagecollector", "podgc", "resourcequota", "clusterrole-aggregation",
 		"serviceaccount", "serviceaccount-token", "root-ca-cert-publisher",
 		"persistentvolume-binder", "pvc-protection", "pv-protection", "ephemeral-volume",
 	}, ","),
-	// Debian's etcd is too old for streamed lists, so each would fail before an ordinary one was tried.
+	// The API server streams no lists, so each would fail before an ordinary one was tried.
 	noDevices + ",WatchListClient=false",
 }, servingHealth...)}
 

@@ -32,9 +32,10 @@ func (n *node) prepareMachine(context.Context) error {
 	syscall.Umask(0o022)
 	return errors.Join(
 		enclosure.Delegate(),
-		// On tmpfs, fsync costs nothing, and overlay mounts work even if the disk is itself an overlay.
+		// On tmpfs, these databases' fsync costs nothing.
 		enclosure.Tmpfs("/var/lib/containerd"),
 		enclosure.Tmpfs("/var/lib/etcd"),
+		n.mountLayers(),
 		enclosure.BindDir(filepath.Join(n.Dir, "kubelet"), "/var/lib/kubelet"),
 		enclosure.BindDir(filepath.Join(n.Dir, "volumes"), volumeDir),
 		enclosure.BindDir(filepath.Join(n.Dir, "log"), "/var/log"),
@@ -117,6 +118,7 @@ func (n *node) writeConfig(context.Context) error {
 	}
 	return errors.Join(
 		os.Chmod(filepath.Join(binDir, "namespace-ipam"), 0o755),
+		n.configureSnapshotter(),
 		os.Setenv("PATH", binDir+":"+os.Getenv("PATH")),
 	)
 }

@@ -6,7 +6,7 @@ package node
 func Programs() []string {
 	return []string{
 		"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "coredns",
-		"containerd", "containerd-shim-runc-v2", "ctr", "crun", "catatonit",
+		"containerd", "containerd-shim-runc-v2", "ctr", "runc", "catatonit",
 		"ptp", "host-local", "loopback", "ip", "iptables", "iptables-save", "iptables-restore",
 	}
 }

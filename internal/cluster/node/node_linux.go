@@ -45,7 +45,7 @@ const (
 
 // Config is what a node needs from its provider.
 type Config struct {
-	// Dir receives logs, volumes and the kubelet's state.
+	// Dir receives logs, volumes, containers' files and the kubelet's state.
 	Dir string
 	// Programs has the path of each of Programs().
 	Programs map[string]string
@@ -90,7 +90,7 @@ func (n *node) boot(ctx context.Context) error {
 	if err := await(ctx, "containerd", listening("unix", ContainerdSocket)); err != nil {
 		return err
 	}
-	if err := importPause(ctx); err != nil {
+	if err := n.importPause(ctx); err != nil {
 		return err
 	}
 	if err := await(ctx, "the API server", n.apiReady); err != nil {
@@ -168,7 +168,7 @@ func run(cmd *exec.Cmd) error {
 
 // importPause builds the image that holds a pod's namespaces open, since there is no registry to pull it from.
 // Like Kubernetes' own, catatonit -P only sleeps and collects orphans.
-func importPause(ctx context.Context) error {
+func (n *node) importPause(ctx context.Context) error {
 	path := filepath.Join(binDir, "catatonit")
 	if !programs.Static(path) {
 		return errors.New("catatonit must be statically linked, since it runs in an empty image")
@@ -181,7 +181,7 @@ func importPause(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("build the pause image: %w", err)
 	}
-	cmd := exec.CommandContext(ctx, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	cmd := exec.CommandContext(ctx, "ctr", "--namespace=k8s.io", "images", "import", "--snapshotter", Snapshotter(n.Dir), "-")
 	cmd.Stdin = &archive
 	return run(cmd)
 }

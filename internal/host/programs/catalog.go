@@ -46,7 +46,7 @@ var catalog = map[string]source{
 	"docker-compose": fromConda("docker-compose", "5.5.1", "Docker Compose 5.5.1 (brew install docker-compose)"),
 	"bwrap":          fromConda("bubblewrap", "0.11.1", "your distribution's bubblewrap package (Linux only)"),
 	"coredns":        fromConda("coredns", "1.8.4", "CoreDNS 1.8.4 or later from https://github.com/coredns/coredns/releases"),
-	"crun":           fromConda("crun", "1.27", "your distribution's crun package (Linux only)"),
+	"runc":           fromConda("runc", "1.4.1", "your distribution's runc package (Linux only)"),
 	"kubectl":        fromConda("kubernetes-client", kubernetesVersion, kubernetesRemedy),
 
 	"kube-apiserver":          kubernetes,
@@ -65,7 +65,6 @@ var catalog = map[string]source{
 	"iptables-save":           iptables,
 	"iptables-restore":        iptables,
 	"dockerd":                 docker,
-	"runc":                    fromDebian("runc", map[string]string{"runc": "runc"}),
 	"etcd":                    fromDebian("etcd-server", map[string]string{"etcd": "etcd"}),
 	"ip":                      fromDebian("iproute2", map[string]string{"ip": "ip"}),
 	"busybox":                 fromDebian("busybox-static", map[string]string{"busybox": "busybox"}),
@@ -73,11 +72,13 @@ var catalog = map[string]source{
 	"tini-static":             fromDebian("tini", map[string]string{"tini-static": "tini-static"}),
 
 	// Only tests run these.
-	"postgres":     postgresql,
-	"initdb":       postgresql,
-	"mysqld":       fromConda("mysql-server", "9.6.0", "MySQL 8 or later"),
-	"redis-server": fromConda("redis-server", "8.8.0", "Redis 7 or later"),
-	"nats-server":  fromDebian("nats-server", map[string]string{"nats-server": "nats-server"}),
+	"postgres":           postgresql,
+	"initdb":             postgresql,
+	"mysqld":             fromConda("mysql-server", "9.6.0", "MySQL 8 or later"),
+	"redis-server":       fromConda("redis-server", "8.8.0", "Redis 7 or later"),
+	"nats-server":        fromDebian("nats-server", map[string]string{"nats-server": "nats-server"}),
+	"qemu-system-x86_64": debian{name: "qemu-system-x86", files: map[string]string{"qemu-system-x86_64": "qemu-system-x86_64"}, split: true}.source(),
+	"vmlinuz":            debian{name: "linux-image-amd64", files: map[string]string{"vmlinuz": "vmlinuz-*"}, split: true}.source(),
 }
 
 // fromConda is a conda-forge package at an exact version.

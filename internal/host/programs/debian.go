@@ -4,6 +4,7 @@ import (
 	"context"
 	"debug/elf"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,14 +16,20 @@ import (
 // release fixes its version: archives drop a revision once a security update replaces it.
 type debian struct {
 	name string
-	// files maps a program's name to its file's name in the package.
+	// files maps a program's name to its file's name in the package, which may be a pattern.
 	files map[string]string
+	// split is set where the package's direct dependencies hold the rest of it, such as firmware or modules.
+	split bool
 }
 
 func fromDebian(name string, files map[string]string) source {
+	return debian{name: name, files: files}.source()
+}
+
+func (d debian) source() source {
 	return source{
-		label: name + " from the distribution's archive", dir: "deb-" + name, fetch: debian{name, files}.fetch, fetcher: "apt-get",
-		install: "your distribution's equivalent of Debian's " + name + " package (Linux only)",
+		label: d.name + " from the distribution's archive", dir: "deb-" + d.name, fetch: d.fetch, fetcher: "apt-get",
+		install: "your distribution's equivalent of Debian's " + d.name + " package (Linux only)",
 	}
 }
 
@@ -77,24 +84,48 @@ func (d debian) download(ctx context.Context, dir string, options ...string) err
 			args = append(args, words[1])
 		}
 	}
+	if d.split {
+		parts, err := d.parts(ctx, dir, options)
+		if err != nil {
+			return err
+		}
+		args = append(args, parts...)
+	}
 	_, err = aptGet(ctx, dir, options, args...)
 	return err
 }
 
+// parts lists the direct dependencies other than libraries, whether or not the machine has them.
+func (d debian) parts(ctx context.Context, dir string, options []string) (names []string, err error) {
+	listing, err := apt(ctx, "apt-cache", dir, slices.Concat(options, []string{"depends", d.name}))
+	for line := range strings.Lines(listing) {
+		// A virtual package is shown in angle brackets.
+		if name, found := strings.CutPrefix(strings.TrimSpace(line), "Depends: "); found && !strings.HasPrefix(name, "lib") && !strings.HasPrefix(name, "<") {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
 func aptGet(ctx context.Context, dir string, options []string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "apt-get", slices.Concat(options, args)...)
+	return apt(ctx, "apt-get", dir, slices.Concat(options, args))
+}
+
+func apt(ctx context.Context, program, dir string, args []string) (string, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "LC_ALL=C")
 	return output(cmd)
 }
 
 // expose makes an unpacked program runnable as path: by a link, or by a script that names the libraries
-// that came with it. A static program is always a link, so that it can be copied into an image.
+// that came with it. A static program or a kernel is always a link, so that it can be copied into an image or booted.
 func expose(root, file, path string) error {
 	var target string
-	for _, dir := range []string{"usr/bin", "usr/sbin", "bin", "sbin", "usr/lib/cni", "usr/libexec/cni"} {
-		if target == "" && exists(filepath.Join(root, dir, file)) {
-			target = filepath.Join(root, dir, file)
+	for _, dir := range []string{"usr/bin", "usr/sbin", "bin", "sbin", "usr/lib/cni", "usr/libexec/cni", "boot"} {
+		// The patterns are constants.
+		if matches, _ := fs.Glob(os.DirFS(root), dir+"/"+file); target == "" && len(matches) > 0 {
+			target = filepath.Join(root, matches[0])
 		}
 	}
 	if target == "" {
@@ -104,7 +135,7 @@ func expose(root, file, path string) error {
 		return err
 	}
 	libraries := subdirs(root, "usr/lib/*-linux-gnu*", "lib/*-linux-gnu*")
-	if libraries == "" || Static(target) {
+	if libraries == "" || Static(target) || filepath.Dir(target) == filepath.Join(root, "boot") {
 		return os.Symlink(target, path)
 	}
 	script := fmt.Sprintf("#!/bin/sh\nLD_LIBRARY_PATH=%s XTABLES_LIBDIR=%s exec %s \"$@\"\n",
