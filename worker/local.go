@@ -28,8 +28,8 @@ import (
 // localRuns lets a laptop take a second commit while the first is being torn down.
 const localRuns = 2
 
-// ServeLocal runs Temporal's development server and a worker, until nobody needs them. dial connects
-// to an address.
+// ServeLocal runs Temporal's development server and a worker, until nobody needs them or their home is
+// removed. dial connects to an address.
 func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.Context, string) (client.Client, error)) error {
 	// This is deferred first so that it runs last: a successor needs the ports and the worker lock.
 	var retired func()
@@ -81,6 +81,9 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	defer withdraw()
 	for ctx.Err() == nil && retired == nil {
 		_ = sleep.For(ctx, 100*time.Millisecond)
+		if stack.Orphaned(server) {
+			return nil
+		}
 		retired = stack.Retire(func() bool {
 			if _, warm, err := machine.Warm(); warm || err != nil {
 				return false

@@ -60,6 +60,13 @@ func (s Stack) Running() (Server, bool) {
 	return server, found
 }
 
+// Orphaned reports whether the file that published a server is gone or names another, as after the home was removed.
+// No command could find that server again.
+func (s Stack) Orphaned(server Server) bool {
+	published, _, err := disk.Load[Server](s.Path("server.json"))
+	return err == nil && published != server
+}
+
 // Join keeps the stack from retiring until leave is called, or this process ends.
 func (s Stack) Join() (leave func(), err error) { return filelock.Share(s.Path("users.lock")) }
 
