@@ -53,7 +53,7 @@ type Request struct {
 func Examine(ctx context.Context, r Request) Report {
 	provider, checks := r.cluster(ctx)
 	settings, err := r.Home.Settings()
-	checks = slices.Concat(checks, r.programs(provider), []Check{r.temporal(ctx), ports()}, r.disks(), []Check{r.signingKey()})
+	checks = slices.Concat(checks, r.programs(provider), []Check{r.temporal(ctx), ports()}, r.disks(), r.kernel(provider), []Check{r.signingKey()})
 	if err != nil {
 		// What the settings would have said is unknown, so the checks that read them are left out.
 		checks = append(checks, problem("settings", err.Error(), "mend that file; no command runs until then"))

@@ -57,13 +57,17 @@ func (r Request) disks() []Check {
 	return checks
 }
 
-func disk(dir, variable string) Check {
-	// The directory is made on first use, so check its nearest existing ancestor.
-	existing := dir
-	info, err := os.Stat(existing)
-	for ; err != nil && existing != filepath.Dir(existing); info, err = os.Stat(existing) {
-		existing = filepath.Dir(existing)
+// nearestExisting returns a directory, or the ancestor in which it will be made on first use.
+func nearestExisting(dir string) string {
+	if _, err := os.Stat(dir); err == nil || dir == filepath.Dir(dir) {
+		return dir
 	}
+	return nearestExisting(filepath.Dir(dir))
+}
+
+func disk(dir, variable string) Check {
+	existing := nearestExisting(dir)
+	info, err := os.Stat(existing)
 	var fs unix.Statfs_t
 	if err != nil || !info.IsDir() || unix.Access(existing, unix.W_OK) != nil || unix.Statfs(existing, &fs) != nil {
 		return problem("disk", dir+" cannot be written", "set "+variable+" to a directory that you can write")
