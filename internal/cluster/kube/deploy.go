@@ -36,7 +36,11 @@ type Deployment struct {
 // Deploy applies a candidate and the rig, and returns no findings once all of it is ready and its Services
 // route. Objects are only ever created, so a second attempt finishes what the first one began.
 func (n *Namespace) Deploy(ctx context.Context, d Deployment) (verdict.Findings, error) {
-	findings, err := n.deploy(ctx, d)
+	var findings verdict.Findings
+	err := n.client.whilePodsCanStart(ctx, n.Name(), d.Log, func(ctx context.Context) (err error) {
+		findings, err = n.deploy(ctx, d)
+		return err
+	})
 	if finding, known := verdict.AsFinding(err); known {
 		return append(findings, finding), nil
 	}

@@ -19,9 +19,13 @@ const (
 )
 
 func (n *Namespace) warningEvents(ctx context.Context) ([]corev1.Event, error) {
-	list, err := n.client.core.Events(n.Name()).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
+	return n.client.warningEvents(ctx, n.Name())
+}
+
+func (c *Client) warningEvents(ctx context.Context, namespace string) ([]corev1.Event, error) {
+	list, err := c.core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
 	if err != nil {
-		return nil, fmt.Errorf("list the events of %s: %w", n.Name(), err)
+		return nil, fmt.Errorf("list the events of %s: %w", namespace, err)
 	}
 	return list.Items, nil
 }

@@ -55,7 +55,7 @@ func blame(unready []unreadyObject, events []corev1.Event, claims []corev1.Persi
 // infrastructureCode returns the code for a failure of the cluster or the harness, or "" if the candidate is to blame.
 func (o unreadyObject) infrastructureCode(events []corev1.Event, claims []corev1.PersistentVolumeClaim) verdict.Code {
 	switch {
-	case o.lacksVolume(events, claims):
+	case o.lacksVolume(events, claims) || o.lacksSandbox(events) || o.anyContainer(starved):
 		return verdict.ClusterUnhealthy
 	case o.harnessAtFault() || o.stalled(events):
 		return verdict.HarnessError
@@ -80,8 +80,7 @@ func (o unreadyObject) harnessAtFault() bool {
 // stalled reports whether the cluster has started none of the object's unready pods and gives no reason, as
 // happens on an overloaded machine.
 func (o unreadyObject) stalled(events []corev1.Event) bool {
-	warned := slices.ContainsFunc(o.warnings(events), func(reason string) bool { return reason != "FailedCreatePodSandBox" })
-	if warned || o.cannotStart() || o.reason != "" {
+	if len(o.warnings(events)) > 0 || o.cannotStart() || o.reason != "" {
 		return false
 	}
 	return !slices.ContainsFunc(o.members, func(pod Pod) bool {

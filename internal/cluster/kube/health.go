@@ -31,9 +31,9 @@ func (c *Client) Outages(ctx context.Context, origin time.Time) []evidence.Outag
 	return c.monitor.Outages(ctx, origin)
 }
 
-// Outages lists the outages of the namespace's cluster.
+// Outages lists the outages of the namespace's cluster, and its failures to start the namespace's pods.
 func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
-	return n.client.Outages(ctx, origin)
+	return append(n.client.Outages(ctx, origin), n.sandboxOutages(ctx, origin)...)
 }
 
 // checkAPIServer covers etcd too, since a read that names no resource version is not served from a cache.

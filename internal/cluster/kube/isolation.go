@@ -49,7 +49,9 @@ func (c *Client) Isolates(ctx context.Context, owner Owner, rigImage cluster.Ima
 	}
 	var starting errgroup.Group
 	for i, side := range sides {
-		starting.Go(func() error { return side.startPair(ctx, rigImage, i == 0) })
+		starting.Go(func() error {
+			return c.whilePodsCanStart(ctx, side.Name(), nil, func(ctx context.Context) error { return side.startPair(ctx, rigImage, i == 0) })
+		})
 	}
 	if err := starting.Wait(); err != nil {
 		return false, fmt.Errorf("measure isolation: %w", err)

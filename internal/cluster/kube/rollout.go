@@ -124,7 +124,9 @@ func (r *rollout) unreadyObjects() []unreadyObject {
 	for _, o := range r.awaited {
 		switch name := o.String(); {
 		case hasController(o):
-			candidates = append(candidates, unreadyObject{name: name, file: o.File, progress: r.controllers[name], members: podsOf(pods, name)})
+			state := r.controllers[name]
+			state.done = state.done && !awaitsAutoscaler(o, state.pods, r.awaited)
+			candidates = append(candidates, unreadyObject{name: name, file: o.File, progress: state, members: podsOf(pods, name)})
 		case o.GetKind() == "Pod":
 			candidates = append(candidates, barePod(name, o.File, pods))
 		}

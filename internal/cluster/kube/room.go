@@ -9,13 +9,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shakedown/shakedown/internal/host/inotify"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 )
 
 // maxPods caps a replica count at more than any node can run.
 const maxPods = 1000
 
-// Copies is how many namespaces like this one the scheduler has room for. Beyond that, pods would stay Pending.
+// Copies is how many namespaces like this one the node has room for. Beyond that, pods would stay Pending, or their
+// OOM kills would go unreported.
 func (n *Namespace) Copies(ctx context.Context) (int, error) {
 	pods, err := n.Core().Pods(n.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -38,7 +40,22 @@ func (c *Client) roomFor(ctx context.Context, pods []corev1.Pod) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("list the nodes: %w", err)
 	}
-	return copies(nodes.Items, pods), nil
+	room := copies(nodes.Items, pods)
+	if budget, applies := inotify.Read(); applies {
+		room = min(room, watchable(budget, pods))
+	}
+	return room, nil
+}
+
+// watchable is how many copies of the pods containerd could watch for OOM kills. It is at least one, since a run
+// cannot do with less.
+func watchable(budget inotify.Budget, pods []corev1.Pod) int {
+	tasks := 0
+	for _, pod := range pods {
+		// The sandbox is a task too, and an init container may be a sidecar.
+		tasks += 1 + len(pod.Spec.Containers) + len(pod.Spec.InitContainers)
+	}
+	return max(1, budget.Free/max(1, tasks))
 }
 
 func copies(nodes []corev1.Node, pods []corev1.Pod) int {

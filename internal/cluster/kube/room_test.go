@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shakedown/shakedown/internal/host/inotify"
 )
 
 func TestTheScarcestResourceDecides(t *testing.T) {
@@ -19,6 +21,15 @@ func TestTheScarcestResourceDecides(t *testing.T) {
 		pod := corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}}
 		if got := copies([]corev1.Node{node}, []corev1.Pod{pod, pod}); got != want {
 			t.Errorf("%v: want %d, got %d", requests, want, got)
+		}
+	}
+}
+
+func TestInotifyInstancesLimitTheCopies(t *testing.T) {
+	pod := corev1.Pod{Spec: corev1.PodSpec{Containers: make([]corev1.Container, 2), InitContainers: make([]corev1.Container, 1)}}
+	for free, want := range map[int]int{96: 8, 95: 7, 0: 1} {
+		if got := watchable(inotify.Budget{Limit: 128, Free: free}, []corev1.Pod{pod, pod, pod}); got != want {
+			t.Errorf("%d free: want %d, got %d", free, want, got)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (o unreadyObject) cannotStart() bool {
 		}
 		// The kubelet also gives this reason when its cache is merely behind.
 		badConfig := waiting.Reason == "CreateContainerConfigError" && !strings.Contains(waiting.Message, "failed to sync")
-		return badConfig || waiting.Reason == imageMissing
+		return badConfig || waiting.Reason == imageMissing || starved(c)
 	})
 }
 

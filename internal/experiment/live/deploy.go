@@ -70,7 +70,11 @@ func (n *Namespace) Copies(ctx context.Context) (int, error) { return n.kube.Cop
 // Outages lists the times since origin in which a part of the cluster, or the tunnel that Expose opened, did
 // not answer. It checks once more to cover the present, which takes a few seconds if a part is down.
 func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
-	outages := n.config.Client.Outages(ctx, origin)
+	ofCluster := n.config.Client.Outages
+	if n.kube != nil {
+		ofCluster = n.kube.Outages
+	}
+	outages := ofCluster(ctx, origin)
 	if n.tunnel != nil {
 		outages = append(outages, n.tunnel.outages(ctx, origin)...)
 	}
