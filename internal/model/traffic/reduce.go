@@ -1,0 +1,72 @@
+package traffic
+
+import (
+	"slices"
+	"time"
+)
+
+// maxKinds bounds what one experiment adds to evidence.
+const maxKinds = 64
+
+// A key is what makes two exchanges alike.
+type key struct{ from, to, protocol, verb, summary string }
+
+func (x Exchange) key() key { return key{x.From, x.To, x.Protocol, x.Verb, x.Summary} }
+
+// Reduce leaves what evidence may hold. The system was at rest for the last part of the record.
+func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
+	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Met: r.Met}
+	var order []key
+	alike := map[key][]Exchange{}
+	for _, x := range r.Exchanges {
+		if alike[x.key()] == nil {
+			order = append(order, x.key())
+		}
+		alike[x.key()] = append(alike[x.key()], x)
+	}
+	for _, k := range order {
+		met := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return x.Fault == "" })
+		atRest := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return r.Until.Sub(x.At) >= rest })
+		if isRoutine(met, atRest) {
+			reduced.Routine += len(met)
+			reduced.RoutineCut = reduced.RoutineCut || slices.ContainsFunc(met, func(x Exchange) bool { return x.Cut })
+		}
+		if len(reduced.Kinds) == maxKinds {
+			continue
+		}
+		counted := Kind{
+			From: k.from, To: k.to, Protocol: k.protocol, Verb: k.verb, Summary: hash(k.summary),
+			Count: len(alike[k]), Met: len(met), Outcomes: map[string]int{},
+		}
+		for _, x := range alike[k] {
+			if x.Outcome != "" {
+				counted.Outcomes[x.Outcome]++
+			}
+		}
+		reduced.Kinds = append(reduced.Kinds, counted)
+	}
+	return reduced
+}
+
+// isRoutine reports whether the exchanges of one kind that met a fault were only those that go on at rest too, as
+// health checks and empty polls do. A poll that brought work has another answer, and a load adds to the rate.
+func isRoutine(met, atRest []Exchange) bool {
+	if len(met) == 0 || len(atRest) < 2 {
+		return false
+	}
+	period := span(atRest) / time.Duration(len(atRest)-1)
+	if period > 0 && len(met) > 2+2*int(span(met)/period) {
+		return false
+	}
+	return !slices.ContainsFunc(met, func(x Exchange) bool { return x.Gated || !slices.ContainsFunc(atRest, x.resembles) })
+}
+
+func span(exchanges []Exchange) time.Duration {
+	return exchanges[len(exchanges)-1].At.Sub(exchanges[0].At)
+}
+
+// resembles allows for a few bytes of difference, such as a counter's digits.
+func (x Exchange) resembles(other Exchange) bool {
+	near := func(a, b int64) bool { return max(a-b, b-a) <= 8 }
+	return near(x.Sent, other.Sent) && (x.Cut || x.Outcome == "" || x.Outcome == other.Outcome && near(x.Received, other.Received))
+}
