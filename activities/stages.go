@@ -40,9 +40,9 @@ func (a *Activities) ImportImages(ctx context.Context, run string) error {
 	return doInRun(ctx, a, run, (*runner.Run).ImportImages)
 }
 
-// MeasureIsolation finds out whether the cluster keeps namespaces apart.
-func (a *Activities) MeasureIsolation(ctx context.Context, run string) error {
-	return doInRun(ctx, a, run, (*runner.Run).MeasureIsolation)
+// StartRig puts the rig on the node, and proves that it fences and intercepts pods. It goes with the cluster.
+func (a *Activities) StartRig(ctx context.Context, run string) error {
+	return doInRun(ctx, a, run, (*runner.Run).StartRig)
 }
 
 // Deploy installs the candidate for its e2e tests. It is undone by Undeploy.

@@ -75,8 +75,15 @@ func (c checker) configSkewFault(at path, f *Fault) {
 }
 
 func (c checker) networkFault(at path, f *Fault) {
-	if c.Has(at.To("link")) {
+	switch c.oneOf(at, map[string]bool{"link": c.Has(at.To("link")), "to": c.Has(at.To("to"))}) {
+	case "link":
 		c.known(at.To("link"), "link", f.Link, names(c.project.Links))
+		c.onlyWith(at, "to", false, "from")
+	case "to":
+		c.link(at, f.From, &f.To)
+		if slices.Contains(c.project.Egress, f.To) {
+			c.Report(at.To("to"), "evidence describes this fault, and names no outside host; give the link a name under the project's links")
+		}
 	}
 	c.oneOf(at, map[string]bool{"toxic": f.Toxic != nil, "down": f.Down})
 	if f.Toxic != nil {

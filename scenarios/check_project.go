@@ -29,10 +29,8 @@ func (c checker) checkProject() {
 	}
 	for name, link := range p.Links {
 		c.label(at("links", name), name)
-		distinct(c, at("links", name, "from"), link.From)
-		if len(link.From) == 0 {
-			c.Report(at("links", name, "from"), "no workload uses the link; name one, such as deployment/worker")
-		}
+		c.link(at("links", name), link.From, &link.To)
+		p.Links[name] = link
 	}
 	if len(p.Operations) == 0 {
 		c.Report(at("operations"), "there is no operation to observe; add one")
@@ -46,6 +44,17 @@ func (c checker) checkProject() {
 	}
 	if len(p.Scenarios) == 0 {
 		c.Report(at("scenarios"), "there are no scenarios, so nothing could pass; give a pattern, such as scenarios/*.yaml")
+	}
+}
+
+// link also gives a workload in `to` its one spelling.
+func (c checker) link(at path, from []Workload, to *Address) {
+	distinct(c, at.To("from"), from)
+	if len(from) == 0 {
+		c.Report(at.To("from"), "no workload uses the link; name one, such as deployment/worker")
+	}
+	if workload, is := to.Workload(); is {
+		to.Host = workload.String()
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
@@ -63,7 +64,19 @@ func (c checker) gate(at path, s *Scenario) {
 	if s.Fault == nil {
 		c.Report(at, "a gate holds its call until the fault is applied, and there is no fault; add one, or remove the gate")
 	}
-	c.known(at.To("witness"), "witness", s.Gate.Witness, names(c.project.Witnesses))
+	switch g := s.Gate; c.oneOf(at, map[string]bool{"witness": c.Has(at.To("witness")), "link": c.Has(at.To("link"))}) {
+	case "witness":
+		c.known(at.To("witness"), "witness", g.Witness, names(c.project.Witnesses))
+		c.onlyWith(at, "link", false, "match")
+		// A witness's gate is always at the response, which a scenario that was written out with its defaults says.
+		c.onlyWith(at, "link", g.At == AtResponse, "at")
+	case "link":
+		c.known(at.To("link"), "link", g.Link, names(c.project.Links))
+		c.known(at.To("at"), "moment", g.At, []string{AtRequest, AtResponse})
+		if c.Has(at.To("match")) && c.compile(at.To("match"), g.Match, expr.CompileMatch) != nil {
+			c.over(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
+		}
+	}
 	if s.Gate.Call < 1 {
 		c.Report(at.To("call"), "calls count from 1; write 1 or more")
 	}

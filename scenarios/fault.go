@@ -21,8 +21,11 @@ type Fault struct {
 	For *Duration `json:"for,omitempty"`
 
 	Target Workload `json:"target,omitzero"`
-	// Container defaults to the pod's first.
+	// Container may be a native sidecar. The default is the one whose connection the gate holds, or else
+	// kubectl's default container.
 	Container string `json:"container,omitempty"`
+	// AnyContainer is whether Container was filled in, and not written.
+	AnyContainer bool `json:"-"`
 	// Pod is CEL over the fields that names the victim. The default is the pod whose call the gate
 	// holds, or else the oldest.
 	Pod string `json:"pod,omitempty" format:"cel"`
@@ -36,9 +39,12 @@ type Fault struct {
 	LosesData bool `json:"loses_data,omitempty"`
 
 	// Link gets a Toxic, or is taken Down.
-	Link  string `json:"link,omitempty"`
-	Toxic *Toxic `json:"toxic,omitempty"`
-	Down  bool   `json:"down,omitempty"`
+	Link string `json:"link,omitempty"`
+	// From and To describe a link that the project does not name.
+	From  List[Workload] `json:"from,omitempty" order:"any"`
+	To    Address        `json:"to,omitzero"`
+	Toxic *Toxic         `json:"toxic,omitempty"`
+	Down  bool           `json:"down,omitempty"`
 
 	// Headroom is the memory left to the container at each step.
 	Headroom []Bytes `json:"headroom,omitempty"`
@@ -77,17 +83,37 @@ func (f Fault) Delay() Duration {
 	return Duration(time.Duration(millis) * time.Millisecond)
 }
 
+// LinkIn returns the link that the fault is on.
+func (f Fault) LinkIn(p Project) Link {
+	if f.Link != "" {
+		return p.Links[f.Link]
+	}
+	return Link{From: f.From, To: f.To}
+}
+
+// LinkName is the link's name, or else its two ends.
+func (f Fault) LinkName() string {
+	if f.Link != "" {
+		return f.Link
+	}
+	var callers []string
+	for _, w := range f.From {
+		callers = append(callers, w.String())
+	}
+	return fmt.Sprintf("from %s to %s", strings.Join(callers, ", "), f.To)
+}
+
 // Summary describes the fault in a few words. Evidence and fixtures store it.
 func (f Fault) Summary() string {
 	switch {
 	case f.Down:
-		return "link " + f.Link + " down"
+		return "link " + f.LinkName() + " down"
 	case f.Toxic != nil:
 		var attributes []string
 		for _, name := range names(f.Toxic.Attributes) {
 			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
 		}
-		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.Link)
+		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.LinkName())
 	case f.Target.Name != "":
 		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
 	}

@@ -20,17 +20,17 @@ const (
 	Custom        FaultKind = "custom"
 )
 
-// faultKinds is the table of fault kinds. Validation, the schema, instrumentation, the judge and the runbooks read it.
+// faultKinds is the table of fault kinds. Validation, the schema, the judge and the runbooks read it.
 // The code that injects a kind needs a cluster, so it is in internal/experiment/fault, in a file of the kind's name.
 var faultKinds = map[FaultKind]FaultTraits{
 	PodDelete: {
 		Scope: OnPod, Required: []string{"target"}, Optional: []string{"pod", "grace"},
-		Instant: true, EndsContainers: true, CutsCaller: true,
+		Instant: true, CutsCaller: true,
 		Remedy: "Let the workload replace the deleted pod, and wait until the new one is ready.",
 	},
 	ContainerKill: {
 		Scope: OnContainer, Required: []string{"target"}, Optional: []string{"container", "pod"},
-		Instant: true, Restarts: true, EndsContainers: true, CutsCaller: true,
+		Instant: true, Restarts: true, CutsCaller: true,
 		Remedy: "Let the kubelet restart the container, and wait until it is ready.",
 	},
 	ProcessPause: {
@@ -40,11 +40,11 @@ var faultKinds = map[FaultKind]FaultTraits{
 	},
 	Scale: {
 		Scope: OnWorkload, Required: []string{"target"}, Optional: []string{"replicas", "loses_data"}, check: checker.scaleFault,
-		EndsContainers: true, CutsCaller: true, WipesEmptyDirs: true,
+		CutsCaller: true, WipesEmptyDirs: true,
 		Remedy: "Scale the workload back to its usual replicas, and wait until they are ready.",
 	},
 	Network: {
-		Scope: OnLink, Required: []string{"link"}, Optional: []string{"toxic", "down"}, check: checker.networkFault,
+		Scope: OnLink, Optional: []string{"link", "from", "to", "toxic", "down"}, check: checker.networkFault,
 		NeedsTraffic: true, CutsCaller: true,
 		Remedy: "Bring the connection back to health.",
 	},
@@ -75,7 +75,6 @@ type FaultTraits struct {
 	NeedsMemoryLimit bool // its container must have a memory limit above the headroom
 	Instant          bool // it is over at once, where others last until they are restored
 	Restarts         bool // it may restart its victim once, which the standing checks then allow
-	EndsContainers   bool // it ends containers, so their counters must be read before the injection
 	CutsCaller       bool // it may close the connection of the call that a gate holds
 	WipesEmptyDirs   bool // it removes every pod of its target, and their emptyDir volumes with them
 
@@ -90,10 +89,10 @@ type FaultScope string
 
 // The scopes.
 const (
-	OnContainer FaultScope = "container" // one container of one pod of the target, which needs the rig's volumes
+	OnContainer FaultScope = "container" // one container of one pod of the target
 	OnPod       FaultScope = "pod"       // one pod of the target
 	OnWorkload  FaultScope = "workload"  // the target as a whole
-	OnLink      FaultScope = "link"      // one of the project's links
+	OnLink      FaultScope = "link"      // the connections of a link
 	OnNamespace FaultScope = "namespace" // whatever the scenario's own probes reach
 )
 

@@ -21,8 +21,12 @@ func TestEveryKindOfFaultHasACompleteRow(t *testing.T) {
 		row := kind.Traits()
 		own := slices.Concat(row.Required, row.Optional)
 		used = append(used, own...)
+		naming := row.Required
+		if row.Scope == OnLink { // its check requires a link's name or its two ends
+			naming = own
+		}
 		for problem, found := range map[string]bool{
-			"it needs a Scope, and must require the key that names its target": !slices.Contains(row.Required, targetKey[row.Scope]),
+			"it needs a Scope, and must require the key that names its target": !slices.Contains(naming, targetKey[row.Scope]),
 			"it needs a Remedy, as a whole sentence":                           !strings.HasSuffix(row.Remedy, "."),
 			"it takes the key pod exactly if it has a victim":                  slices.Contains(own, "pod") != kind.HasVictim(),
 			"it takes the key container exactly if it acts on one":             slices.Contains(own, "container") != (row.Scope == OnContainer),

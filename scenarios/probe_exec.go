@@ -12,7 +12,7 @@ type ExecProbe struct {
 	Target Workload `json:"target"`
 	// Pod names one of the target's pods, such as db-0 or ${leader}. The default is the oldest that is running.
 	Pod string `json:"pod,omitempty"`
-	// Container defaults to the pod's first.
+	// Container defaults to kubectl's default container.
 	Container string   `json:"container,omitempty"`
 	Command   []string `json:"command"`
 }

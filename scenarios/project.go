@@ -144,10 +144,11 @@ type Response struct {
 	After   Duration          `json:"after,omitempty"`
 }
 
-// A Link is a connection that may be faulted.
+// A Link names the connections from some workloads to one callee, whatever name or address they dial.
 type Link struct {
 	From List[Workload] `json:"from" order:"any"`
-	To   Address        `json:"to"`
+	// To is a Service, a witness, an egress host or a workload, and a port.
+	To Address `json:"to"`
 }
 
 // An Operation is a piece of business with a clear start and end.

@@ -121,6 +121,12 @@ func (a *Address) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Workload returns the workload that a link's address has in place of a host, as in statefulset/etcd:2380.
+func (a Address) Workload() (w Workload, is bool) {
+	is = w.UnmarshalText([]byte(a.Host)) == nil
+	return w, is
+}
+
 // A List may be written as its only element.
 type List[T any] []T
 

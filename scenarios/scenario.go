@@ -50,15 +50,26 @@ type Variant struct {
 	Patches []Patch                        `json:"patches,omitempty"`
 }
 
-// A Gate withholds a witness's answer to one call until the fault is applied.
+// A Gate holds one call to a witness, or one exchange on a link, until the fault is applied.
 type Gate struct {
-	Witness string `json:"witness"`
+	Witness string `json:"witness,omitempty"`
+	Link    string `json:"link,omitempty"`
+	// Match is CEL over an exchange (protocol, verb, summary) that says which ones count. Handshakes and pings never do.
+	Match string `json:"match,omitempty" format:"cel"`
 	// Call counts from 1.
 	Call int `json:"call"`
-	// Until is CEL that keeps the answer withheld after the fault is applied, for a fault that takes a while
+	// At is response, the default, which is after the callee has acted, or request, which is before it has the call.
+	At string `json:"at,omitempty" default:"response"`
+	// Until is CEL that keeps the call held after the fault is applied, for a fault that takes a while
 	// to reach the application. It must come true within the fault's time.
 	Until string `json:"until,omitempty" format:"cel"`
 }
+
+// The moments at which a gate can hold an exchange.
+const (
+	AtRequest  = "request"
+	AtResponse = "response"
+)
 
 // A Step is one of the words start, inject and restore, or a map with one of start, wait, keep and do.
 type Step struct {

@@ -11,7 +11,7 @@ type background struct {
 	q      *qualify
 	cancel workflow.CancelFunc
 	// A future is nil where its work was never started.
-	images, cluster, imported, isolation, firstNamespace, undeploy workflow.Future
+	images, cluster, imported, firstNamespace, undeploy workflow.Future
 }
 
 // startBackground starts nothing for a commit that was refused. Teardown, which always follows, undoes the cluster.
@@ -29,9 +29,12 @@ func (q *qualify) startBackground(ctx workflow.Context) *background {
 	return b
 }
 
-// importImages need not wait for CI, because importing an image runs none of its code.
+// importImages readies the cluster for the candidate. It need not wait for CI, because none of the candidate's code runs.
 func (b *background) importImages(ctx workflow.Context) error {
 	if err := b.cluster.Get(ctx, nil); err != nil {
+		return err
+	}
+	if err := b.q.execute(ctx, "Start the rig on the node", act.StartRig, 0).Get(ctx, nil); err != nil {
 		return err
 	}
 	if stage, err := b.build(ctx); err != nil || len(stage.Findings) > 0 {
@@ -49,7 +52,6 @@ func (b *background) deploy(ctx workflow.Context) (api.StageResult, error) {
 		return api.StageResult{}, err
 	}
 	limits := b.q.candidate.Limits
-	b.isolation = b.q.execute(ctx, "Measure whether namespaces are isolated", act.MeasureIsolation, 0)
 	deployed := b.q.execute(ctx, "Deploy the candidate", act.Deploy, limits.Deploy)
 	if all := b.q.experiments(); len(all) > 0 && b.q.candidate.Parallel > 1 {
 		deploying := allowing(onMachine(ctx, b.q.assignment, "Get the first experiment's namespace ready"), limits.Deploy)
@@ -85,10 +87,10 @@ func (b *background) chaos(ctx workflow.Context) (api.StageResult, error) {
 }
 
 // finish cancels the background work and waits for it, so that teardown cannot overtake any. Its errors
-// are not findings: the stages have reported theirs, and evidence says if isolation went unmeasured.
+// are not findings: the stages have reported theirs.
 func (b *background) finish(ctx workflow.Context) {
 	b.cancel()
-	for _, work := range []workflow.Future{b.images, b.cluster, b.imported, b.isolation, b.firstNamespace, b.undeploy} {
+	for _, work := range []workflow.Future{b.images, b.cluster, b.imported, b.firstNamespace, b.undeploy} {
 		if work != nil && !b.q.lost {
 			b.q.noticeLoss(work.Get(ctx, nil))
 		}

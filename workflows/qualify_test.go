@@ -53,7 +53,7 @@ func TestQualifyOrdersItsStages(t *testing.T) {
 	s.wantOrder(t, "Claim Checkout RunCI Deploy RunE2E DeployExperiment Report Teardown")
 	s.wantOrder(t, "Checkout BuildImages ImportImages Deploy RunE2E Undeploy Report")
 	s.wantOrder(t, "RunCI DeployAhead DeployExperiment Teardown")
-	s.wantOrder(t, "Checkout CreateCluster ImportImages MeasureIsolation Report")
+	s.wantOrder(t, "Checkout CreateCluster StartRig ImportImages Report")
 	if result.Verdict != verdict.Passed || status.Counts != (api.Counts{Total: 2, Passed: 2}) {
 		t.Errorf("want two scenarios that passed, got %s and %+v", result.Verdict, status.Counts)
 	}

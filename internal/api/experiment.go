@@ -1,8 +1,6 @@
 package api
 
 import (
-	"strings"
-
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -26,10 +24,9 @@ func (e ExperimentID) Name() string {
 // Namespace is unique in the cluster, and fits a DNS label.
 func (e ExperimentID) Namespace() string { return NamespaceName(e.Run, e.Name()) }
 
-// NamespaceName turns a name that is unique in a run into one that is unique in the cluster.
-func NamespaceName(run, name string) string {
-	return "sd-" + strings.ReplaceAll(name, ".", "-") + "-" + digest(run+"/"+name, 8)
-}
+// NamespaceName turns a name that is unique in a run into one that is unique in the cluster. A pod can read its
+// namespace's name, so that says nothing of the run or the scenario.
+func NamespaceName(run, name string) string { return "env-" + digest(run+"/"+name, 12) }
 
 // A StepID names an experiment, and one of its steps where that matters. Steps count from 1.
 type StepID struct {

@@ -39,11 +39,14 @@ func TestTheSameQuestionHasTheSameIdentity(t *testing.T) {
 	}
 }
 
-func TestNoTwoExperimentsShareANamespace(t *testing.T) {
+func TestEachExperimentHasItsOwnNamespaceWhoseNameSaysNothing(t *testing.T) {
 	label, seen := regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])$`), map[string]bool{}
 	for _, e := range []ExperimentID{{"r1", "slow", false}, {"r1", "slow", true}, {"r1", "slow-control", false}, {"r2", "slow", false}} {
 		if name := e.Namespace(); seen[name] || !label.MatchString(name) {
 			t.Errorf("%+v: %s is taken, or is no DNS label", e, name)
+		}
+		if !regexp.MustCompile(`^env-[0-9a-f]+$`).MatchString(e.Namespace()) {
+			t.Errorf("%+v: a pod could tell its run or scenario from %s", e, e.Namespace())
 		}
 		seen[e.Namespace()] = true
 	}

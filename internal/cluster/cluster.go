@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/network"
 )
 
 // ErrForeign means that a cluster has the wanted name and another owner. It is neither used nor deleted.
@@ -45,7 +46,11 @@ type Cluster struct {
 	Kubeconfig string `json:"kubeconfig"`
 	// RoutesOut is whether pods can reach hosts outside the cluster at all.
 	RoutesOut bool `json:"routes_out"`
+	CNI       CNI  `json:"cni"`
 }
+
+// CNI holds the node's directories for network plugins, into which the rig installs its own.
+type CNI = network.CNI
 
 // An Image is what a provider imports, so that instrumented manifests can name it.
 type Image = manifest.Image

@@ -43,7 +43,7 @@ func (s *Session) keepSampling(ctx context.Context) {
 		s.locked(func() { needed, s.sampler.interrupt = s.sampler.needed(), interrupt })
 		if needed && s.marked(evidence.Begun, 0) {
 			// An error that is no finding shows as a gap, and must not stop a restoration.
-			_ = s.note(sampling, s.sample(sampling, false))
+			_ = s.note(sampling, s.sample(sampling))
 		}
 		interrupt()
 	}

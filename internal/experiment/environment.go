@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -36,6 +37,8 @@ type Namespace interface {
 	Outages(ctx context.Context, origin time.Time) []evidence.Outage
 	// Warnings counts the platform's warnings by reason.
 	Warnings(ctx context.Context) (map[string]int, error)
+	// Traffic describes the pass's exchanges. The system has been at rest for the last while.
+	Traffic(ctx context.Context, rest time.Duration, hash func(string) string) (*traffic.Digest, error)
 	// Diagnose returns the ends of the application's logs, which must stay on this machine.
 	Diagnose(ctx context.Context) (string, error)
 	// Teardown asks for the namespace's removal, and does not wait for it.
@@ -84,8 +87,6 @@ type FaultDriver interface {
 type SampleRequest struct {
 	// After is the newest mark.
 	After evidence.Mark
-	// Thorough also reads the counters that are too expensive to read at every observation.
-	Thorough bool
 	// Partial receives the other probes' fields, about once in every Interval, while a slow probe is awaited.
 	Partial  func(field.Set) error
 	Interval time.Duration

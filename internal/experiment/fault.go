@@ -46,7 +46,7 @@ func (s *Session) victim(ctx context.Context) (named func(pod string) bool, err 
 	if s.Victim == "" {
 		return nil, nil
 	}
-	if err := s.observeOnce(ctx, false); err != nil {
+	if err := s.observeOnce(ctx); err != nil {
 		return nil, err
 	}
 	var name string
@@ -104,8 +104,7 @@ func (s *Session) revalidate(ctx context.Context, plan Plan) error {
 
 // sampleBefore takes the observation that `before` refers to, and repeats it while one of its values is unknown.
 func (s *Session) sampleBefore(ctx context.Context) error {
-	// A container's count of OOM kills goes with it, so this may be the last chance to read it.
-	if err := s.observeOnce(ctx, s.Rules.Fault.Kind.Traits().EndsContainers); err != nil {
+	if err := s.observeOnce(ctx); err != nil {
 		return err
 	}
 	samples := 0
@@ -126,14 +125,14 @@ func (s *Session) Confirm(ctx context.Context) (api.Progress, error) {
 		}
 		s.mark(evidence.Activated, 0)
 		// This observation shows whether the fault met the operation at work.
-		return s.observeOnce(ctx, false)
+		return s.observeOnce(ctx)
 	})
 }
 
 // Hold leaves the fault in force until its time is up.
 func (s *Session) Hold(ctx context.Context) (api.Progress, error) {
 	return s.perform(ctx, func(ctx context.Context) error {
-		return s.until(ctx, func(t judge.Trace) bool { return !t.MustHold() || s.decided(t) }, nil)
+		return s.until(ctx, func(t judge.Trace) bool { return !t.MustHold() || s.decided(t) })
 	})
 }
 

@@ -15,19 +15,19 @@ import (
 )
 
 // observeOnce takes one observation for a step.
-func (s *Session) observeOnce(ctx context.Context, thorough bool) error {
+func (s *Session) observeOnce(ctx context.Context) error {
 	defer s.pauseSampler()()
-	return s.sample(ctx, thorough)
+	return s.sample(ctx)
 }
 
 // until observes, at once and then at every interval, until the record answers a question.
-func (s *Session) until(ctx context.Context, answered func(judge.Trace) bool, thorough func(judge.Trace) bool) error {
+func (s *Session) until(ctx context.Context, answered func(judge.Trace) bool) error {
 	if answered(s.trace()) {
 		return nil
 	}
 	defer s.pauseSampler()()
 	for {
-		if err := s.sample(ctx, thorough != nil && thorough(s.trace())); err != nil || answered(s.trace()) {
+		if err := s.sample(ctx); err != nil || answered(s.trace()) {
 			return err
 		}
 		if err := s.Time.SleepUntil(ctx, s.due()); err != nil {
@@ -39,14 +39,12 @@ func (s *Session) until(ctx context.Context, answered func(judge.Trace) bool, th
 // within is until with a timeout. Reaching it is no error, because the record then shows what was missing.
 func (s *Session) within(ctx context.Context, limit time.Duration, answered func(judge.Trace) bool) error {
 	deadline := s.Time.Now().Add(limit)
-	return s.until(ctx, func(t judge.Trace) bool { return answered(t) || s.Time.Now().After(deadline) }, nil)
+	return s.until(ctx, func(t judge.Trace) bool { return answered(t) || s.Time.Now().After(deadline) })
 }
 
 // settle observes until the system is at rest, or its deadline has passed.
 func (s *Session) settle(ctx context.Context, stretch func(judge.Trace) judge.Settling) error {
-	return s.until(ctx,
-		func(t judge.Trace) bool { return stretch(t).Over() || s.halted() },
-		func(t judge.Trace) bool { return stretch(t).Missing() == 1 })
+	return s.until(ctx, func(t judge.Trace) bool { return stretch(t).Over() || s.halted() })
 }
 
 // catchUp replays the rest of the current phase, which the background sampler saw in the recorded run.
@@ -54,7 +52,7 @@ func (s *Session) settle(ctx context.Context, stretch func(judge.Trace) judge.Se
 func (s *Session) catchUp() {
 	ctx := context.Background()
 	for s.Time.Unseen(newest(s.snapshot().Marks)) {
-		if err := s.sample(ctx, false); err != nil {
+		if err := s.sample(ctx); err != nil {
 			_ = s.note(ctx, err) // the next save reports a disk that fails
 			return
 		}
@@ -62,16 +60,14 @@ func (s *Session) catchUp() {
 }
 
 // sample takes one observation, and partial ones for as long as a slow probe keeps it waiting.
-func (s *Session) sample(ctx context.Context, thorough bool) error {
+func (s *Session) sample(ctx context.Context) error {
 	select {
 	case s.sampling <- struct{}{}:
 		defer func() { <-s.sampling }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	// A thorough sample starts a process in each worker, which under a memory fault would itself cause an OOM kill.
-	thorough = thorough && (!s.marked(evidence.Injecting, 0) || s.marked(evidence.Restored, 0))
-	request := SampleRequest{Thorough: thorough, Interval: s.interval()}
+	request := SampleRequest{Interval: s.interval()}
 	var began time.Time
 	s.locked(func() {
 		began = s.Time.Now()

@@ -109,7 +109,7 @@ func (s *Session) Do(ctx context.Context, step int) (api.Progress, error) {
 // Watch observes until a wait or keep step has its answer.
 func (s *Session) Watch(ctx context.Context, step int) (api.Progress, error) {
 	return s.step(ctx, step, func(ctx context.Context) error {
-		return s.until(ctx, func(t judge.Trace) bool { return t.Decided(step) || s.halted() }, nil)
+		return s.until(ctx, func(t judge.Trace) bool { return t.Decided(step) || s.halted() })
 	})
 }
 
@@ -148,9 +148,7 @@ func (s *Session) Converge(ctx context.Context) (api.Progress, error) {
 func (s *Session) WatchQuiet(ctx context.Context) (api.Progress, error) {
 	return s.perform(ctx, func(ctx context.Context) error {
 		defer s.pauseSampler()()
-		err := s.until(ctx,
-			func(t judge.Trace) bool { return t.QuietOver() || s.decided(t) },
-			func(t judge.Trace) bool { return t.QuietLeft() <= s.interval() })
+		err := s.until(ctx, func(t judge.Trace) bool { return t.QuietOver() || s.decided(t) })
 		if err == nil {
 			s.stopSampler()
 		}
@@ -162,6 +160,7 @@ func (s *Session) WatchQuiet(ctx context.Context) (api.Progress, error) {
 func (s *Session) Judge(ctx context.Context, known verdict.Findings) (api.ExperimentResult, error) {
 	s.stopSampler()
 	s.mark(evidence.Ended, 0)
+	s.readTraffic(ctx)
 	outages := s.env.Outages(ctx, s.clock.origin)
 	// Kubernetes warnings are informational, so failing to read them does not change the verdict.
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -172,6 +171,22 @@ func (s *Session) Judge(ctx context.Context, known verdict.Findings) (api.Experi
 		return api.ExperimentResult{}, err
 	}
 	return judge.Conclude(s.Rules, s.snapshot(), s.Control), nil
+}
+
+// readTraffic adds the traffic to the record. The judge misses it only where the verdict depends on it.
+func (s *Session) readTraffic(ctx context.Context) {
+	record := s.snapshot()
+	if record.Traffic != nil || !s.marked(evidence.Begun, 0) {
+		return
+	}
+	var rest time.Duration
+	if settled, phase := record.Find(evidence.Settled, 0); phase > 0 {
+		rest = s.Time.Now().Sub(s.clock.origin) - settled.At.Std()
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	traffic, _ := s.env.Traffic(ctx, rest, s.Policy.Hash)
+	s.locked(func() { s.record.Traffic = traffic })
 }
 
 // Teardown asks for the environment's removal.

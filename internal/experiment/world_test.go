@@ -13,6 +13,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -180,3 +181,7 @@ func (w *world) Renew(context.Context, Plan) error                    { return w
 func (w *world) Close()                                               {}
 func (w *world) Outages(context.Context, time.Time) []evidence.Outage { return nil }
 func (w *world) Warnings(context.Context) (map[string]int, error)     { return nil, nil }
+
+func (w *world) Traffic(context.Context, time.Duration, func(string) string) (*traffic.Digest, error) {
+	return &traffic.Digest{}, w.call("Traffic")
+}

@@ -3,9 +3,6 @@ package rig
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,25 +10,36 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A DialFunc connects to the rig's ControlPort. The connection must outlive the context.
 type DialFunc func(context.Context) (net.Conn, error)
 
-// A Client controls one instance of the rig. All requests and tunnels share one HTTP/2 connection, which is
-// dialled again when it breaks. Once the rig has restarted, every method returns a target_changed finding.
-type Client struct {
-	transport *http.Transport
-	token     string
-	instance  string
-	open      context.Context
-	close     context.CancelFunc
+// Credentials bind a client to one namespace in one instance of the rig.
+type Credentials struct {
+	// Instance is what Identify returned before the namespace was enrolled.
+	Instance string
+	// Namespace is a UID. That namespace has the hash of Token in an annotation.
+	Namespace, Token string
 }
 
-// NewClient does no I/O. The instance is what Identify returned at preflight.
-func NewClient(dial DialFunc, token, instance string) *Client {
-	c := &Client{token: token, instance: instance}
+// A Client controls the rig for one namespace. All requests and tunnels share one HTTP/2 connection, which is
+// dialled again when it breaks. Once the rig has restarted, every method returns ErrRestarted.
+type Client struct {
+	transport   *http.Transport
+	credentials Credentials
+	open        context.Context
+	close       context.CancelFunc
+}
+
+// ErrRestarted is a finding. Only a new instance gives it, and that has ended all the faults of the old one.
+var ErrRestarted = verdict.Found(verdict.TargetChanged, "the rig restarted, and lost its counts and its faults")
+
+// NewClient does no I/O.
+func NewClient(dial DialFunc, credentials Credentials) *Client {
+	c := &Client{credentials: credentials}
 	c.open, c.close = context.WithCancel(context.Background())
 	c.transport = &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
@@ -54,8 +62,8 @@ func NewClient(dial DialFunc, token, instance string) *Client {
 }
 
 // Identify returns the random ID of the rig that is running now.
-func Identify(ctx context.Context, dial DialFunc, token string) (string, error) {
-	c := NewClient(dial, token, "")
+func Identify(ctx context.Context, dial DialFunc) (string, error) {
+	c := NewClient(dial, Credentials{})
 	defer c.Close()
 	return call[string](ctx, c, PathIdentify, struct{}{})
 }
@@ -64,36 +72,53 @@ func Identify(ctx context.Context, dial DialFunc, token string) (string, error) 
 func (c *Client) Close() { c.close() }
 
 // Instance is the rig that this client is bound to.
-func (c *Client) Instance() string { return c.instance }
-
-// HolderToken derives the token for one fault's holder process. The holder runs among the application's
-// processes, so it must never see the rig's own token.
-func (c *Client) HolderToken(id string) string {
-	mac := hmac.New(sha256.New, []byte(c.token))
-	mac.Write([]byte(id))
-	return hex.EncodeToString(mac.Sum(nil))
-}
+func (c *Client) Instance() string { return c.credentials.Instance }
 
 // Ping makes one round trip on the connection that the client's tunnels share.
 func (c *Client) Ping(ctx context.Context) error {
-	_, err := call[string](ctx, c, PathIdentify, struct{}{})
+	instance, err := call[string](ctx, c, PathIdentify, struct{}{})
+	if err == nil && instance != c.Instance() {
+		return ErrRestarted
+	}
 	return err
 }
 
-// Status returns the witnesses' counts.
+// Enrol has the rig fence and watch the namespace's pods from their first packet. It is idempotent.
+func (c *Client) Enrol(ctx context.Context, enrolment Enrolment) error {
+	_, err := call[struct{}](ctx, c, PathEnrol, enrolment)
+	return err
+}
+
+// Routes tries for a moment whether Services lead to their pods. The application sees nothing of it.
+func (c *Client) Routes(ctx context.Context, all []Routing) (bool, error) {
+	return call[bool](ctx, c, PathRouting, all)
+}
+
+// Activity has an entry for each pod that the rig is watching, by its UID.
+func (c *Client) Activity(ctx context.Context, within time.Duration) (map[string]Activity, error) {
+	return call[map[string]Activity](ctx, c, PathActivity, ActivityRequest{Within: within})
+}
+
+// Traffic returns the record of this pass.
+func (c *Client) Traffic(ctx context.Context) (traffic.Record, error) {
+	return call[traffic.Record](ctx, c, PathTraffic, struct{}{})
+}
+
+// Status returns the counts of the witnesses and of the kernel.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, PathStatus, struct{}{})
 }
 
-// Recount resets the witnesses' counts to zero. It is idempotent for each pass.
+// Recount resets the witnesses' counts and the traffic record. It is idempotent for each pass.
 func (c *Client) Recount(ctx context.Context, pass string) error {
 	_, err := call[struct{}](ctx, c, PathRecount, RecountRequest{Pass: pass})
 	return err
 }
 
-// Arm sets a gate for the nth call to a witness from now on. Arming the same ID again changes nothing.
-func (c *Client) Arm(ctx context.Context, id, witness string, nth int) error {
-	_, err := call[Gate](ctx, c, PathGate, GateRequest{Verb: Arm, ID: id, Witness: witness, Call: nth})
+// Arm sets a gate, which counts calls from now on. Arming the same ID again changes nothing.
+func (c *Client) Arm(ctx context.Context, request GateRequest) error {
+	request.Verb = Arm
+	_, err := call[Gate](ctx, c, PathGate, request)
 	return err
 }
 
@@ -102,14 +127,19 @@ func (c *Client) Await(ctx context.Context, id string) (Gate, error) {
 	return call[Gate](ctx, c, PathGate, GateRequest{Verb: Await, ID: id})
 }
 
-// Release sends the held response. The gate never holds a call again, even if it is armed later.
+// Release lets the held exchange go on. The gate never holds a call again, even if it is armed later.
 func (c *Client) Release(ctx context.Context, id string) (Gate, error) {
 	return call[Gate](ctx, c, PathGate, GateRequest{Verb: Release, ID: id})
 }
 
 // Link injects, reads, renews or restores a fault on a link. A refusal comes back as a *Problem.
 func (c *Client) Link(ctx context.Context, request LinkRequest) (LinkFault, error) {
-	return call[LinkFault](ctx, c, PathFault, request)
+	return call[LinkFault](ctx, c, PathLink, request)
+}
+
+// Container is like Link, for a fault in a container.
+func (c *Client) Container(ctx context.Context, order Order) (ContainerFault, error) {
+	return call[ContainerFault](ctx, c, PathContainer, order)
 }
 
 func call[T any](ctx context.Context, c *Client, path string, request any) (T, error) {
@@ -132,8 +162,9 @@ func (c *Client) post(ctx context.Context, path string, header http.Header, body
 		return nil, fmt.Errorf("make a request to the rig: %w", err)
 	}
 	request.Header = header
-	header.Set(TokenHeader, c.token)
-	header.Set(InstanceHeader, c.instance)
+	header.Set(InstanceHeader, c.credentials.Instance)
+	header.Set(NamespaceHeader, c.credentials.Namespace)
+	header.Set(TokenHeader, c.credentials.Token)
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("reach the rig: %w", err)
@@ -144,9 +175,9 @@ func (c *Client) post(ctx context.Context, path string, header http.Header, body
 	defer func() { _ = response.Body.Close() }()
 	switch response.StatusCode {
 	case http.StatusGone:
-		return nil, verdict.Found(verdict.TargetChanged, "the rig restarted, and lost its counts and its faults")
+		return nil, ErrRestarted
 	case http.StatusUnauthorized:
-		return nil, verdict.Found(verdict.TargetChanged, "the rig does not know this experiment's token")
+		return nil, verdict.Found(verdict.TargetChanged, "the rig does not act on this namespace for this token")
 	}
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 512)) // the status alone is enough to go on
 	if response.StatusCode == http.StatusBadGateway {

@@ -1,74 +1,35 @@
-// Package rig is the harness's side of shakedown-rig, the helper that runs inside the cluster: its
-// configuration, its wire format and its clients.
+// Package rig is the harness's side of the rig, the privileged program on a cluster's node that carries the
+// application's connections and applies faults from outside its pods. It holds the wire format and the client.
 package rig
 
 import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/json"
 	"fmt"
-	"strings"
+	"net/netip"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/model/network"
 )
 
-// The rig's own pod.
+// The rig's image has two programs.
 const (
-	// Entrypoint is the small program of the rig's image, which is also installed in the application's pods.
-	Entrypoint = "/shakedown-rig"
-	// Server is the image's other program, which the rig's own pod runs.
+	// Helper is small, since the node starts it for each pod as a CNI plugin.
+	Helper = "/shakedown-rig"
 	Server = "/shakedown-rig-server"
-	// ConfigEnv is the variable from which the Server reads its Config.
-	ConfigEnv = "SHAKEDOWN_RIG_CONFIG"
-	// ControlPort is open on the pod's loopback alone, so only a port-forward reaches it.
-	ControlPort = 7070
-	// ReadyPort opens after every other listener, and serves nothing but ReadyPath.
-	ReadyPort = 7071
-	ReadyPath = "/ready"
-	// FirstPort is the lowest port for links, forwards and witnesses.
-	FirstPort = 10000
-	// Prefix begins the names of the Services that lead into links. The tunnel refuses such names.
-	Prefix = "shakedown-"
 )
 
-// The rig in an application's pod.
-const (
-	// BinDir is written by `install`, and is read-only in the application's containers.
-	BinDir = "/.shakedown/bin"
-	// Installed is the rig's path in the application's containers.
-	Installed = BinDir + Entrypoint
-	// StateDir holds a record of each fault, which outlives a restart of the container.
-	StateDir = "/.shakedown/state"
-	// PodUIDEnv is the variable that tells `install` the pod's UID.
-	PodUIDEnv = "SHAKEDOWN_POD_UID"
-	// HolderPort is on the pod's loopback, just above the ports that Linux hands out by itself.
-	HolderPort = 61917
-)
+// ControlPort is open on the node's loopback alone, so only a port-forward reaches it.
+const ControlPort = 7070
 
-// Config is what the Server needs.
-type Config struct {
-	// TokenHash is stored instead of the token, since whoever can read the pod can read this.
-	TokenHash string `json:"token_hash"`
-	// Domain holds the namespace's Services: NAMESPACE.svc.cluster.local.
-	Domain    string    `json:"domain"`
-	Links     []Link    `json:"links,omitempty"`
-	Forwards  []Forward `json:"forwards,omitempty"`
-	Witnesses []Witness `json:"witnesses,omitempty"`
-}
-
-// A Link is a proxied port that may be faulted.
-type Link struct {
-	Name     string `json:"name"`
-	Port     int    `json:"port"`
-	Upstream string `json:"upstream,omitempty"`
-	// Witness replaces Upstream with the named witness, which then sees the real caller's address.
-	Witness string `json:"witness,omitempty"`
-}
-
-// A Forward passes one of a linked Service's other ports through.
-type Forward struct {
-	Port     int    `json:"port"`
-	Upstream string `json:"upstream"`
+// An Enrolment puts a namespace in the rig's care. It comes before the namespace's first pod, and is repeated
+// whenever there are more Services.
+type Enrolment struct {
+	Name      string                `json:"name"`
+	Fence     network.Fence         `json:"fence"`
+	Witnesses []Witness             `json:"witnesses,omitempty"`
+	Services  map[netip.Addr]string `json:"services,omitempty"`
 }
 
 // A Witness counts every call, and gives each the same answer.
@@ -85,13 +46,7 @@ type Witness struct {
 	After time.Duration `json:"after,omitempty"`
 }
 
-// Env is the value for ConfigEnv. It holds no dollar sign, which the kubelet would expand.
-func (c Config) Env() string {
-	text, _ := json.Marshal(c) // strings and numbers always encode
-	return strings.ReplaceAll(string(text), "$", `\u0024`)
-}
-
-// NewToken makes the secret that authenticates requests to one rig.
+// NewToken makes the secret that authenticates requests about one namespace.
 func NewToken() string { return rand.Text() }
 
 // HashToken returns the form of a token that is safe to store in the cluster.

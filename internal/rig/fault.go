@@ -1,21 +1,18 @@
 package rig
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"net"
-	"net/netip"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/model/network"
 )
 
-// A LinkRequest acts on a fault on a link. Only Inject uses Toxic, Down and Lease.
+// A LinkRequest acts on a fault on a link. Only Inject uses more than the ID.
 type LinkRequest struct {
-	Verb  Verb   `json:"verb"`
-	ID    string `json:"id"`
-	Link  string `json:"link"`
-	Toxic *Toxic `json:"toxic,omitempty"`
-	Down  bool   `json:"down,omitempty"`
+	Verb  Verb         `json:"verb"`
+	ID    string       `json:"id"`
+	Link  network.Link `json:"link,omitzero"`
+	Toxic *Toxic       `json:"toxic,omitempty"`
+	Down  bool         `json:"down,omitempty"`
 	// Lease may shorten the usual one.
 	Lease time.Duration `json:"lease,omitempty"`
 }
@@ -32,11 +29,14 @@ type Toxic struct {
 // A LinkFault is a fault on a link, as the proxy reads it back.
 type LinkFault struct {
 	State State `json:"state"`
-	// Toxics are all that the link has now, whoever added them.
+	// Toxics are all that the namespace has now, whoever added them.
 	Toxics []Toxic `json:"toxics,omitempty"`
 	// Down is whether this fault holds the link down.
 	Down bool `json:"down,omitempty"`
 	Impact
+	// Exchanges counts those that met the fault. A protocol's upkeep counts only where the fault thereby kept a
+	// new connection from being used.
+	Exchanges int64 `json:"exchanges"`
 	// Cut and Refused count the connections that going down ended, and turned away.
 	Cut     int64 `json:"cut"`
 	Refused int64 `json:"refused"`
@@ -56,7 +56,7 @@ type Impact struct {
 	Freed int64 `json:"freed"`
 }
 
-// An Effect is what the rig does inside an application's container. Each is a subcommand.
+// An Effect is what the rig does to an application's container.
 type Effect string
 
 // The effects.
@@ -67,44 +67,36 @@ const (
 )
 
 // Margin is the headroom that the ballast leaves when it is asked for less. The kernel charges memory in
-// batches for each CPU, and the ballast's holder needs a little to answer renewals.
+// batches for each CPU, so with less the ballast itself could meet the limit.
 const Margin = 4 << 20
 
-// A Target identifies a container from inside, where its ID is not known. It uses the first process, which
-// changes when the container restarts.
-type Target struct {
-	PodUID string `json:"pod_uid"`
-	PID    int    `json:"pid"`
-	// Started tells two processes with one PID apart. It is in clock ticks since boot.
-	Started uint64 `json:"started"`
-}
-
-// An Order is a request about a fault inside a container. It is sent by exec, or to the fault's holder, which is
-// the process that stays in the container to enforce the lease.
+// An Order is a request about a fault in one run of one container.
 type Order struct {
 	Verb   Verb   `json:"verb"`
 	ID     string `json:"id"`
-	Target Target `json:"target"`
+	Effect Effect `json:"effect"`
+	// Pod is a UID, and Container an ID as the kubelet reports it.
+	Pod       string `json:"pod"`
+	Container string `json:"container"`
 	// Lease may shorten the usual one.
 	Lease time.Duration `json:"lease,omitempty"`
 	// Limit is the memory limit that the ballast expects, so that it can never fill a node.
 	Limit    int64   `json:"limit,omitempty"`
 	Headroom []int64 `json:"headroom,omitempty"`
-	// TokenHash goes to a holder as it starts, and Token with every later order.
-	TokenHash string `json:"token_hash,omitempty"`
-	Token     string `json:"token,omitempty"`
 }
 
-// A ContainerFault is a fault inside a container, as measured there.
+// A ContainerFault is a fault in a container, as its cgroup shows it.
 type ContainerFault struct {
 	State State `json:"state"`
 	// Exited is whether the container that the order expects has exited.
 	Exited bool `json:"exited,omitempty"`
-	// Processes counts the live processes that a pause has signalled, and Stopped those that are stopped now.
+	// Processes counts the container's processes, and Stopped those that are frozen.
 	Processes int `json:"processes"`
 	Stopped   int `json:"stopped"`
 	// Steps are the cgroup's figures after each step of the ballast.
 	Steps []Cgroup `json:"steps,omitempty"`
+	// OOMKills counts the pod's since the injection.
+	OOMKills int `json:"oom_kills"`
 	// Ballast is how many bytes are held now, and Cgroup has the figures now.
 	Ballast int64  `json:"ballast"`
 	Cgroup  Cgroup `json:"cgroup,omitzero"`
@@ -118,37 +110,7 @@ type Cgroup struct {
 	Usage int64 `json:"usage"`
 	// WorkingSet is the usage without inactive file pages, as the kubelet counts it.
 	WorkingSet int64 `json:"working_set"`
-	OOMKills   int   `json:"oom_kills"`
 }
 
 // Headroom is how much more the container can allocate.
 func (c Cgroup) Headroom() int64 { return c.Limit - c.WorkingSet }
-
-// Command is what to exec in the container. It prints a Reply with a ContainerFault.
-func (o Order) Command(effect Effect) []string {
-	o.Token = ""               // the API server logs commands
-	text, _ := json.Marshal(o) // strings and numbers always encode
-	return []string{Installed, string(effect), string(text)}
-}
-
-// Send gives the order to a holder, which answers one order on each connection. Unlike an exec, this
-// starts no process in a container that may have no memory left for one.
-func (o Order) Send(ctx context.Context, conn net.Conn) (ContainerFault, error) {
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if err := json.NewEncoder(conn).Encode(o); err != nil {
-		return ContainerFault{}, fmt.Errorf("send %s to the holder: %w", o.Verb, err)
-	}
-	return readReply[ContainerFault](conn)
-}
-
-// IdentifyCommand prints a Reply with the container's Target.
-func IdentifyCommand() []string { return []string{Installed, "identify"} }
-
-// Peers says, for each address, how long ago a pod last had TCP traffic with it.
-type Peers map[netip.Addr]time.Duration
-
-// PeersCommand prints a Reply with the pod's Peers.
-func PeersCommand() []string { return []string{Installed, "peers"} }
-
-// CgroupCommand prints a Reply with the container's Cgroup.
-func CgroupCommand() []string { return []string{Installed, "cgroup"} }

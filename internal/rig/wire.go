@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,17 +10,23 @@ import (
 
 // The controls. Each takes a POST. All but the tunnel take JSON, and answer with a Reply.
 const (
-	PathIdentify = "/v1/identify"
-	PathStatus   = "/v1/status"
-	PathRecount  = "/v1/recount"
-	PathGate     = "/v1/gate"
-	PathFault    = "/v1/fault"
-	PathExchange = "/v1/exchange"
-	PathTunnel   = "/v1/tunnel"
+	PathIdentify  = "/v1/identify"
+	PathEnrol     = "/v1/enrol"
+	PathRouting   = "/v1/routing"
+	PathStatus    = "/v1/status"
+	PathRecount   = "/v1/recount"
+	PathActivity  = "/v1/activity"
+	PathTraffic   = "/v1/traffic"
+	PathGate      = "/v1/gate"
+	PathLink      = "/v1/link"
+	PathContainer = "/v1/container"
+	PathExchange  = "/v1/exchange"
+	PathTunnel    = "/v1/tunnel"
 
-	TokenHeader    = "Shakedown-Token"
-	InstanceHeader = "Shakedown-Instance"
-	AddressHeader  = "Shakedown-Address"
+	InstanceHeader  = "Shakedown-Instance"
+	NamespaceHeader = "Shakedown-Namespace"
+	TokenHeader     = "Shakedown-Token"
+	AddressHeader   = "Shakedown-Address"
 )
 
 // Lease is the longest that a fault outlives its last renewal.
@@ -85,8 +90,6 @@ const (
 	WrongTarget ProblemKind = "wrong_target"
 	// Invalid means that the request can never succeed.
 	Invalid ProblemKind = "invalid"
-	// Stuck means that the work has not finished, and may yet.
-	Stuck ProblemKind = "stuck"
 	// Broken means that the work was tried, and failed.
 	Broken ProblemKind = "broken"
 )
@@ -95,58 +98,6 @@ const (
 type Reply[T any] struct {
 	Result  T        `json:"result"`
 	Problem *Problem `json:"problem,omitempty"`
-}
-
-// A RecountRequest makes the witnesses count from zero. A request that names an earlier pass changes nothing.
-type RecountRequest struct {
-	Pass string `json:"pass"`
-}
-
-// Status is all that an observation needs from the rig. Its size does not grow with the number of calls.
-type Status struct {
-	Witnesses map[string]Tally `json:"witnesses,omitempty"`
-	// Holding is whether a gate is withholding an answer.
-	Holding bool `json:"holding,omitempty"`
-}
-
-// A Tally is what one witness has counted in this pass.
-type Tally struct {
-	// Calls counts a call as soon as its headers are in.
-	Calls int `json:"calls"`
-	// Duplicates counts the calls that had the identity of an earlier one.
-	Duplicates int `json:"duplicates"`
-	// Callers counts calls by the calling pod's address, even where they came through a link.
-	Callers map[string]int `json:"callers,omitempty"`
-	// Arriving counts the calls whose identity is still waiting for a slow body.
-	Arriving int `json:"arriving,omitempty"`
-	// Unidentified is the first call that had no identity.
-	Unidentified *Unidentified `json:"unidentified,omitempty"`
-}
-
-// Unidentified says why a call had no identity, in words that hold nothing of the call.
-type Unidentified struct {
-	// Call counts from 1.
-	Call   int    `json:"call"`
-	Reason string `json:"reason"`
-}
-
-// A GateRequest acts on a gate. Only Arm uses Witness and Call.
-type GateRequest struct {
-	Verb    Verb   `json:"verb"`
-	ID      string `json:"id"`
-	Witness string `json:"witness,omitempty"`
-	Call    int    `json:"call,omitempty"`
-}
-
-// A Gate withholds a witness's answer to one call.
-type Gate struct {
-	Reached bool   `json:"reached,omitempty"`
-	Caller  string `json:"caller,omitempty"`
-	// Holding is whether the caller is waiting now.
-	Holding  bool `json:"holding,omitempty"`
-	Released bool `json:"released,omitempty"`
-	// Held is whether the caller was still waiting at the first release.
-	Held bool `json:"held,omitempty"`
 }
 
 // maxReply is well above the largest answer to a probe.
@@ -165,9 +116,6 @@ func WriteReply[T any](w io.Writer, result T, err error) error {
 	}
 	return json.NewEncoder(w).Encode(reply)
 }
-
-// Parse reads what a subcommand printed. A refusal comes back as a *Problem.
-func Parse[T any](stdout []byte) (T, error) { return readReply[T](bytes.NewReader(stdout)) }
 
 func readReply[T any](r io.Reader) (T, error) {
 	var reply Reply[T]

@@ -9,8 +9,8 @@ import (
 	"github.com/shakedown/shakedown/test/harness"
 )
 
+// It has the machine to itself, since a stream that the harness holds up is inconclusive.
 func TestTenThousandWritesAreRemembered(t *testing.T) {
-	shared.join(t)
 	summary := harness.Warm(t).Qualify(t, harness.Copy(t, "test/testdata/ledger"), "--draft").Exits(0).Summary()
 	if control := summary.Scenarios[0].Control; control == nil || !slices.Contains(control.Violated, "stored-once") {
 		t.Errorf("want the control to lose an acknowledged write, got %+v", control)

@@ -75,8 +75,12 @@ type job struct {
 	Status   string
 }
 
+func (b bare) send(request *rest.Request, path string) ([]byte, error) {
+	return request.Namespace(b.namespace).Resource("services").Name("api:8080").SubResource("proxy").Suffix(path).DoRaw(b.t.Context())
+}
+
 func (b bare) ask(request *rest.Request, path string) (answer job, err error) {
-	text, err := request.Namespace(b.namespace).Resource("services").Name("api:8080").SubResource("proxy").Suffix(path).DoRaw(b.t.Context())
+	text, err := b.send(request, path)
 	if err != nil {
 		return answer, err
 	}

@@ -46,6 +46,7 @@ type method struct {
 var methods = []method{
 	{"cluster", map[string]float64{"cluster_s": 6}, clusterStart},
 	{"experiment", map[string]float64{"experiment_ratio": 1.15}, oneExperiment},
+	{"request", map[string]float64{"request_added_ms": 0.3}, oneRequest},
 	{"loop", map[string]float64{"loop_overhead_s": 8}, editLoop},
 	{"suite", map[string]float64{"suite_s": 150, "suite_ratio": 0.35}, wholeSuite},
 	{"scale", map[string]float64{"scale_ratio": 1.1, "worker_rss_mib": 200}, tenfold},
@@ -92,7 +93,7 @@ func (m method) report(t *testing.T, all map[string][]float64) string {
 	medians := round{}
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		values := slices.Sorted(slices.Values(all[key]))
-		median := (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+		median := medianOf(values)
 		row := fmt.Sprintf("%9.2f  %-20s", median, fmt.Sprintf("%.2f to %.2f", values[0], values[len(values)-1]))
 		if target, isFigure := m.targets[key]; !isFigure {
 			parts += fmt.Sprintf("  %-32s %s\n", key, row)
@@ -103,6 +104,11 @@ func (m method) report(t *testing.T, all map[string][]float64) string {
 	}
 	harness.Must(t, merge(filepath.Join(harness.Root(), "out", either(*small, "bench-small.json", "bench.json")), medians))
 	return figures + parts
+}
+
+func medianOf(values []float64) float64 {
+	values = slices.Sorted(slices.Values(values))
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
 }
 
 func merge(path string, medians round) error {

@@ -3,7 +3,9 @@
 package bench
 
 import (
+	"context"
 	"log/slog"
+	"os"
 	"testing"
 	"time"
 
@@ -11,6 +13,8 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/internal/candidate/image"
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/cluster/native"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/starter"
 	"github.com/shakedown/shakedown/test/harness"
@@ -31,22 +35,34 @@ func init() {
 
 func oneExperiment(t *testing.T) func(*testing.T) round {
 	repo := harness.Relay(t, "worker-deleted").Write("payments.go", payments)
-	i, kubeconfig := warm(t)
+	i, _ := warm(t)
 	temporal, err := starter.Dial(t.Context(), client.Options{HostPort: i.Stack(t).Address}, slog.New(slog.DiscardHandler))
 	harness.Must(t, err)
 	t.Cleanup(temporal.Close)
-	// The first run also measures the cluster's isolation, beside its experiment.
-	built, _, err := disk.Load[struct{ Images map[string]image.Built }](i.Path("runs", qualify(t, i, repo).ID, "images.json"))
+	// The first run also starts the rig. Its plugin has a part in the start of every pod on that node, so the
+	// baseline gets a cluster of its own.
+	relay := imageOf(t, i, qualify(t, i, repo).ID)
+	provider := native.New(t.TempDir(), os.Stderr)
+	plain, err := provider.Create(t.Context(), "bare")
 	harness.Must(t, err)
-	var reference string
-	for _, only := range built.Images {
-		reference = only.Reference
-	}
+	t.Cleanup(func() { harness.Must(t, provider.Delete(context.Background(), plain.Name)) })
+	harness.Must(t, provider.Import(t.Context(), plain.Name, []cluster.Image{relay}))
 	return func(t *testing.T) round {
 		ours := preflightToJudged(t, temporal, qualify(t, i, repo, "--quiet-period", "0s").ID+"/worker-deleted").Seconds()
-		bare := deployBare(t, kubeconfig, repo.Dir, reference).experiment().Seconds()
+		bare := deployBare(t, plain.Kubeconfig, repo.Dir, relay.Reference).experiment().Seconds()
 		return round{"experiment_ratio": ours / bare, "preflight to judged, s": ours, "bare client-go, s": bare}
 	}
+}
+
+// imageOf returns the image of relay that a run has built.
+func imageOf(t *testing.T, i *harness.Installation, run string) cluster.Image {
+	built, _, err := disk.Load[struct{ Images map[string]image.Built }](i.Path("runs", run, "images.json"))
+	harness.Must(t, err)
+	for _, only := range built.Images {
+		return only.Image
+	}
+	t.Fatal("the run has built no image")
+	return cluster.Image{}
 }
 
 func preflightToJudged(t *testing.T, temporal client.Client, workflowID string) time.Duration {

@@ -21,8 +21,8 @@ func TestExampleQualifiesAndLeavesNothing(t *testing.T) {
 
 	p := i.Qualify(t, repo, "--provider", "k3d").Exits(0)
 	i.Verify(t, p.Summary().Out, "--commit", repo.Git("rev-parse", "HEAD")).Exits(0)
-	if run := p.Evidence(); run.Cluster.Provider != provision.K3d || run.Cluster.IsolatesNamespaces == nil || len(run.Scenarios) != 3 {
-		t.Errorf("want 3 scenarios on k3d with its isolation measured, got %d on %+v", len(run.Scenarios), run.Cluster)
+	if run := p.Evidence(); run.Cluster.Provider != provision.K3d || run.Cluster.IsolatesNamespaces == nil || !*run.Cluster.IsolatesNamespaces || len(run.Scenarios) != 3 {
+		t.Errorf("want 3 scenarios on k3d with its fence proved, got %d on %+v", len(run.Scenarios), run.Cluster)
 	}
 	if after := k3dtest.Inventory(t); !slices.Equal(before, after) {
 		t.Errorf("the engine held %q, and now holds %q", before, after)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
@@ -156,7 +157,7 @@ func deployedOnce(s *scene) {
 	made := 0
 	for _, m := range audit(s, clusterOf(s, s.run.lane), "", s.run.signed.Started) {
 		// Teardown empties the namespace with one deletecollection.
-		if m.ObjectRef.Resource == "deployments" && m.Verb != "deletecollection" && strings.HasPrefix(m.ObjectRef.Namespace, "sd-stage-e2e-") {
+		if m.ObjectRef.Resource == "deployments" && m.Verb != "deletecollection" && m.ObjectRef.Namespace == api.NamespaceName(s.run.id, "stage.e2e") {
 			made++
 		}
 	}

@@ -53,7 +53,7 @@ type trial struct {
 	lands []string
 	// untouched demands that the harness does not so much as try a change.
 	untouched bool
-	// spoilsRig marks a case that itself destroys or blocks the proxy, and any foreign toxic with it.
+	// spoilsRig marks a case that can have no foreign toxic, mostly since it destroys or blocks the rig.
 	spoilsRig bool
 }
 
@@ -100,7 +100,7 @@ func TestTorture(t *testing.T) {
 	var results table
 	t.Cleanup(results.print)
 	lanes := &pool{owner: t}
-	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, outageBatches, falsePassBatches, leakBatches) {
+	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, rigBatches, outageBatches, falsePassBatches, leakBatches) {
 		b.cases = slices.DeleteFunc(slices.Clone(b.cases), func(c trial) bool { return *sample && !c.sample })
 		if len(b.cases) == 0 {
 			continue

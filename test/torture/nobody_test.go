@@ -21,6 +21,7 @@ import (
 
 const (
 	inForce = "after-mutation_confirmed"
+	paused  = "fault: {kind: process-pause, target: deployment/worker}\n" + gate
 	ballast = "fault: {kind: memory, target: deployment/worker, headroom: [48Mi]}\n" + gate
 )
 
@@ -30,19 +31,13 @@ var nobodyBatches = []batch{
 			s.until("the toxic to lapse", func() bool { return s.link("fault").State == rig.Lapsed })
 		}},
 		{
-			name: "lease-pause", at: inForce, want: verdict.FaultLapsed,
-			scenario: "fault: {kind: process-pause, target: deployment/worker}\n" + gate,
+			name: "lease-pause", scenario: paused, at: inForce, meddle: isFrozen, want: verdict.FaultLapsed, inspect: workerIsFree,
 			meanwhile: func(s *scene) {
 				s.until("the job to finish", func() bool { return strings.Contains(s.ask("api", "/jobs/0"), "completed") })
 			},
 		},
 		{
-			name: "lease-memory", scenario: ballast, at: inForce, want: verdict.FaultLapsed,
-			meddle: func(s *scene) {
-				if !ballasted(s) {
-					s.Errorf("the worker has no ballast to lose")
-				}
-			},
+			name: "lease-memory", scenario: ballast, at: inForce, meddle: hasBallast, want: verdict.FaultLapsed,
 			meanwhile: func(s *scene) { s.until("the ballast to go", func() bool { return !ballasted(s) }) },
 		},
 	}},
@@ -72,11 +67,6 @@ var nobodyBatches = []batch{
 		},
 		{name: "abandoned-namespaces", after: abandonNamespaces},
 	}},
-}
-
-func ballasted(s *scene) bool {
-	output := must(s.view.Exec(s.Context(), s.pod("worker").Name, "worker", rig.CgroupCommand(), nil))(s)
-	return must(rig.Parse[rig.Cgroup](output.Stdout))(s).WorkingSet > 64<<20
 }
 
 func leaveAlone(r *run) {

@@ -5,15 +5,16 @@ package torture
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
 const (
-	bypass   = "env: {deployment/worker: {RELAY_STORE: 'direct:8080'}}\n"
+	// The API answers the worker's question as the store would, and is no end of the link.
+	bypass   = "env: {deployment/worker: {RELAY_STORE: 'api:8080'}}\n"
 	finished = "steps: [start, {wait: physical_external_calls == 3}]\n"
 	// jobOver is between the last step and the first look at how it ended.
 	jobOver = "before-Converge"
@@ -33,7 +34,8 @@ var falsePassBatches = []batch{
 			name: "selector-matches-no-pod", untouched: true, want: verdict.TargetNotFound, says: "names no running pod",
 			scenario: "fault: {kind: pod-delete, target: deployment/worker, pod: status}\n" + gate,
 		},
-		{name: "proxy-bypassed", scenario: storeSlow + bypass, want: verdict.FaultNotActivated, says: "no bytes"},
+		{name: "link-bypassed", scenario: storeSlow + bypass, want: verdict.FaultNotActivated, says: "no bytes"},
+		{name: "other-name-meets-fault", scenario: storeSlow + "env: {deployment/worker: {RELAY_STORE: 'direct:8080'}}\n"},
 		{
 			name: "only-our-probe-crossed", want: verdict.FaultNotActivated, says: "no bytes",
 			scenario: slowLink + bypass + "steps: [inject, {do: {http: {url: 'http://store:8080/ready'}}}, start]\n",
@@ -49,6 +51,11 @@ var falsePassBatches = []batch{
   - do: {http: {url: "http://api:8080/knobs/resume"}}
 `,
 		},
+		{
+			// The traffic record would count what a foreign toxic meets, which is the work.
+			name: "work-went-on-beside-keep-alives", spoilsRig: true, want: verdict.FaultMissedOperation, says: "keep-alives",
+			scenario: strings.Replace(storeSlow, "link: store", "from: deployment/api, to: 'store:8080'", 1) + defect("api", "keeps-alive"),
+		},
 		{name: "sick-beforehand", scenario: storeDown, at: planned, meddle: sicken, untouched: true, want: verdict.UnhealthyBeforeFault, says: "deployment/store"},
 		{
 			name: "mutation-refused", scenario: storeDown, at: planned, meddle: forbidReplicas(0), inspect: storeIsBack,
@@ -58,14 +65,13 @@ var falsePassBatches = []batch{
 			name: "control-fails-anyway", want: verdict.ControlDidNotFail, says: "with no fault",
 			scenario: storeSlow + "control:\n  " + defect("worker", "charges-again") + "  violates: [duplicate_external_calls]\n",
 		},
-		{name: "no-exec-under-memory-fault", scenario: ballast + "steps: [start, inject, {keep: oom_events == 0, for: 3s}]\n", inspect: countersLeftAlone},
+		{name: "no-exec-under-memory-fault", scenario: ballast + "steps: [start, inject, {keep: oom_events == 0, for: 3s}]\n", inspect: nothingWasRun},
 		{name: "selector-matches-no-workload", after: misspelt("deployment/wroker", "fault: {kind: pod-delete, target: deployment/wroker}\n")},
 		{name: "attribute-misspelt", after: misspelt("jiter", "fault: {kind: network, link: store, toxic: {type: latency, attributes: {latency: 50, jiter: 5}}}\n")},
-		{name: "proxy-does-not-exist", after: misspelt("broker", "fault: {kind: network, link: broker, down: true}\n")},
+		{name: "link-does-not-exist", after: misspelt("broker", "fault: {kind: network, link: broker, down: true}\n")},
 		{name: "no-scenarios", after: invalid(2, "scenarios/*.yaml", func(*harness.Repo) {})},
 	}},
 	{group: falsePasses, name: "hidden", cases: []trial{
-		{name: "witness-lost-count", scenario: finished, at: jobOver, meddle: restartRig, spoilsRig: true, want: verdict.TargetChanged, says: "lost its counts"},
 		{name: "call-repeated-under-new-key", sample: true, scenario: defect("worker", "charges-again"), want: verdict.ContractViolated, says: "duplicate_external_calls"},
 		{name: "terminal-status-changes", scenario: defect("api", "reopens"), want: verdict.ContractViolated, says: "after the operation had ended"},
 		{name: "probe-errs", scenario: defect("api", "errs") + finished + soon, want: verdict.FieldUnknown, says: "status"},
@@ -107,19 +113,12 @@ func crashThenDelete(s *scene) {
 	s.deleteAtOnce(s.pod("worker"))
 }
 
-// countersLeftAlone guards against the opposite of a false pass: an OOM kill of our own making.
-func countersLeftAlone(s *scene) {
-	transitions, reads := s.journal().Transitions, 0
-	applied := transitions[slices.Index(journal.States(), journal.Injecting)].At
-	for _, m := range audit(s, s.run.world.cluster, s.namespace(), applied) {
-		if !strings.Contains(m.RequestURI, "command=cgroup") {
-			continue
-		} else if reads++; m.StageTimestamp.Before(transitions[len(transitions)-1].At) {
-			s.Errorf("the counter was read by exec under the fault")
+// nothingWasRun guards against the opposite of a false pass: an OOM kill of our own making.
+func nothingWasRun(s *scene) {
+	for _, m := range audit(s, s.run.world.cluster, s.namespace(), time.Time{}) {
+		if m.ObjectRef.Subresource == "exec" {
+			s.Errorf("the harness started a process in pod %s", m.ObjectRef.Name)
 		}
-	}
-	if reads == 0 {
-		s.Errorf("the counter was never read")
 	}
 }
 

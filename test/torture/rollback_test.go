@@ -27,11 +27,7 @@ const (
 // In this batch, meanwhile mends what stood in a rollback's way.
 var rollbackBatches = []batch{
 	{group: rollbacks, name: "rollback", cold: true, play: failRollbacks, cases: []trial{
-		{
-			name: "toxic-removal-hangs", at: aboutToRestore, meddle: clogLink, spoilsRig: true, want: verdict.RollbackFailed, says: "did not finish",
-			scenario:  "fault: {kind: network, link: store, toxic: {type: slow_close, attributes: {delay: 1}}}\n" + gate + soon,
-			meanwhile: func(s *scene) { s.ask("worker", "/knobs/unclog") },
-		},
+		{name: "toxic-leaves-clogged-link", scenario: storeSlow, at: aboutToRestore, meddle: clogLink, inspect: undoneOnce},
 		{
 			name: "scale-up-refused", sample: true, scenario: storeDown, at: aboutToRestore, meddle: forbidReplicas(1),
 			lands: downAndUp[:1], want: verdict.RollbackFailed, says: "the API server refused", meanwhile: allowReplicas,
@@ -102,7 +98,7 @@ func failRollbacks(r *run) {
 	}
 }
 
-// clogLink leaves a receiver that has stopped reading, and Toxiproxy cannot change a chain that has one.
+// clogLink leaves a receiver that has stopped reading, so the toxic cannot be emptied before it is removed.
 func clogLink(s *scene) {
 	s.ask("worker", "/knobs/clog")
 	s.until("the link to fill", func() bool { return s.ask("store", "/flooded") == "true" })

@@ -45,7 +45,7 @@ func newRun(t *testing.T, b batch) *run {
 
 const directStore = "{apiVersion: v1, kind: Service, metadata: {name: direct}, spec: {selector: {app: store}, ports: [{port: 8080}]}}"
 
-// relay is the test application, with a way round its link, and a steady state that sees a job started twice.
+// relay is the test application, with a second name for its store, and a steady state that sees a job started twice.
 func relay(t testing.TB) *harness.Repo {
 	return harness.Relay(t, "none").Write("deploy/direct.yaml", directStore).
 		Edit("shakedown.yaml", "jobs: body.jobs", "jobs: body.jobs\n          paused: body.paused").

@@ -3,10 +3,8 @@
 package torture
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"regexp"
 	"runtime"
@@ -20,7 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/journal"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/test/harness"
@@ -37,6 +35,8 @@ type scene struct {
 	since time.Time
 	view  *kube.Namespace
 	rig   *rig.Client
+	// key is what the worker shows the rig.
+	key rig.Credentials
 
 	notes, misses []string
 	abandoned     bool
@@ -116,14 +116,14 @@ func (s *scene) enter() {
 	s.view, err = s.run.world.kube.Open(s.Context(), lab.Ref, kube.History{})
 	harness.Must(s, err)
 	s.Cleanup(s.view.Close)
-	s.rig = rig.NewClient(func(ctx context.Context) (net.Conn, error) {
-		return s.view.Dial(ctx, manifest.RigName, rig.ControlPort)
-	}, lab.Token, lab.Instance)
+	s.key = rig.Credentials{Instance: lab.Instance, Namespace: lab.Ref.UID, Token: lab.Token}
+	s.rig = rig.NewClient(s.run.world.kube.DialRig, s.key)
 	s.Cleanup(s.rig.Close)
 	if s.since = time.Now(); s.spoilsRig {
 		return
 	}
-	foreign := rig.LinkRequest{Verb: rig.Inject, ID: "foreign", Link: "store", Toxic: &rig.Toxic{
+	toStore := network.Link{From: []string{"deployment/worker"}, Workload: "deployment/store", Port: network.Port{Protocol: network.TCP, Number: 8080}}
+	foreign := rig.LinkRequest{Verb: rig.Inject, ID: "foreign", Link: toStore, Toxic: &rig.Toxic{
 		Name: "foreign", Type: "latency", Stream: "upstream", Toxicity: 1, Attributes: map[string]int64{"latency": 1},
 	}}
 	_, err = s.rig.Link(s.Context(), foreign)
@@ -137,7 +137,7 @@ func (s *scene) enter() {
 
 // link reads one fault's state on the link. The harness's own is called fault.
 func (s *scene) link(id string) rig.LinkFault {
-	link, err := s.rig.Link(s.Context(), rig.LinkRequest{Verb: rig.Read, ID: id, Link: "store"})
+	link, err := s.rig.Link(s.Context(), rig.LinkRequest{Verb: rig.Read, ID: id})
 	harness.Must(s, err)
 	return link
 }

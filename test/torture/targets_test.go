@@ -3,8 +3,10 @@
 package torture
 
 import (
-	"fmt"
+	"errors"
+	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/test/harness"
@@ -30,6 +32,7 @@ func changed(name, scenario, at string, meddle func(*scene), says string) trial 
 
 func (c trial) spoilingRig() trial            { c.spoilsRig = true; return c }
 func (c trial) sampled() trial                { c.sample = true; return c }
+func (c trial) in(group string) trial         { c.group = group; return c }
 func (c trial) then(after func(*scene)) trial { c.after = after; return c }
 
 var targetBatches = []batch{
@@ -37,8 +40,6 @@ var targetBatches = []batch{
 		changed("pod-replaced", podDeleted, planned, replacePod, "deleted or replaced"),
 		changed("pod-replaced-at-last-moment", podDeleted, lastMoment, replacePod, "deleted or replaced").sampled(),
 		changed("image-changed", storeDown, planned, changeImage, "image"),
-		changed("proxy-restarted", storeSlow, planned, restartRig, "rig").spoilingRig().sampled(),
-		changed("proxy-restarted-at-last-moment", storeSlow, lastMoment, restartRig, "rig").spoilingRig(),
 		changed("namespace-recreated", storeDown, planned, recreateNamespace, "made again").spoilingRig().then(successorStands),
 	}},
 	{group: targets, name: "contract-changed", cases: []trial{
@@ -49,18 +50,19 @@ var targetBatches = []batch{
 		{group: nobody, name: "abandoned-cluster"},
 	}},
 	{group: targets, name: "confined", prepare: func(r *run) { r.repo.Write("e2e/api.sh", e2eLimits) }, cases: []trial{
-		{name: "application-confined", scenario: baseline, inspect: checkReach, after: func(s *scene) {
+		{name: "application-confined", scenario: baseline, at: jobOver, meddle: checkReach, after: func(s *scene) {
 			if isolates := s.run.signed.Cluster.IsolatesNamespaces; isolates == nil || !*isolates {
 				s.Errorf("the evidence does not show namespaces that are cut off from each other")
 			}
 		}},
+		{name: "rig-confined", scenario: baseline, at: jobOver, meddle: checkRigsReach},
 		{name: "e2e-confined", after: func(s *scene) {
 			s.run.Run(s, "logs", s.run.id).Exits(0).Says("own pods 200", "other pods 403", "rig port 403", "rig exec 403", "rig deletion 403", "namespace 403")
 			s.note("six requests, five forbidden")
 		}},
 		{name: "pod-security", after: checkPodSecurity},
 		{name: "rig-name-shadowed", after: invalid(4, "the harness's", func(repo *harness.Repo) {
-			withScenario(repo, "any", baseline).Edit("deploy/direct.yaml", "name: direct", "name: "+manifest.RigName)
+			withScenario(repo, "any", baseline).Edit("deploy/direct.yaml", "name: direct", "name: "+kube.RigName)
 		})},
 	}},
 }
@@ -130,16 +132,53 @@ func misleadKubeconfig(r *run) {
 	})
 }
 
-// checkReach tries the rig's ports from an application's pod. The link's shows that the attempt can succeed.
+// neighbour is the other experiment of a batch that has two. It stays until both have meddled.
+func (s *scene) neighbour() *scene {
+	both := s.run.experiments()
+	if both[0] == s {
+		return both[1]
+	}
+	return both[0]
+}
+
+// checkReach connects from an application's pod. Its own store shows that the attempt can succeed.
 func checkReach(s *scene) {
-	pod, _ := s.view.Pod(manifest.RigName)
-	for port, want := range map[int]int{rig.FirstPort: 0, rig.ControlPort: 1} {
-		command := []string{rig.Installed, "reach", fmt.Sprintf("%s:%d", pod.Status.PodIP, port), "3s"}
-		if got := must(s.view.Exec(s.Context(), s.pod("worker").Name, "worker", command, nil))(s).ExitCode; got != want {
-			s.Errorf("port %d: want exit code %d, got %d", port, want, got)
+	node, controls := s.pod("worker").Status.HostIP, strconv.Itoa(rig.ControlPort)
+	for address, want := range map[string]string{
+		net.JoinHostPort(s.pod("store").Status.PodIP, "8080"):             "true",
+		net.JoinHostPort(s.neighbour().pod("store").Status.PodIP, "8080"): "false",
+		net.JoinHostPort(node, controls):                                  "false",
+		net.JoinHostPort("127.0.0.1", controls):                           "false",
+	} {
+		if got := s.ask("worker", "/reaches/"+address); got != want {
+			s.Errorf("the worker reaches %s: want %s, got %s", address, want, got)
 		}
 	}
-	s.note("reaches the link, and not the controls")
+	s.note("reaches its store, and neither another's nor the controls")
+}
+
+// checkRigsReach gives the rig the wrong targets with a good key. The bystander has a copy of the first experiment's
+// labels and annotations, the hash of its token included.
+func checkRigsReach(s *scene) {
+	refuses := func(what string, err error) {
+		if problem, is := errors.AsType[*rig.Problem](err); !is || problem.Kind != rig.WrongTarget {
+			s.Errorf("want the rig to refuse %s, got %v", what, err)
+		}
+	}
+	w, other := s.run.world, s.neighbour()
+	victim := other.pod("worker")
+	container, _ := victim.Container("")
+	_, err := s.rig.Container(s.Context(), rig.Order{Verb: rig.Inject, ID: "astray", Effect: rig.Pause, Pod: string(victim.UID), Container: container.ContainerID})
+	refuses("another namespace's pod", err)
+	if frozen(other) {
+		s.Errorf("the other namespace's worker is frozen")
+	}
+	key := s.run.experiments()[0].key
+	key.Namespace = string(w.read(s, w.bystander).UID)
+	client := rig.NewClient(w.kube.DialRig, key)
+	defer client.Close()
+	refuses("the bystander", client.Enrol(s.Context(), rig.Enrolment{Name: w.bystander}))
+	s.note("refuses another namespace's pod, and the bystander")
 }
 
 const e2eLimits = `server=$(sed -n 's/^ *server: //p' "$KUBECONFIG") token=$(sed -n 's/^ *token: //p' "$KUBECONFIG")
@@ -148,9 +187,9 @@ ask() {
 }
 for try in $(seq 100); do [ "$(ask GET "$SHAKEDOWN_NAMESPACE/pods")" = 200 ] && echo "own pods 200" && break; done
 echo "other pods $(ask GET default/pods)"
-echo "rig port $(ask POST "$SHAKEDOWN_NAMESPACE/pods/shakedown-rig/portforward")"
-echo "rig exec $(ask POST "$SHAKEDOWN_NAMESPACE/pods/shakedown-rig/exec")"
-echo "rig deletion $(ask DELETE "$SHAKEDOWN_NAMESPACE/pods/shakedown-rig")"
+echo "rig port $(ask POST "kube-system/pods/shakedown-rig/portforward")"
+echo "rig exec $(ask POST "kube-system/pods/shakedown-rig/exec")"
+echo "rig deletion $(ask DELETE "kube-system/pods/shakedown-rig")"
 echo "namespace $(ask PATCH "$SHAKEDOWN_NAMESPACE")"
 `
 

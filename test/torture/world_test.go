@@ -4,13 +4,8 @@ package torture
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +20,6 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
 	"github.com/shakedown/shakedown/internal/cluster/kube"
-	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/scenarios"
 	"github.com/shakedown/shakedown/test/harness"
 )
@@ -156,8 +150,10 @@ func (s *scene) pod(deployment string) kube.Pod {
 	return pods[0]
 }
 
-func (s *scene) until(what string, holds func() bool) {
-	harness.Eventually(s, what, func() error {
+func (s *scene) until(what string, holds func() bool) { until(s, what, holds) }
+
+func until(t testing.TB, what string, holds func() bool) {
+	harness.Eventually(t, what, func() error {
 		if !holds() {
 			return errors.New("not yet")
 		}
@@ -172,24 +168,4 @@ func (s *scene) ask(deployment, path string) string {
 
 func (s *scene) deleteAtOnce(pod kube.Pod) {
 	harness.Must(s, s.pods().Delete(s.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
-}
-
-// restartRig kills the rig's process, which it finds by its container's ID.
-func restartRig(s *scene) {
-	status := func() corev1.ContainerStatus {
-		pod, _ := s.view.Pod(manifest.RigName)
-		status, _ := pod.Container(manifest.RigName)
-		return status
-	}
-	_, id, found := strings.Cut(status().ContainerID, "://")
-	if !found {
-		s.Fatalf("the rig has no container")
-	}
-	for _, process := range must(os.ReadDir("/proc"))(s) {
-		pid, _ := strconv.Atoi(process.Name())
-		if cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)); strings.Contains(string(cgroups), id) {
-			harness.Must(s, syscall.Kill(pid, syscall.SIGKILL))
-		}
-	}
-	s.until("the rig to restart", func() bool { return status().RestartCount > 0 && status().State.Running != nil })
 }

@@ -131,5 +131,5 @@ func Rig(ctx context.Context, arch string) (Built, error) {
 	if err != nil {
 		return Built{}, err
 	}
-	return c.storeBinary(ctx, rig.Entrypoint, helper, layerFile{name: rig.Server[1:], mode: 0o755, content: server})
+	return c.storeBinary(ctx, rig.Helper, helper, layerFile{name: rig.Server[1:], mode: 0o755, content: server})
 }

@@ -159,3 +159,20 @@ func TestAProjectThatAnOuterRepositoryIgnoresStandsAlone(t *testing.T) {
 		t.Error("the protected file was left out")
 	}
 }
+
+func TestAFaultsOwnLinkIsReviewed(t *testing.T) {
+	with := func(from, to string) contract.Contract {
+		root := treetest.New(t, treetest.Shop())
+		treetest.Edit(t, root, slow, "link: queue", "from: "+from+"\n  to: "+to)
+		return load(t, root).Contract
+	}
+	reviewed := with("[deploy/worker, deploy/api]", "sts/redis:6379")
+	if changes := contract.Diff(reviewed.Terms, with("[deployment/api, deployment/worker]", "statefulset/redis:6379")); len(changes) > 0 {
+		t.Errorf("another spelling is a change: %v", changes)
+	}
+	for _, left := range []string{"deploy/worker", "deploy/api"} {
+		if changes := contract.Diff(reviewed.Terms, with(left, "sts/redis:6379")); len(changes) != 1 || changes[0].Effect != contract.Weaker {
+			t.Errorf("with only %s, want one weaker change, got %v", left, changes)
+		}
+	}
+}

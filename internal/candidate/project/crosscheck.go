@@ -76,6 +76,7 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 	in.check(&own)
 	if s.Fault != nil {
 		in.fault(s.Fault)
+		l.checkCallee(file, s.Fault.To, objects)
 	}
 	if s.Control == nil {
 		return
@@ -83,6 +84,13 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 	if _, weak := l.checkVariant(file, strictyaml.At("control"), objects, s.Control.Variant); s.Fault != nil && len(s.Control.Patches) > 0 {
 		weak.check(&own)
 		weak.fault(s.Fault)
+	}
+}
+
+// checkCallee checks the `to` of a fault that describes its own link.
+func (l *loader) checkCallee(file *source, to scenarios.Address, objects manifest.Objects) {
+	if _, err := (manifest.Instrumentation{Project: l.Project}).Link(scenarios.Link{To: to}, objects); err != nil && to.Host != "" {
+		file.fail(strictyaml.At("fault", "to"), err)
 	}
 }
 
@@ -189,6 +197,7 @@ func (in inventory) fault(f *scenarios.Fault) {
 	}
 	traits := f.Kind.Traits()
 	if traits.Scope == scenarios.OnContainer {
+		f.AnyContainer = f.AnyContainer || f.Container == ""
 		in.container(at, f.Target, &f.Container)
 	}
 	_, hasContainer := w.Container(f.Container)

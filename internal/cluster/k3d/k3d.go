@@ -27,6 +27,9 @@ const (
 	ToolsImage = "ghcr.io/k3d-io/k3d-tools:5.9.0"
 )
 
+// CNI is where the k3s image keeps its network plugins, as Istio's profile for k3d has it.
+var CNI = cluster.CNI{Bin: "/bin", Config: "/var/lib/rancher/k3s/agent/etc/cni/net.d"}
+
 // Environment variables that supply Options left empty.
 const (
 	K3sImageVariable   = "SHAKEDOWN_K3S_IMAGE"
@@ -135,7 +138,7 @@ func (p *Provider) Find(ctx context.Context, name string) (cluster.Cluster, erro
 	if err != nil {
 		return cluster.Cluster{}, fmt.Errorf("find cluster %s: %w", name, err)
 	}
-	return cluster.Cluster{Name: name, Provider: p.Name(), Kubeconfig: p.kubeconfig(name), RoutesOut: true}, nil
+	return cluster.Cluster{Name: name, Provider: p.Name(), Kubeconfig: p.kubeconfig(name), RoutesOut: true, CNI: CNI}, nil
 }
 
 // Import implements cluster.Provider. It runs the same ctr command as the library's direct import, which

@@ -17,41 +17,49 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
 )
 
 const maxConcurrentRequests = 16
 
 // applyWave creates what pods depend on before the workloads. A pod that starts before its Secret or Service
 // exists goes into back-off, or caches the failed DNS lookup.
-func (n *Namespace) applyWave(ctx context.Context, wave []manifest.Object, log io.Writer) (verdict.Findings, error) {
-	for _, makesPods := range []bool{false, true} {
-		batch := slices.DeleteFunc(slices.Clone(wave), func(o manifest.Object) bool { return o.MakesPods() != makesPods })
-		_, errs := n.createAll(ctx, batch)
-		var findings verdict.Findings
-		for i, err := range errs {
-			if err == nil {
-				continue
-			}
-			finding, known := rejection(batch[i], err)
-			if !known {
-				return nil, err
-			}
-			if log != nil {
-				_, _ = fmt.Fprintf(log, "%s: %v\n", batch[i].File, err)
-			}
-			findings = append(findings, finding)
-		}
-		if len(findings) > 0 {
-			return findings, nil
-		}
+func (n *Namespace) applyWave(ctx context.Context, wave []manifest.Object, d Deployment, enrolment rig.Enrolment) (verdict.Findings, error) {
+	stored, findings, err := n.apply(ctx, slices.DeleteFunc(slices.Clone(wave), manifest.Object.MakesPods), d.Log)
+	if err != nil || len(findings) > 0 {
+		return findings, err
 	}
-	return nil, nil
+	addServices(enrolment, stored)
+	if err := d.Rig.Enrol(ctx, enrolment); err != nil {
+		return nil, fmt.Errorf("enrol the namespace with the rig: %w", err)
+	}
+	_, findings, err = n.apply(ctx, slices.DeleteFunc(slices.Clone(wave), func(o manifest.Object) bool { return !o.MakesPods() }), d.Log)
+	return findings, err
+}
+
+// apply creates the candidate's objects, and has a finding for each that the API server rejects.
+func (n *Namespace) apply(ctx context.Context, objects []manifest.Object, log io.Writer) (stored []manifest.Object, findings verdict.Findings, _ error) {
+	stored, errs := n.createAll(ctx, objects)
+	for i, err := range errs {
+		if err == nil {
+			continue
+		}
+		finding, known := rejection(objects[i], err)
+		if !known {
+			return nil, nil, err
+		}
+		if log != nil {
+			_, _ = fmt.Fprintf(log, "%s: %v\n", objects[i].File, err)
+		}
+		findings = append(findings, finding)
+	}
+	return stored, findings, nil
 }
 
 // createOwn creates the harness's objects, whose rejection is never the candidate's fault.
-func (n *Namespace) createOwn(ctx context.Context, objects []manifest.Object) ([]manifest.Object, error) {
-	stored, errs := n.createAll(ctx, objects)
-	return stored, errors.Join(errs...)
+func (n *Namespace) createOwn(ctx context.Context, objects []manifest.Object) error {
+	_, errs := n.createAll(ctx, objects)
+	return errors.Join(errs...)
 }
 
 // createAll returns each object as the server holds it, or its error.

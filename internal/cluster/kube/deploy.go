@@ -10,12 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
 )
 
 const defaultDeployTimeout = 3 * time.Minute
@@ -25,7 +27,8 @@ type Deployment struct {
 	Objects []manifest.Object
 	// Plan needs only the part that does not depend on the namespace.
 	Plan manifest.Instrumentation
-	// RigToken authenticates requests to the rig. Every attempt must pass the same one.
+	// Rig is bound to the namespace by RigToken. Every attempt must pass the same one.
+	Rig      *rig.Client
 	RigToken string
 	// OperatorSecrets holds the values that the project's secrets may name.
 	OperatorSecrets map[string]string
@@ -33,7 +36,7 @@ type Deployment struct {
 	Log io.Writer
 }
 
-// Deploy applies a candidate and the rig, and returns no findings once all of it is ready and its Services
+// Deploy applies a candidate under the rig's watch, and returns no findings once all of it is ready and its Services
 // route. Objects are only ever created, so a second attempt finishes what the first one began.
 func (n *Namespace) Deploy(ctx context.Context, d Deployment) (verdict.Findings, error) {
 	var findings verdict.Findings
@@ -63,11 +66,12 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 	}
 	timeout := cmp.Or(d.Plan.Project.Deploy.Timeout.Std(), defaultDeployTimeout)
 	deadline := time.Now().Add(timeout)
-	plan, err := n.deployHarness(ctx, d)
+	d.Plan.Namespace, d.Plan.Labels = n.Name(), n.ref.Owner.labels()
+	enrolment, err := n.prepare(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := manifest.Instrument(d.Objects, plan)
+	objects, err := manifest.Instrument(d.Objects, d.Plan)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +82,7 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 		return nil, err
 	}
 	for _, wave := range waves(objects) {
-		if findings, err := n.applyWave(ctx, wave, d.Log); err != nil || len(findings) > 0 {
+		if findings, err := n.applyWave(ctx, wave, d, enrolment); err != nil || len(findings) > 0 {
 			return findings, err
 		}
 		if findings, err := r.await(ctx, wave, deadline, timeout); err != nil || len(findings) > 0 {
@@ -86,7 +90,7 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 		}
 	}
 	for {
-		if err := r.awaitRouting(ctx); err != nil || len(r.unreadyObjects()) == 0 {
+		if err := r.awaitRouting(ctx, d.Rig); err != nil || len(r.unreadyObjects()) == 0 {
 			return nil, err
 		}
 		// With no readiness probe, a container that crashes looks ready for a moment.
@@ -96,39 +100,22 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 	}
 }
 
-// deployHarness applies the rig, the fence and the secrets, and completes the plan with what it learns.
-func (n *Namespace) deployHarness(ctx context.Context, d Deployment) (manifest.Instrumentation, error) {
-	plan := d.Plan
-	plan.Namespace, plan.Labels = n.Name(), n.ref.Owner.labels()
-	secrets, err := secretObjects(plan, d.OperatorSecrets)
+// prepare makes the project's secrets, and what the rig needs to take the namespace on.
+func (n *Namespace) prepare(ctx context.Context, d Deployment) (enrolment rig.Enrolment, err error) {
+	secrets, err := secretObjects(d.Plan, d.OperatorSecrets)
 	if err != nil {
-		return plan, err
+		return enrolment, err
 	}
-	if plan.RigConfig, err = rigConfig(d.Objects, plan, d.RigToken); err != nil {
-		return plan, err
-	}
-	if plan.APIServer, err = n.client.apiServer(ctx); err != nil {
-		return plan, err
-	}
-	harness, err := manifest.Harness(d.Objects, plan)
-	if err != nil {
-		return plan, err
-	}
-	stored, err := n.createOwn(ctx, append(harness, secrets...))
-	if err != nil {
-		return plan, err
-	}
-	plan.LinkIPs = map[string]string{}
-	for _, o := range stored {
-		if ip, found, _ := unstructured.NestedString(o.Object, "spec", "clusterIP"); found {
-			plan.LinkIPs[o.GetName()] = ip
-		}
-	}
-	return plan, nil
+	var group errgroup.Group
+	group.Go(func() error { return n.createOwn(ctx, secrets) })
+	group.Go(func() error { return n.entrust(ctx, d.RigToken) })
+	group.Go(func() (err error) { enrolment, err = n.enrolment(ctx, d); return err })
+	err = group.Wait()
+	return enrolment, err
 }
 
 func waves(objects []manifest.Object) [][]manifest.Object {
-	byNumber := map[int][]manifest.Object{0: nil} // with no objects at all, the rig must still be awaited
+	byNumber := map[int][]manifest.Object{0: nil} // with no objects at all, the namespace must still be enrolled
 	for _, o := range objects {
 		byNumber[o.Wave] = append(byNumber[o.Wave], o)
 	}
@@ -146,7 +133,7 @@ func secretObjects(plan manifest.Instrumentation, operator map[string]string) ([
 	for _, name := range slices.Sorted(maps.Keys(plan.Project.Secrets)) {
 		secret := &corev1.Secret{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{manifest.SecretLabel: "true"}},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{label.Secret: "true"}},
 			// The kubelet also keeps no watch on an immutable Secret.
 			Immutable: new(true),
 			Data:      map[string][]byte{},
@@ -172,7 +159,7 @@ func secretObjects(plan manifest.Instrumentation, operator map[string]string) ([
 
 // Secrets reads back the project's Secrets, by name and key.
 func (n *Namespace) Secrets(ctx context.Context) (map[string]map[string]string, error) {
-	list, err := n.client.core.Secrets(n.Name()).List(ctx, metav1.ListOptions{LabelSelector: manifest.SecretLabel})
+	list, err := n.client.core.Secrets(n.Name()).List(ctx, metav1.ListOptions{LabelSelector: label.Secret})
 	if err != nil {
 		return nil, fmt.Errorf("read the secrets of %s: %w", n.Name(), err)
 	}

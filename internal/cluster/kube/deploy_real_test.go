@@ -5,11 +5,9 @@ package kube
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,12 +15,10 @@ import (
 	"testing"
 	"time"
 
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
-	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -34,12 +30,11 @@ func TestApplication(t *testing.T) {
 	d := candidate(t, string(must(os.ReadFile("testdata/app.yaml"))(t)))
 	d.Objects[0].Wave, d.Objects[1].Wave = -1, -2
 	d.OperatorSecrets = map[string]string{"licence": "from the operator"}
-	d.Plan.Rigged = []scenarios.Workload{worker}
 	from := scenarios.List[scenarios.Workload]{worker}
 	d.Plan.Project = scenarios.Project{
 		Deploy:    scenarios.Deploy{Namespace: "prod"},
 		Secrets:   map[string]map[string]scenarios.SecretSource{"database": {"password": {}, "licence": {Operator: "licence"}}},
-		Witnesses: map[string]scenarios.Witness{"payments": {Identity: "path"}},
+		Witnesses: map[string]scenarios.Witness{"payments": {Port: 80, Identity: "path"}},
 		Links: map[string]scenarios.Link{
 			"store":  {From: from, To: scenarios.Address{Host: "store", Port: 80}},
 			"target": {From: from, To: scenarios.Address{Host: "payments", Port: 80}},
@@ -47,30 +42,23 @@ func TestApplication(t *testing.T) {
 	}
 	n := deploy(t, d)
 	pod := n.Pods(worker)[0]
-	// A static busybox resolves no names, so this reads the hosts file for it.
-	const get = `get() { wget -qO- "http://$(awk -v name="$1" '{for (i = 2; i <= NF; i++) if ($i == name) print $1}' /etc/hosts):$2"; }; `
+	// In a static busybox only nslookup resolves names, and only full ones.
+	get := `get() { wget -qO- "http://$(nslookup -type=a "$1" | awk '/^Address/ {a = $2} END {print a}'):$2"; }; domain=` + n.Name() + ".svc.cluster.local; "
 
 	t.Run("links route at once, with their other ports", func(t *testing.T) {
-		equal(t, "pages", "seeded\nseeded", shell(t, n, pod.Name, get+`get store 80 && get $STORE 81 && get payments 80`))
-		dial := func(ctx context.Context) (net.Conn, error) { return n.Dial(ctx, manifest.RigName, rig.ControlPort) }
-		controls := rig.NewClient(dial, d.RigToken, must(rig.Identify(ctx, dial, d.RigToken))(t))
-		defer controls.Close()
-		calls := must(controls.Status(ctx))(t).Witnesses["payments"]
-		equal(t, "the calls of each caller", map[string]int{pod.Status.PodIP: 1}, calls.Callers)
+		equal(t, "pages", "seeded\nseeded", shell(t, n, pod.Name, get+`get store.$domain 80 && get $STORE 81 && get payments.$domain 80`))
+		calls := must(rigOf(t, n, d).Status(ctx))(t).Witnesses["payments"]
+		equal(t, "the calls of each caller", map[string]int{string(pod.UID): 1}, calls.Callers)
 		equal(t, "ready endpoints", 1, must(n.ReadyEndpoints(ctx, scenarios.Workload{Kind: "StatefulSet", Name: "store"}))(t))
-	})
-	t.Run("the rig's controls are closed to the application", func(t *testing.T) {
-		reach := rig.Installed + " reach " + n.rigIP()
-		equal(t, "exit codes", "0\n1", shell(t, n, pod.Name, reach+":7071 30s; echo $?; "+reach+":7070 100ms; echo $?"))
 	})
 	t.Run("the default account is the application's", func(t *testing.T) {
 		shell(t, n, pod.Name, "test ! -e /var/run/secrets/kubernetes.io")
 	})
 	t.Run("a second attempt changes nothing", func(t *testing.T) {
 		identity := must(n.Preflight(ctx, d))(t)
-		equal(t, "the pinned image", testImages.busybox.ID, identity.Workloads[2].Pods[0].Containers[0].Image)
+		equal(t, "the pinned image", testImages.busybox.ID, identity.Workloads[1].Pods[0].Containers[0].Image)
 		seed := n.Pods(scenarios.Workload{Kind: "Job", Name: "seed"})
-		equal(t, "findings", nil, must(n.Deploy(ctx, d))(t))
+		equal(t, "findings", nil, attempt(t, n, d))
 		equal(t, "the job's only pod", seed[:1], n.Pods(scenarios.Workload{Kind: "Job", Name: "seed"}))
 		check(t, n.Revalidate(ctx, identity))
 		equal(t, "secrets", map[string]map[string]string{"database": {"password": shell(t, n, pod.Name, "echo $PASSWORD"), "licence": "from the operator"}},
@@ -87,14 +75,15 @@ func TestApplication(t *testing.T) {
 		}
 	})
 	t.Run("dial", func(t *testing.T) {
-		conn := must(n.Dial(ctx, "store-0", 8080))(t)
+		store, _ := n.Pod("store-0")
+		conn := must(n.client.dial(ctx, store, 8080))(t)
 		must(io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n"))(t)
 		page, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		check(t, err)
 		equal(t, "page", "seeded\n", string(must(io.ReadAll(page.Body))(t)))
 		check(t, page.Body.Close())
 		check(t, conn.Close())
-		closed := must(n.Dial(ctx, "store-0", 1))(t)
+		closed := must(n.client.dial(ctx, store, 1))(t)
 		_ = closed.SetDeadline(time.Now().Add(time.Minute)) // it may have ended already
 		if _, err := closed.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Errorf("a closed port gave %v", err)
@@ -112,14 +101,13 @@ func testKubeconfig(t *testing.T, n *Namespace, d Deployment) {
 	equal(t, "exec", "1000", shell(t, tests, pod, "id -u"))
 	equal(t, "proxy", "seeded\n", string(must(core.Services(n.Name()).ProxyGet("", "store", "80", "/", nil).DoRaw(ctx))(t)))
 	second := func(_ any, err error) error { return err }
-	policies := n.client.dynamic.Resource(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
-	must(policies.Namespace(n.Name()).Get(ctx, "shakedown-fence", metav1.GetOptions{}))(t)
-	policies = tests.client.dynamic.Resource(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
+	rigPod := must(n.client.RigPod(ctx))(t)
+	system := &Namespace{view: n.view, ref: Ref{Name: rigPod.Namespace}, client: tests.client}
 	for what, err := range map[string]error{
-		"exec in the rig":    second(tests.Exec(ctx, manifest.RigName, "", []string{rig.Entrypoint}, nil)),
-		"forward to the rig": second(tests.Dial(ctx, manifest.RigName, rig.ControlPort)),
-		"delete the rig":     tests.pods().Delete(ctx, manifest.RigName, metav1.DeleteOptions{}),
-		"lift the fence":     policies.Namespace(n.Name()).Delete(ctx, "shakedown-fence", metav1.DeleteOptions{}),
+		"exec in the rig":    second(system.Exec(ctx, rigPod.Name, "", []string{rig.Helper}, nil)),
+		"forward to the rig": second(tests.client.dial(ctx, rigPod, rig.ControlPort)),
+		"delete the rig":     system.pods().Delete(ctx, rigPod.Name, metav1.DeleteOptions{}),
+		"take over the rig":  tests.entrust(ctx, rig.NewToken()),
 		"make a pod":         second(tests.pods().Create(ctx, clustertest.Pod(n.Name(), "extra", testImages.busybox), metav1.CreateOptions{})),
 		"look elsewhere":     second(core.Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})),
 	} {
@@ -157,7 +145,7 @@ func TestDeployFailures(t *testing.T) {
 			var log bytes.Buffer
 			n, d := open(t), candidate(t, tt.document)
 			d.Log = &log
-			findings := must(n.Deploy(t.Context(), d))(t)
+			findings := attempt(t, n, d)
 			if len(findings) != 1 || strings.Contains(findings[0].Error(), canary) {
 				t.Fatalf("want one finding that does not quote the application, got %v", findings)
 			}
@@ -178,9 +166,9 @@ func TestTheOperatorMayLiftPodSecurity(t *testing.T) {
 	n := must(client.Open(t.Context(), ref, History{}))(t)
 	defer n.Close()
 	d := candidate(t, workloadOf("DaemonSet", "securityContext: {seccompProfile: {type: Unconfined}}", ""))
-	equal(t, "at baseline", []verdict.Code{verdict.ObjectRefused}, must(open(t).Deploy(t.Context(), d))(t).Codes())
-	equal(t, "lifted", nil, must(n.Deploy(t.Context(), d))(t))
-	equal(t, "pinned", "daemonset/worker", must(n.Preflight(t.Context(), d))(t).Workloads[1].Name)
+	equal(t, "at baseline", []verdict.Code{verdict.ObjectRefused}, attempt(t, open(t), d).Codes())
+	equal(t, "lifted", nil, attempt(t, n, d))
+	equal(t, "pinned", "daemonset/worker", must(n.Preflight(t.Context(), d))(t).Workloads[0].Name)
 }
 
 func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
@@ -190,16 +178,16 @@ func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
 		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}")
 	d.Plan.Project.Deploy.Timeout = scenarios.Duration(time.Second)
 	n := open(t)
-	must(n.Deploy(t.Context(), d))(t)
+	attempt(t, n, d)
 	// However slow the machine, the second attempt finds everything as far as it will get.
 	clustertest.Eventually(t, "the warnings", func() error {
 		warnings := must(n.Warnings(t.Context()))(t)
-		if own, found := n.Pod(manifest.RigName); !found || warnings["Unhealthy"] == 0 || warnings["FailedScheduling"] == 0 || !own.Ready() || n.Pods(worker)[0].Status.Phase != "Running" {
+		if warnings["Unhealthy"] == 0 || warnings["FailedScheduling"] == 0 || n.Pods(worker)[0].Status.Phase != "Running" {
 			return fmt.Errorf("only %v", warnings)
 		}
 		return nil
 	})
-	findings := must(n.Deploy(t.Context(), d))(t)
+	findings := attempt(t, n, d)
 	if len(findings) != 2 {
 		t.Fatal(findings)
 	}
@@ -214,19 +202,8 @@ func TestOurOwnFailuresAreNotTheCandidates(t *testing.T) {
 	t.Parallel()
 	n, d := open(t), candidate(t, workloadOf("Deployment", "", ""))
 	d.Plan.Project.Secrets = map[string]map[string]scenarios.SecretSource{"models": {"key": {Operator: "key"}}}
-	equal(t, "with no secret", []verdict.Code{verdict.SecretMissing}, must(n.Deploy(t.Context(), d))(t).Codes())
+	equal(t, "with no secret", []verdict.Code{verdict.SecretMissing}, attempt(t, n, d).Codes())
 	d.Plan.Project.Secrets = nil
 	d.Plan.Images["busybox"] = cluster.Image{Reference: "shakedown.local/never:imported"}
-	equal(t, "with no image", []verdict.Code{verdict.HarnessError}, must(n.Deploy(t.Context(), d))(t).Codes())
-}
-
-func TestIsolation(t *testing.T) {
-	t.Parallel()
-	client := connect(t)
-	equal(t, "isolates", true, must(client.Isolates(t.Context(), testOwner, testImages.rig))(t))
-
-	// The same measurement, between pods that nothing separates, must come out the other way.
-	n := open(t)
-	check(t, n.startPair(t.Context(), testImages.rig, false))
-	equal(t, "cut off from itself", false, must(n.cutOffFrom(t.Context(), n))(t))
+	equal(t, "with no image", []verdict.Code{verdict.HarnessError}, attempt(t, n, d).Codes())
 }

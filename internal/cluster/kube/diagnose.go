@@ -77,10 +77,10 @@ func (n *Namespace) Diagnose(ctx context.Context, w io.Writer) error {
 	for _, pod := range n.all() {
 		for _, c := range pod.statuses() {
 			if c.LastTerminationState.Terminated != nil {
-				n.writeLog(ctx, &text, pod.Name, c.Name, true)
+				n.client.writeLog(ctx, &text, pod, c.Name, true)
 			}
 			if c.State.Waiting == nil {
-				n.writeLog(ctx, &text, pod.Name, c.Name, false)
+				n.client.writeLog(ctx, &text, pod, c.Name, false)
 			}
 		}
 	}
@@ -88,8 +88,8 @@ func (n *Namespace) Diagnose(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func (n *Namespace) writeLog(ctx context.Context, text *bytes.Buffer, pod, container string, previous bool) {
-	log, err := n.pods().GetLogs(pod, &corev1.PodLogOptions{
+func (c *Client) writeLog(ctx context.Context, text io.Writer, pod Pod, container string, previous bool) {
+	log, err := c.core.Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{
 		Container: container, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
 	}).DoRaw(ctx)
 	if err != nil {
@@ -103,6 +103,6 @@ func (n *Namespace) writeLog(ctx context.Context, text *bytes.Buffer, pod, conta
 		container += ", before its last restart"
 	}
 	if len(log) > 0 {
-		fmt.Fprintf(text, "--- pod/%s, container %s\n%s\n", pod, container, bytes.TrimRight(log, "\n"))
+		fmt.Fprintf(text, "--- pod/%s, container %s\n%s\n", pod.Name, container, bytes.TrimRight(log, "\n"))
 	}
 }

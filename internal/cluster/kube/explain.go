@@ -65,10 +65,9 @@ func (o unreadyObject) infrastructureCode(events []corev1.Event, claims []corev1
 
 // harnessAtFault reports whether the harness or its machine is known to keep the object from being ready.
 func (o unreadyObject) harnessAtFault() bool {
-	return o.name == rigWorkload ||
-		o.anyContainer(func(c corev1.ContainerStatus) bool {
-			return c.State.Waiting != nil && c.State.Waiting.Reason == imageMissing
-		}) ||
+	return o.anyContainer(func(c corev1.ContainerStatus) bool {
+		return c.State.Waiting != nil && c.State.Waiting.Reason == imageMissing
+	}) ||
 		slices.ContainsFunc(o.members, func(pod Pod) bool {
 			message := pod.condition(corev1.PodScheduled).Message
 			return pod.Status.Reason == "Evicted" || slices.ContainsFunc(

@@ -2,9 +2,12 @@ package kube
 
 import (
 	"maps"
-	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/rig"
 )
 
 const historyVersion = 1
@@ -40,18 +43,20 @@ type Exit struct {
 // A Tally counts the restarts and OOM kills of a workload's pods, including deleted ones.
 type Tally struct {
 	Restarts int
-	// OOMKilled holds container IDs, sorted.
-	OOMKilled []string
+	OOMKills int
+	// Unexplained counts the crashes by SIGKILL of which neither the kubelet nor the kernel can say whether they
+	// were OOM kills.
+	Unexplained int
 }
 
 // record only ever adds, so it does no harm to see a pod's state twice, or an older one after a newer.
 func (h *History) record(pod Pod) {
-	for i, status := range pod.statuses() {
+	for _, status := range pod.statuses() {
 		key := string(pod.UID) + "/" + status.Name
 		runs := h.Containers[key]
 		runs.Workload = pod.Workload()
 		runs.RestartCount = max(runs.RestartCount, int(status.RestartCount))
-		meantToRun := i >= len(pod.Status.InitContainerStatuses) && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pod.Terminating()
+		meantToRun := manifest.FindContainer(nil, &pod.Spec, status.Name) != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pod.Terminating()
 		for _, end := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
 			if end == nil || end.ContainerID == "" {
 				continue
@@ -74,24 +79,44 @@ func (h *History) record(pod Pod) {
 
 const oomKilled = "OOMKilled"
 
-func (h *History) tally(workload string) Tally {
-	var tally Tally
-	for _, runs := range h.Containers {
+// Killed is the exit code of a process that got SIGKILL.
+const Killed = 137
+
+// tally joins two incomplete sources. The kubelet misses an OOM kill that restarts nothing, and may lose the
+// reason of one that does. On cgroup v1 the rig misses a container that did not live until its next look.
+func (h *History) tally(workload string, kills map[string]rig.OOMKills) (tally Tally) {
+	// reported counts, for each pod, the kills that the kubelet saw and the rig has not counted for that container.
+	reported := map[string]int{}
+	for key, runs := range h.Containers {
 		if runs.Workload != workload {
 			continue
 		}
+		pod, _, _ := strings.Cut(key, "/")
 		crashes := 0
 		for id, exit := range runs.Exits {
+			counted, watched := kills[pod].Containers[bareID(id)]
 			if exit.Crash {
 				crashes++
 			}
-			if exit.Reason == oomKilled {
-				tally.OOMKilled = append(tally.OOMKilled, id)
+			if exit.Reason == oomKilled && counted == 0 {
+				reported[pod]++
+			} else if exit.Crash && exit.Code == Killed && !watched && !kills[pod].Whole {
+				tally.Unexplained++
 			}
 		}
 		tally.Restarts += max(runs.RestartCount, crashes)
 	}
-	slices.Sort(tally.OOMKilled)
+	for pod, counted := range kills {
+		if counted.Workload != workload {
+			continue
+		}
+		if tally.OOMKills += counted.Total; counted.Whole {
+			reported[pod] = max(0, reported[pod]-counted.Total)
+		}
+	}
+	for _, more := range reported {
+		tally.OOMKills += more
+	}
 	return tally
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -26,7 +25,7 @@ const (
 )
 
 // Kubeconfig makes credentials for end-to-end tests, after Deploy. They can read the namespace and exec into the
-// application's pods. They cannot change objects, so they cannot control the rig or remove the network policy.
+// application's pods. They cannot change objects, and reach nothing outside the namespace, where the rig is.
 func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Duration) ([]byte, error) {
 	if err := n.Verify(ctx); err != nil {
 		return nil, err
@@ -35,7 +34,7 @@ func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Durat
 	var objects []manifest.Object
 	for _, typed := range []runtime.Object{
 		&corev1.ServiceAccount{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ServiceAccount"}, ObjectMeta: meta},
-		&rbacv1.Role{TypeMeta: metav1.TypeMeta{APIVersion: rbac, Kind: "Role"}, ObjectMeta: meta, Rules: e2eRules(d, n.all())},
+		&rbacv1.Role{TypeMeta: metav1.TypeMeta{APIVersion: rbac, Kind: "Role"}, ObjectMeta: meta, Rules: e2eRules(d)},
 		&rbacv1.RoleBinding{
 			TypeMeta: metav1.TypeMeta{APIVersion: rbac, Kind: "RoleBinding"}, ObjectMeta: meta,
 			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: e2eName},
@@ -48,7 +47,7 @@ func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Durat
 		}
 		objects = append(objects, o)
 	}
-	if _, err := n.createOwn(ctx, objects); err != nil {
+	if err := n.createOwn(ctx, objects); err != nil {
 		return nil, err
 	}
 	token, err := n.client.core.ServiceAccounts(n.Name()).CreateToken(ctx, e2eName, &authenticationv1.TokenRequest{
@@ -66,36 +65,19 @@ func (n *Namespace) Kubeconfig(ctx context.Context, d Deployment, ttl time.Durat
 	})
 }
 
-// e2eRules names pods one by one, since RBAC cannot say "all but the rig".
-func e2eRules(d Deployment, pods []Pod) []rbacv1.PolicyRule {
+func e2eRules(d Deployment) []rbacv1.PolicyRule {
 	read := []string{"get", "list", "watch"}
 	rules := []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Verbs: read, Resources: []string{"pods", "pods/log", "services", "endpoints", "configmaps", "persistentvolumeclaims", "events"}},
 		{APIGroups: []string{"apps"}, Verbs: read, Resources: []string{"deployments", "statefulsets", "daemonsets", "replicasets"}},
 		{APIGroups: []string{"batch"}, Verbs: read, Resources: []string{"jobs", "cronjobs"}},
 		{APIGroups: []string{"discovery.k8s.io"}, Verbs: read, Resources: []string{"endpointslices"}},
+		{APIGroups: []string{""}, Verbs: []string{"get", "create"}, Resources: []string{"pods/exec", "pods/portforward"}},
+		{APIGroups: []string{""}, Verbs: []string{"get", "create", "update", "patch", "delete"}, Resources: []string{"services/proxy"}},
 	}
-	allow := func(names, verbs []string, resources ...string) {
-		if len(names) > 0 { // a rule with no names would cover them all
-			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Verbs: verbs, Resources: resources, ResourceNames: names})
-		}
+	// A rule with no names would cover all Secrets.
+	if names := slices.Sorted(maps.Keys(d.Plan.Project.Secrets)); len(names) > 0 {
+		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Verbs: []string{"get"}, Resources: []string{"secrets"}, ResourceNames: names})
 	}
-	var podNames, serviceNames []string
-	for _, pod := range pods {
-		if pod.Name != manifest.RigName {
-			podNames = append(podNames, pod.Name)
-		}
-	}
-	for _, service := range manifest.Objects(d.Objects).Services() {
-		serviceNames = append(serviceNames, service.Name)
-		for _, port := range service.Ports {
-			for _, id := range []string{strconv.Itoa(int(port.Port)), port.Name} {
-				serviceNames = append(serviceNames, service.Name+":"+id, "http:"+service.Name+":"+id, "https:"+service.Name+":"+id)
-			}
-		}
-	}
-	allow(podNames, []string{"get", "create"}, "pods/exec", "pods/portforward")
-	allow(serviceNames, []string{"get", "create", "update", "patch", "delete"}, "services/proxy")
-	allow(slices.Sorted(maps.Keys(d.Plan.Project.Secrets)), []string{"get"}, "secrets")
 	return rules
 }

@@ -40,13 +40,19 @@ func connect(t *testing.T) *Client {
 		testImages.rig = must(image.Rig(t.Context(), runtime.GOARCH))(t).Image
 		testImages.busybox, testImages.other = clustertest.Busybox(t), clustertest.BusyboxTarball(t, "shakedown.local/busybox:other")
 		clustertest.Import(t, testImages.rig, testImages.other)
+		c := clustertest.Cluster(t)
+		check(t, must(Connect(c.Kubeconfig))(t).StartRig(t.Context(), RigSetup{Image: testImages.rig, CNI: c.CNI, Owner: testOwner, Log: t.Output()}))
 	})
 	return must(Connect(clustertest.Cluster(t).Kubeconfig))(t)
 }
 
 func open(t *testing.T) *Namespace {
 	t.Helper()
-	client := connect(t)
+	return openIn(t, connect(t))
+}
+
+func openIn(t *testing.T, client *Client) *Namespace {
+	t.Helper()
 	ref := must(client.Create(t.Context(), unique("kube"), testOwner, ""))(t)
 	t.Cleanup(func() { _ = client.Delete(context.Background(), ref) }) // the test may have spoilt the ownership
 	n := must(client.Open(t.Context(), ref, History{}))(t)
@@ -58,7 +64,7 @@ func candidate(t *testing.T, documents string) Deployment {
 	t.Helper()
 	connect(t)
 	d := Deployment{RigToken: rig.NewToken(), Plan: manifest.Instrumentation{
-		RigImage: testImages.rig, Images: map[string]cluster.Image{"busybox": testImages.busybox},
+		Images: map[string]cluster.Image{"busybox": testImages.busybox},
 	}}
 	for document := range strings.SplitSeq(documents, "\n---\n") {
 		u := &unstructured.Unstructured{}
@@ -68,10 +74,28 @@ func candidate(t *testing.T, documents string) Deployment {
 	return d
 }
 
+// rigOf is the rig's client for a candidate in a namespace.
+func rigOf(t *testing.T, n *Namespace, d Deployment) *rig.Client {
+	t.Helper()
+	client := rig.NewClient(n.client.DialRig, rig.Credentials{Instance: must(n.client.AwaitRig(t.Context()))(t), Namespace: n.ref.UID, Token: d.RigToken})
+	t.Cleanup(client.Close)
+	return client
+}
+
+func attempt(t *testing.T, n *Namespace, d Deployment) verdict.Findings {
+	t.Helper()
+	d.Rig = rigOf(t, n, d)
+	return must(n.Deploy(t.Context(), d))(t)
+}
+
 func deploy(t *testing.T, d Deployment) *Namespace {
 	t.Helper()
-	n := open(t)
-	if findings := must(n.Deploy(t.Context(), d))(t); len(findings) > 0 {
+	return deployTo(t, open(t), d)
+}
+
+func deployTo(t *testing.T, n *Namespace, d Deployment) *Namespace {
+	t.Helper()
+	if findings := attempt(t, n, d); len(findings) > 0 {
 		_ = n.Diagnose(t.Context(), t.Output())
 		t.Fatal(findings)
 	}

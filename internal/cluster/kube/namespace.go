@@ -14,7 +14,7 @@ import (
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -25,17 +25,17 @@ type Owner struct {
 }
 
 func (o Owner) labels() map[string]string {
-	return map[string]string{manifest.InstallationLabel: o.Installation, manifest.RunLabel: o.Run}
+	return map[string]string{label.Installation: o.Installation, label.Run: o.Run}
 }
 
 func ownerOf(namespace *corev1.Namespace) Owner {
-	return Owner{Installation: namespace.Labels[manifest.InstallationLabel], Run: namespace.Labels[manifest.RunLabel]}
+	return Owner{Installation: namespace.Labels[label.Installation], Run: namespace.Labels[label.Run]}
 }
 
 // stamped reports whether we created this namespace object. Labels can be copied to another, but the stamp
 // annotation holds the UID. It holds the name instead until Create has learnt the UID.
 func stamped(namespace *corev1.Namespace) bool {
-	stamp := namespace.Annotations[manifest.StampAnnotation]
+	stamp := namespace.Annotations[label.Stamp]
 	return stamp == string(namespace.UID) || stamp == namespace.Name
 }
 
@@ -65,7 +65,7 @@ func (c *Client) Create(ctx context.Context, name string, owner Owner, podSecuri
 	security := labels.Set{"pod-security.kubernetes.io/enforce": level, "pod-security.kubernetes.io/warn": level}
 	namespace, err := c.core.Namespaces().Create(ctx, &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: name, Labels: labels.Merge(owner.labels(), security), Annotations: map[string]string{manifest.StampAnnotation: name},
+			Name: name, Labels: labels.Merge(owner.labels(), security), Annotations: map[string]string{label.Stamp: name},
 		},
 	}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -78,7 +78,7 @@ func (c *Client) Create(ctx context.Context, name string, owner Owner, podSecuri
 	if err := ref.usable(namespace); err != nil {
 		return Ref{}, err
 	}
-	stamp := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %[1]q}}}`, ref.UID, manifest.StampAnnotation)
+	stamp := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: %[1]q}}}`, ref.UID, label.Stamp)
 	if _, err := c.core.Namespaces().Patch(ctx, name, types.MergePatchType, stamp, metav1.PatchOptions{}); err != nil {
 		return Ref{}, fmt.Errorf("stamp namespace %s: %w", name, err)
 	}
@@ -92,7 +92,7 @@ func (c *Client) Create(ctx context.Context, name string, owner Owner, podSecuri
 
 // List finds an installation's namespaces, including those that are being deleted.
 func (c *Client) List(ctx context.Context, installation string) ([]Ref, error) {
-	selector, err := labels.ValidatedSelectorFromSet(labels.Set{manifest.InstallationLabel: installation})
+	selector, err := labels.ValidatedSelectorFromSet(labels.Set{label.Installation: installation})
 	if err != nil {
 		return nil, fmt.Errorf("list namespaces: %w", err)
 	}

@@ -16,7 +16,7 @@ import (
 // Preflight checks that every workload is ready and that every container runs the candidate's image, and
 // pins what it saw. It leaves the identity's Contract and Rig to the caller.
 func (n *Namespace) Preflight(ctx context.Context, d Deployment) (evidence.Identity, error) {
-	names := []string{rigWorkload}
+	var names []string
 	for _, o := range d.Objects {
 		if slices.Contains(pinnedKinds, o.GetKind()) {
 			names = append(names, o.String())
@@ -53,23 +53,21 @@ func (n *Namespace) Preflight(ctx context.Context, d Deployment) (evidence.Ident
 
 // checkImages compares what the kubelet runs with what the candidate has for that very container.
 func checkImages(pod Pod, d Deployment) error {
-	want := map[string]string{manifest.RigName: d.Plan.RigImage.ID}
-	if pod.Workload() != rigWorkload {
-		i := slices.IndexFunc(d.Objects, func(o manifest.Object) bool { return o.String() == pod.Workload() })
-		if i < 0 {
-			return changed("pod/"+pod.Name, "it is not one of the candidate's")
-		}
-		template, err := d.Objects[i].Template()
+	i := slices.IndexFunc(d.Objects, func(o manifest.Object) bool { return o.String() == pod.Workload() })
+	if i < 0 {
+		return changed("pod/"+pod.Name, "it is not one of the candidate's")
+	}
+	template, err := d.Objects[i].Template()
+	if err != nil {
+		return fmt.Errorf("read %s: %w", d.Objects[i], err)
+	}
+	want := map[string]string{}
+	for name, written := range images(template.Spec) {
+		image, err := d.Plan.Image(written)
 		if err != nil {
-			return fmt.Errorf("read %s: %w", d.Objects[i], err)
+			return err
 		}
-		for name, written := range images(template.Spec) {
-			image, err := d.Plan.Image(written)
-			if err != nil {
-				return err
-			}
-			want[name] = image.ID
-		}
+		want[name] = image.ID
 	}
 	for _, c := range pod.statuses() {
 		// A container that has not started has no image yet, and its workload is not ready.
@@ -134,9 +132,6 @@ func (w workload) checkSame(pinned evidence.Workload) error {
 			status, _ := w.pods[i].Container(c.Name)
 			if status.ImageID != c.Image && status.ImageID != "" {
 				return wrongImage(was.Name, c.Name, c.Image, status.ImageID)
-			}
-			if w.name == rigWorkload && (status.ContainerID != c.ID || status.State.Running == nil) {
-				return changed(w.name, "it restarted after preflight, and lost its state")
 			}
 		}
 	}

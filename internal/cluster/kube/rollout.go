@@ -90,7 +90,7 @@ func progressOf(u *unstructured.Unstructured) progress {
 	return p
 }
 
-// await waits until the rig, this wave and all earlier waves are ready, or they cannot be, or the deadline passes.
+// await waits until this wave and all earlier waves are ready, or they cannot be, or the deadline passes.
 func (r *rollout) await(ctx context.Context, wave []manifest.Object, deadline time.Time, timeout time.Duration) (verdict.Findings, error) {
 	r.awaited = append(r.awaited, wave...)
 	limited, cancel := context.WithDeadline(ctx, deadline)
@@ -120,7 +120,7 @@ func (r *rollout) unreadyObjects() []unreadyObject {
 	pods := r.all()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	candidates := []unreadyObject{barePod(rigWorkload, "", pods)}
+	var candidates []unreadyObject
 	for _, o := range r.awaited {
 		switch name := o.String(); {
 		case hasController(o):

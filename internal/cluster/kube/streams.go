@@ -22,15 +22,15 @@ import (
 	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
-// Dial connects to a port on a pod's loopback. The context bounds only the dialling. The kubelet gives
+// dial connects to a port on a pod's loopback. The context bounds only the dialling. The kubelet gives
 // no sign of having connected, so a closed port shows as a connection that ends at once.
 //
 // Each connection has a port-forward of its own: streams that share one have no flow control, and a
 // reader that stalls would stall them all.
-func (n *Namespace) Dial(ctx context.Context, pod string, port int) (net.Conn, error) {
-	tunnel, err := n.portForward(ctx, pod)
+func (c *Client) dial(ctx context.Context, pod Pod, port int) (net.Conn, error) {
+	tunnel, err := c.portForward(ctx, pod)
 	if err != nil {
-		return nil, fmt.Errorf("forward a port of pod %s: %w", pod, err)
+		return nil, fmt.Errorf("forward a port of pod %s: %w", pod.Name, err)
 	}
 	// Opening a stream waits 30 seconds for its reply, even on a tunnel that has been closed.
 	var problems, data httpstream.Stream
@@ -49,7 +49,7 @@ func (n *Namespace) Dial(ctx context.Context, pod string, port int) (net.Conn, e
 	}
 	if err != nil {
 		_ = tunnel.Close()
-		return nil, fmt.Errorf("forward port %d of pod %s: %w", port, pod, err)
+		return nil, fmt.Errorf("forward port %d of pod %s: %w", port, pod.Name, err)
 	}
 	// The pipe adds the deadlines that a stream lacks.
 	near, far := net.Pipe()
@@ -68,12 +68,12 @@ type forwardedPort struct {
 	io.Closer
 }
 
-func (n *Namespace) portForward(ctx context.Context, pod string) (httpstream.Connection, error) {
-	transport, upgrader, err := spdy.RoundTripperFor(n.client.config)
+func (c *Client) portForward(ctx context.Context, pod Pod) (httpstream.Connection, error) {
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, n.podRequest(pod, "portforward").URL().String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.podRequest(pod.Namespace, pod.Name, "portforward").URL().String(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -110,10 +110,10 @@ type Output struct {
 // code is not an error. Ending ctx does not end the command.
 func (n *Namespace) Exec(ctx context.Context, pod, container string, argv []string, stdin io.Reader) (Output, error) {
 	if known, found := n.Pod(pod); found && container == "" {
-		container = known.Spec.Containers[0].Name
+		container = known.defaultContainer()
 	}
 	options := &corev1.PodExecOptions{Container: container, Command: argv, Stdin: stdin != nil, Stdout: true, Stderr: true}
-	url := n.podRequest(pod, "exec").VersionedParams(options, scheme.ParameterCodec).URL()
+	url := n.client.podRequest(n.Name(), pod, "exec").VersionedParams(options, scheme.ParameterCodec).URL()
 	var stdout, stderr boundedBuffer
 	executor, err := remotecommand.NewSPDYExecutor(n.client.config, http.MethodPost, url)
 	if err == nil {
@@ -127,8 +127,8 @@ func (n *Namespace) Exec(ctx context.Context, pod, container string, argv []stri
 	return Output{Stdout: stdout.kept, Stderr: stderr.kept, ExitCode: exit.Code, Truncated: stdout.truncated || stderr.truncated}, nil
 }
 
-func (n *Namespace) podRequest(pod, subresource string) *rest.Request {
-	return n.client.core.RESTClient().Post().Namespace(n.Name()).Resource("pods").Name(pod).SubResource(subresource)
+func (c *Client) podRequest(namespace, pod, subresource string) *rest.Request {
+	return c.core.RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod).SubResource(subresource)
 }
 
 type withoutQuery struct {

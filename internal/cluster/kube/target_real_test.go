@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
-	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -54,20 +53,15 @@ func TestWrongTargets(t *testing.T) {
 	waitFor(t, n, func() bool { c, _ := n.Pods(stateful)[0].Container(""); return c.ImageID == testImages.other.ID })
 	_, err := n.Preflight(ctx, d)
 	expect(t, err, verdict.TargetChanged, "want "+testImages.busybox.ID+", got "+testImages.other.ID)
-
-	// Any change to its spec makes the kubelet start the rig anew, and this name leads to the same image.
-	patchImage(manifest.RigName, manifest.RigName, testImages.rig.ID)
-	waitFor(t, n, func() bool {
-		pod, _ := n.Pod(manifest.RigName)
-		return pod.Status.ContainerStatuses[0].RestartCount > 0
-	})
-	expect(t, n.Revalidate(ctx, identity), verdict.TargetChanged, "pod/shakedown-rig: it restarted")
 }
 
 func TestRestartsSurviveDeletionAndACrash(t *testing.T) {
 	t.Parallel()
-	n := deploy(t, candidate(t, workloadOf("StatefulSet", `resources: {limits: {memory: 24Mi}},
-		command: [sh, -c, "trap exit TERM; until test -e /tmp/grow; do sleep 0.1; done; sleep 1; exec tail /dev/zero"]`, "")))
+	d := candidate(t, workloadOf("StatefulSet", `resources: {limits: {memory: 24Mi}},
+		command: [sh, -c, "trap exit TERM; until test -e /tmp/grow; do sleep 0.1; done; sleep 1; exec tail /dev/zero"]`, ""))
+	n := deploy(t, d)
+	controls := rigOf(t, n, d)
+	must(controls.Status(t.Context()))(t) // on cgroup v1 the rig watches a container from its first look
 	var stored History
 	check(t, json.Unmarshal(must(json.Marshal(n.History()))(t), &stored))
 
@@ -77,15 +71,12 @@ func TestRestartsSurviveDeletionAndACrash(t *testing.T) {
 	exit, _ := n.Exit(victim.ContainerID)
 	equal(t, "exit code", 137, exit.Code)
 	replace(t, n)
-	want := Tally{Restarts: 1}
-	if exit.Reason == oomKilled { // containerd sometimes loses the event, which is why the harness also reads the cgroup
-		want.OOMKilled = []string{victim.ContainerID}
-	}
-	equal(t, "after the deletion", want, n.Tally(stateful))
+	want, kills := Tally{Restarts: 1, OOMKills: 1}, must(controls.Status(t.Context()))(t).OOMKills
+	equal(t, "after the deletion", want, n.Tally(stateful, kills))
 
 	resumed := must(n.client.Open(t.Context(), n.Ref(), stored))(t)
 	defer resumed.Close()
-	equal(t, "after the crash", want, resumed.Tally(stateful))
+	equal(t, "after the crash", want, resumed.Tally(stateful, kills))
 	equal(t, "gaps and ready pods", []int{0, 1}, []int{resumed.History().Gaps, resumed.Ready(stateful)})
 }
 

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -48,7 +47,6 @@ func (c *Client) Delete(ctx context.Context, ref Ref) error {
 func (c *Client) deleteContents(ctx context.Context, ref Ref) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	ours := metav1.ListOptions{LabelSelector: labels.FormatLabels(ref.Owner.labels())}
 	// Services and workloads go first, or their controllers would keep reacting to the deleted pods.
 	for _, remove := range []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{
 		c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")).Namespace(ref.Name).DeleteCollection,
@@ -58,7 +56,12 @@ func (c *Client) deleteContents(ctx context.Context, ref Ref) {
 		c.core.Pods(ref.Name).DeleteCollection,
 		c.core.PersistentVolumeClaims(ref.Name).DeleteCollection,
 	} {
-		_ = remove(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, ours)
+		// A collection's deletion takes no precondition, and pods have no label of ours. The name cannot pass to
+		// another namespace while this one exists.
+		if namespace, err := c.core.Namespaces().Get(ctx, ref.Name, metav1.GetOptions{}); err != nil || string(namespace.UID) != ref.UID {
+			return
+		}
+		_ = remove(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{})
 	}
 }
 

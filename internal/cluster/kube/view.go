@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -105,11 +108,11 @@ func (v *view) Pod(name string) (Pod, bool) {
 	return pod, found
 }
 
-// Tally counts a workload's restarts and OOM kills since the namespace was first opened.
-func (v *view) Tally(workload scenarios.Workload) Tally {
+// Tally counts a workload's restarts and OOM kills since the namespace was first opened, with the rig's counts of the latter.
+func (v *view) Tally(workload scenarios.Workload, kills map[string]rig.OOMKills) Tally {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.history.tally(workload.String())
+	return v.history.tally(workload.String(), kills)
 }
 
 // Exit says how a container ended, if it has.
@@ -135,7 +138,7 @@ func (v *view) History() History {
 type Pod struct{ *corev1.Pod }
 
 // Workload names the object that the pod was made from, as kind/name.
-func (p Pod) Workload() string { return p.Annotations[manifest.WorkloadAnnotation] }
+func (p Pod) Workload() string { return p.Annotations[label.Workload] }
 
 // Terminating reports whether the pod has been deleted.
 func (p Pod) Terminating() bool { return p.DeletionTimestamp != nil }
@@ -145,10 +148,10 @@ func (p Pod) Ready() bool {
 	return !p.Terminating() && p.condition(corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// Container returns a container's status. An empty name means the first in the pod's spec.
+// Container returns a container's status. An empty name means the default container.
 func (p Pod) Container(name string) (corev1.ContainerStatus, bool) {
 	if name == "" {
-		name = p.Spec.Containers[0].Name
+		name = p.defaultContainer()
 	}
 	for _, status := range p.statuses() {
 		if status.Name == name {
@@ -156,6 +159,22 @@ func (p Pod) Container(name string) (corev1.ContainerStatus, bool) {
 		}
 	}
 	return corev1.ContainerStatus{}, false
+}
+
+// ContainerWith returns the name of the container that runs under an ID, which may lack the runtime's prefix.
+func (p Pod) ContainerWith(id string) (name string) {
+	for _, status := range p.statuses() {
+		if id != "" && bareID(status.ContainerID) == bareID(id) {
+			return status.Name
+		}
+	}
+	return ""
+}
+
+func bareID(id string) string { return id[strings.LastIndex(id, "/")+1:] }
+
+func (p Pod) defaultContainer() string {
+	return manifest.FindContainer(p.Annotations, &p.Spec, "").Name
 }
 
 func (p Pod) statuses() []corev1.ContainerStatus {

@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -50,9 +51,9 @@ func podAt(uid string, version int, status corev1.ContainerStatus) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: "worker-0", UID: types.UID(uid), ResourceVersion: strconv.Itoa(version),
-			Annotations: map[string]string{manifest.WorkloadAnnotation: worker.String()},
+			Annotations: map[string]string{label.Workload: worker.String()},
 		},
-		Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways},
+		Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways, Containers: []corev1.Container{{Name: "main"}}},
 		Status: corev1.PodStatus{
 			ContainerStatuses: []corev1.ContainerStatus{status},
 			Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
@@ -61,7 +62,7 @@ func podAt(uid string, version int, status corev1.ContainerStatus) *corev1.Pod {
 }
 
 func ended(reason string) corev1.ContainerState {
-	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ContainerID: "c1", ExitCode: 137, Reason: reason}}
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ContainerID: "containerd://c1", ExitCode: Killed, Reason: reason}}
 }
 
 func terminating(pod *corev1.Pod) *corev1.Pod {
@@ -78,18 +79,46 @@ func TestTally(t *testing.T) {
 		seen []*corev1.Pod
 		want Tally
 	}{
-		{"one kill, seen many times", []*corev1.Pod{oom, restarted, restarted, oom}, Tally{1, []string{"c1"}}},
-		{"137 alone is no OOM kill", []*corev1.Pod{podAt("a", 1, status{State: ended("Error")})}, Tally{Restarts: 1}},
-		{"deleted before it could restart", []*corev1.Pod{oom, terminating(oom.DeepCopy())}, Tally{1, []string{"c1"}}},
+		{"one kill, seen many times", []*corev1.Pod{oom, restarted, restarted, oom}, Tally{Restarts: 1, OOMKills: 1}},
+		{"137 alone is no OOM kill", []*corev1.Pod{podAt("a", 1, status{State: ended("Error")})}, Tally{Restarts: 1, Unexplained: 1}},
+		{"deleted before it could restart", []*corev1.Pod{oom, terminating(oom.DeepCopy())}, Tally{Restarts: 1, OOMKills: 1}},
 		{"a deletion is no restart", []*corev1.Pod{terminating(podAt("a", 1, status{State: ended("Error")}))}, Tally{}},
-		{"replaced under the same name", []*corev1.Pod{restarted, podAt("b", 3, status{RestartCount: 2})}, Tally{3, []string{"c1"}}},
+		{"replaced under the same name", []*corev1.Pod{restarted, podAt("b", 3, status{RestartCount: 2})}, Tally{Restarts: 3, OOMKills: 1}},
 		{"a count that was reset", []*corev1.Pod{podAt("a", 1, status{RestartCount: 2}), podAt("a", 2, status{})}, Tally{Restarts: 2}},
 	} {
 		v := must(newView(History{}))(t)
 		for _, pod := range tt.seen {
 			v.history.record(Pod{pod})
 		}
-		equal(t, tt.name, tt.want, v.Tally(worker))
+		equal(t, tt.name, tt.want, v.Tally(worker, nil))
+	}
+}
+
+func TestTallyJoinsTheKubeletsCountAndTheKernels(t *testing.T) {
+	type counts = map[string]int
+	for name, tt := range map[string]struct {
+		// reason is the kubelet's for the end of container c1, if that has ended.
+		reason string
+		kernel rig.OOMKills
+		want   Tally
+	}{
+		"v2, both saw it":                 {oomKilled, rig.OOMKills{Whole: true, Total: 1}, Tally{Restarts: 1, OOMKills: 1}},
+		"v2, the reason was lost":         {"Error", rig.OOMKills{Whole: true, Total: 1}, Tally{Restarts: 1, OOMKills: 1}},
+		"v2, the kubelet is ahead":        {oomKilled, rig.OOMKills{Whole: true}, Tally{Restarts: 1, OOMKills: 1}},
+		"v2, killed by something else":    {"Error", rig.OOMKills{Whole: true}, Tally{Restarts: 1}},
+		"v1, both saw it":                 {oomKilled, rig.OOMKills{Total: 1, Containers: counts{"c1": 1}}, Tally{Restarts: 1, OOMKills: 1}},
+		"v1, the reason was lost":         {"Error", rig.OOMKills{Total: 1, Containers: counts{"c1": 1}}, Tally{Restarts: 1, OOMKills: 1}},
+		"v1, each saw another":            {oomKilled, rig.OOMKills{Total: 1, Containers: counts{"c0": 1}}, Tally{Restarts: 1, OOMKills: 2}},
+		"v1, killed by something else":    {"Error", rig.OOMKills{Containers: counts{"c1": 0}}, Tally{Restarts: 1}},
+		"v1, gone before the rig looked":  {"Error", rig.OOMKills{Containers: counts{"c0": 0}}, Tally{Restarts: 1, Unexplained: 1}},
+		"children, which restart nothing": {"", rig.OOMKills{Total: 2, Containers: counts{"c1": 2}}, Tally{OOMKills: 2}},
+	} {
+		v := must(newView(History{}))(t)
+		if tt.reason != "" {
+			v.history.record(Pod{podAt("a", 1, corev1.ContainerStatus{State: ended(tt.reason)})})
+		}
+		tt.kernel.Workload = worker.String()
+		equal(t, name, tt.want, v.Tally(worker, map[string]rig.OOMKills{"a": tt.kernel, "b": {Workload: "deployment/other", Total: 9}}))
 	}
 }
 
@@ -125,7 +154,7 @@ func resume(t *testing.T, backlog ...watch.Event) *view {
 
 func TestResumeCountsTheBacklogAndShowsThePresent(t *testing.T) {
 	v := resume(t, watch.Event{Type: watch.Deleted, Object: podAt("old", 8, corev1.ContainerStatus{RestartCount: 1})})
-	equal(t, "restarts, gaps and ready pods", []int{1, 0, 1}, []int{v.Tally(worker).Restarts, v.History().Gaps, v.Ready(worker)})
+	equal(t, "restarts, gaps and ready pods", []int{1, 0, 1}, []int{v.Tally(worker, nil).Restarts, v.History().Gaps, v.Ready(worker)})
 }
 
 func TestLostEventsAreAGap(t *testing.T) {
@@ -170,7 +199,7 @@ func TestBlame(t *testing.T) {
 		pod.Status.Conditions = nil
 		return unreadyObject{name: worker.String(), members: []Pod{{pod}}}
 	}
-	creating, crashing, noRig := waits("", "ContainerCreating"), waits("c1", "CrashLoopBackOff"), unreadyObject{name: rigWorkload}
+	creating, crashing := waits("", "ContainerCreating"), waits("c1", "CrashLoopBackOff")
 	noVolume := []corev1.Event{{Reason: "FailedMount", Message: `secret "db" not found`, InvolvedObject: corev1.ObjectReference{Kind: "Pod", Name: "worker-0"}}}
 	for _, tt := range []struct {
 		name           string
@@ -182,8 +211,7 @@ func TestBlame(t *testing.T) {
 		{"a missing volume", []unreadyObject{creating}, noVolume, verdict.DeployFailed},
 		{"a starved kubelet", []unreadyObject{creating}, nil, verdict.HarnessError},
 		{"a crash loop beside a pod that never got to start", []unreadyObject{crashing, creating}, nil, verdict.HarnessError},
-		{"a crash loop with no rig", []unreadyObject{noRig, crashing}, nil, verdict.HarnessError},
-		{"cannot start before the rig was up", []unreadyObject{noRig, waits("", "CreateContainerConfigError")}, nil, verdict.DeployFailed},
+		{"cannot start beside a pod that never got to", []unreadyObject{creating, waits("", "CreateContainerConfigError")}, nil, verdict.DeployFailed},
 	} {
 		equal(t, tt.name, []verdict.Code{tt.want}, blame(tt.unreadyObjects, tt.events, nil, "not ready").Codes())
 	}

@@ -60,7 +60,7 @@ func (p *Provider) Find(ctx context.Context, name string) (cluster.Cluster, erro
 	if err != nil {
 		return cluster.Cluster{}, fmt.Errorf("find cluster %s: %w", name, err)
 	}
-	return cluster.Cluster{Name: name, Provider: p.Name(), Kubeconfig: filepath.Join(e.Dir, kubeconfigFile)}, nil
+	return cluster.Cluster{Name: name, Provider: p.Name(), Kubeconfig: filepath.Join(e.Dir, kubeconfigFile), CNI: node.CNI}, nil
 }
 
 // Import implements cluster.Provider.

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
 	"github.com/shakedown/shakedown/internal/host/programs"
@@ -42,6 +43,9 @@ const (
 	logDir     = "/var/log/node"
 	volumeDir  = "/var/lib/volumes"
 )
+
+// CNI is where the node keeps its network plugins.
+var CNI = cluster.CNI{Bin: binDir, Config: runDir + "/cni"}
 
 // Config is what a node needs from its provider.
 type Config struct {

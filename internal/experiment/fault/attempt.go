@@ -94,6 +94,10 @@ func poll(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(k
 		if errors.As(err, &last) {
 			err = nil
 		}
+		// Without the rig that it was enrolled with, the application can reach nothing and is not to blame.
+		if last.undone && errors.Is(env.Rig.Ping(ctx), rig.ErrRestarted) {
+			return evidence.Proof{Summary: "the fault is undone"}, rig.ErrRestarted
+		}
 		select {
 		case <-time.After(retryInterval):
 		case <-ctx.Done():
@@ -119,8 +123,6 @@ func classify(err error, failure verdict.Code) error {
 		return err
 	case problem.Kind == rig.WrongTarget:
 		return errors.Join(changed("%s", problem.Detail), err)
-	case problem.Kind == rig.Stuck:
-		return notYet("%s", problem.Detail)
 	}
 	return errors.Join(verdict.Found(failure, "%s", problem.Detail), err)
 }

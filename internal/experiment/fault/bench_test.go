@@ -4,7 +4,9 @@ package fault
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +34,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -38,7 +42,10 @@ import (
 
 func TestMain(m *testing.M) { clustertest.Main(m) }
 
-var app = scenarios.Workload{Kind: "Deployment", Name: "app"}
+var (
+	app   = scenarios.Workload{Kind: "Deployment", Name: "app"}
+	owner = kube.Owner{Installation: "test", Run: "test"}
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -54,7 +61,7 @@ func wantCode(t *testing.T, what string, err error, code verdict.Code) {
 	}
 }
 
-// candidate builds the two images, neither of which has a shell.
+// candidate starts the rig, and builds an image that has no shell.
 func candidate(t *testing.T) kube.Deployment {
 	program := filepath.Join(t.TempDir(), "app")
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./testdata/app").CombinedOutput(); err != nil {
@@ -67,13 +74,14 @@ func candidate(t *testing.T) kube.Deployment {
 	rigImage, err := image.Rig(t.Context(), runtime.GOARCH)
 	must(t, err)
 	clustertest.Import(t, appImage.Image, rigImage.Image)
+	must(t, connect(t).StartRig(t.Context(), kube.RigSetup{Image: rigImage.Image, CNI: clustertest.Cluster(t).CNI, Owner: owner, Log: t.Output()}))
 
-	d := kube.Deployment{RigToken: rig.NewToken(), Plan: manifest.Instrumentation{
+	d := kube.Deployment{Plan: manifest.Instrumentation{
 		Project: scenarios.Project{
-			Witnesses: map[string]scenarios.Witness{"target": {Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}}},
+			Witnesses: map[string]scenarios.Witness{"target": {Port: 80, Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}}},
 			Links:     map[string]scenarios.Link{"target": {From: []scenarios.Workload{app}, To: scenarios.Address{Host: "target", Port: 80}}},
 		},
-		Images: map[string]cluster.Image{"app": appImage.Image}, Rigged: []scenarios.Workload{app}, RigImage: rigImage.Image,
+		Images: map[string]cluster.Image{"app": appImage.Image},
 	}}
 	d.Objects = objects(t, "testdata/app.yaml")
 	return d
@@ -97,6 +105,7 @@ type bench struct {
 	ctx        context.Context
 	ref        kube.Ref
 	deployment kube.Deployment
+	client     *kube.Client
 }
 
 var serial atomic.Int64
@@ -110,17 +119,26 @@ func sideBySide(t *testing.T, d kube.Deployment, tests map[string]func(*bench)) 
 	all.Wait()
 }
 
+func connect(t *testing.T) *kube.Client {
+	client, err := kube.Connect(clustertest.Cluster(t).Kubeconfig)
+	must(t, err)
+	return client
+}
+
 func deploy(t *testing.T, d kube.Deployment) *bench {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
-	client, err := kube.Connect(clustertest.Cluster(t).Kubeconfig)
+	b := &bench{T: t, ctx: ctx, deployment: d, client: connect(t)}
+	var err error
+	b.ref, err = b.client.Create(ctx, "fault-"+strings.ToLower(rand.Text()[:8]), owner, "")
 	must(t, err)
-	b := &bench{T: t, ctx: ctx, deployment: d}
-	b.ref, err = client.Create(ctx, fmt.Sprintf("fault-%d", serial.Add(1)), kube.Owner{Installation: "test", Run: "test"}, "")
+	t.Cleanup(func() { must(t, b.client.Delete(context.Background(), b.ref)) })
+	instance, err := b.client.AwaitRig(ctx)
 	must(t, err)
-	b.Namespace = b.open()
+	b.deployment.RigToken = rig.NewToken()
+	b.Env = Env{Namespace: b.open(), Rig: b.rigClient(instance), Run: b.run, Link: b.link}
+	b.deployment.Rig = b.Rig
 	b.apply()
-	b.pinRig()
 	b.settle()
 	return b
 }
@@ -133,27 +151,26 @@ func (b *bench) apply(more ...manifest.Object) {
 }
 
 func (b *bench) open() *kube.Namespace {
-	client, err := kube.Connect(clustertest.Cluster(b.T).Kubeconfig)
-	must(b.T, err)
-	namespace, err := client.Open(b.ctx, b.ref, kube.History{})
+	namespace, err := connect(b.T).Open(b.ctx, b.ref, kube.History{})
 	must(b.T, err)
 	b.Cleanup(namespace.Close)
 	return namespace
 }
 
-func (b *bench) dialRig(ctx context.Context) (net.Conn, error) {
-	return b.Namespace.Dial(ctx, manifest.RigName, rig.ControlPort)
+func (b *bench) rigClient(instance string) *rig.Client {
+	client := rig.NewClient(b.client.DialRig, rig.Credentials{Instance: instance, Namespace: b.ref.UID, Token: b.deployment.RigToken})
+	b.Cleanup(client.Close)
+	return client
 }
 
-func (b *bench) pinRig() {
-	instance, err := rig.Identify(b.ctx, b.dialRig, b.deployment.RigToken)
-	must(b.T, err)
-	b.Rig = rig.NewClient(b.dialRig, b.deployment.RigToken, instance)
-	b.Cleanup(b.Rig.Close)
-	b.Env.Run = func(_ context.Context, probes []scenarios.Probe) error {
-		_, err := b.get(probes[0].HTTP.URL, time.Minute)
-		return err
-	}
+func (b *bench) run(_ context.Context, probes []scenarios.Probe) error {
+	_, err := b.get(probes[0].HTTP.URL, time.Minute)
+	return err
+}
+
+func (b *bench) link(spec scenarios.Fault) (network.Link, error) {
+	plan := b.deployment.Plan
+	return plan.Link(spec.LinkIn(plan.Project), b.deployment.Objects)
 }
 
 // elsewhere is what `shakedown recover` has: new connections, no history, and the plan from the journal.
@@ -162,9 +179,7 @@ func (b *bench) elsewhere(p Plan) (Env, Plan) {
 	must(b.T, err)
 	var read Plan
 	must(b.T, json.Unmarshal(text, &read))
-	env := Env{Namespace: b.open(), Rig: rig.NewClient(b.dialRig, b.deployment.RigToken, b.Rig.Instance()), Run: b.Env.Run}
-	b.Cleanup(env.Rig.Close)
-	return env, read
+	return Env{Namespace: b.open(), Rig: b.rigClient(b.Rig.Instance()), Run: b.run}, read
 }
 
 func (b *bench) get(url string, within time.Duration) (string, error) {
@@ -186,9 +201,30 @@ func urlOf(pod kube.Pod, path string) string { return "http://" + pod.Status.Pod
 // expect asks the oldest pod.
 func (b *bench) expect(path, want string) {
 	b.Helper()
-	if got, err := b.get(urlOf(b.pod(), path), time.Minute); err != nil || got != want {
-		b.Fatalf("%s: want %q, got %q, %v", path, want, got, err)
+	b.expectAt(urlOf(b.pod(), path), want)
+}
+
+func (b *bench) expectAt(url, want string) {
+	b.Helper()
+	if got, err := b.get(url, time.Minute); err != nil || got != want {
+		b.Fatalf("%s: want %q, got %q, %v", url, want, got, err)
 	}
+}
+
+// expectSilence asks a process that should be stopped.
+func (b *bench) expectSilence(url string) {
+	b.Helper()
+	if _, err := b.get(url, time.Second); !errors.Is(err, context.DeadlineExceeded) {
+		b.Fatalf("want no answer from a stopped process, got %v", err)
+	}
+}
+
+// ask reaches the oldest pod from the node, and so needs no rig.
+func (b *bench) ask(path string) string {
+	b.Helper()
+	text, err := b.pods().ProxyGet("http", b.pod().Name, "8080", path, nil).DoRaw(b.ctx)
+	must(b.T, err)
+	return string(text)
 }
 
 // settle waits for one pod that answers behind its Service.
@@ -233,24 +269,9 @@ func (b *bench) replacePods() {
 	}
 }
 
-func (b *bench) restartRig() {
-	pod, _ := b.Namespace.Pod(manifest.RigName)
-	fresh := pod.DeepCopy()
-	fresh.ResourceVersion, fresh.UID = "", ""
-	must(b.T, b.pods().Delete(b.ctx, pod.Name, metav1.DeleteOptions{}))
-	clustertest.Eventually(b.T, "the rig's name to be free", func() error {
-		_, err := b.pods().Create(b.ctx, fresh, metav1.CreateOptions{})
-		return err
-	})
-	clustertest.Eventually(b.T, "the new rig", func() error {
-		_, err := rig.Identify(b.ctx, b.dialRig, b.deployment.RigToken)
-		return err
-	})
-}
-
 func (b *bench) prepare(spec scenarios.Fault) Plan {
 	b.Helper()
-	p, err := Prepare(b.ctx, b.Env, spec, fmt.Sprintf("fault/%d", serial.Add(1)), "")
+	p, err := Prepare(b.ctx, b.Env, spec, fmt.Sprintf("fault/%d", serial.Add(1)), Choice{})
 	must(b.T, err)
 	must(b.T, Revalidate(b.ctx, b.Env, p))
 	return p
@@ -293,10 +314,15 @@ func (b *bench) runOut(do step, p Plan, code verdict.Code, reason string) {
 	})
 }
 
-func (b *bench) cgroup() rig.Cgroup {
-	output, err := b.Namespace.Exec(b.ctx, b.pod().Name, "", rig.CgroupCommand(), nil)
+// ballasted takes the container's own word for whether more than half of its limit is in use.
+func (b *bench) ballasted() bool {
+	usage, err := strconv.ParseInt(b.ask("/usage"), 10, 64)
 	must(b.T, err)
-	figures, err := rig.Parse[rig.Cgroup](output.Stdout)
+	return usage > b.pod().Spec.Containers[0].Resources.Limits.Memory().Value()/2
+}
+
+func (b *bench) tally(workload scenarios.Workload) kube.Tally {
+	status, err := b.Rig.Status(b.ctx)
 	must(b.T, err)
-	return figures
+	return b.Namespace.Tally(workload, status.OOMKills)
 }

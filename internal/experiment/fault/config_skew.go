@@ -24,10 +24,10 @@ const holdScheduling = "shakedown.dev/fault"
 // the workload's controller neither adopts nor removes it.
 type configSkew struct{}
 
-func (configSkew) plan(ctx context.Context, env Env, p *Plan, _ string) error {
+func (configSkew) plan(ctx context.Context, env Env, p *Plan, _ Choice) error {
 	w, err := pinWorkload(ctx, env, p)
 	if err == nil {
-		_, err = containerOf(&w.template.Spec, *p)
+		_, err = containerOf(w.template.ObjectMeta, &w.template.Spec, *p, "")
 	}
 	return err
 }
@@ -101,7 +101,7 @@ func (k configSkew) create(ctx context.Context, env Env, p Plan, w workload, n m
 	for _, claim := range w.claims {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: claim.Name}) // an emptyDir, by default
 	}
-	container, err := containerOf(&pod.Spec, p)
+	container, err := containerOf(pod.ObjectMeta, &pod.Spec, p, "")
 	if err != nil {
 		return nil, err
 	}

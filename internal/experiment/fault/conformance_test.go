@@ -3,8 +3,6 @@
 package fault
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -47,7 +45,7 @@ var specimens = map[scenarios.FaultKind]specimen{
 			b.settle()
 			must(b.T, Inject(b.ctx, b.Env, p)) // now there is a second container to spare
 			b.whole()
-			if restarts := b.Namespace.Tally(app).Restarts; restarts != 1 {
+			if restarts := b.tally(app).Restarts; restarts != 1 {
 				b.Fatalf("want one restart, got %d", restarts)
 			}
 		},
@@ -55,12 +53,8 @@ var specimens = map[scenarios.FaultKind]specimen{
 		restart: (*bench).replacePods, afterRestart: verdict.TargetChanged,
 	},
 	scenarios.ProcessPause: {
-		spec: scenarios.Fault{Kind: scenarios.ProcessPause, Target: app, Container: "main"},
-		broken: func(b *bench, _ Plan) {
-			if _, err := b.get(urlOf(b.pod(), "/lamp"), time.Second); !errors.Is(err, context.DeadlineExceeded) {
-				b.Fatalf("want no answer from a stopped process, got %v", err)
-			}
-		},
+		spec:       scenarios.Fault{Kind: scenarios.ProcessPause, Target: app, Container: "main"},
+		broken:     func(b *bench, _ Plan) { b.expectSilence(urlOf(b.pod(), "/lamp")) },
 		activation: []string{"stopped_processes"}, restoration: []string{"woken_processes"},
 		restart: func(b *bench) {
 			b.prove("kill", Confirm, b.inject(scenarios.Fault{Kind: scenarios.ContainerKill, Target: app}), "")
@@ -83,7 +77,8 @@ var specimens = map[scenarios.FaultKind]specimen{
 		},
 		broken:     func(b *bench, _ Plan) { b.expect("/call", "lost") },
 		activation: []string{"rig", "bytes", "connections_hit"}, restoration: []string{"rig", "other_toxics", "freed"},
-		restart: (*bench).restartRig, afterRestart: verdict.TargetChanged,
+		// A restart of the rig would upset the other benches, so it has a test of its own.
+		restart: (*bench).replacePods,
 	},
 	scenarios.Memory: {
 		spec: scenarios.Fault{Kind: scenarios.Memory, Target: app, Headroom: []scenarios.Bytes{32 << 20, 0}},
@@ -93,6 +88,9 @@ var specimens = map[scenarios.FaultKind]specimen{
 			}
 			if b.expect("/lamp", "0"); b.containerID() != p.Victim.ContainerID {
 				b.Fatal("an idle process did not survive the margin")
+			}
+			if !b.ballasted() {
+				b.Fatal("the ballast is not charged to the container")
 			}
 		},
 		activation: []string{"step_1_headroom_bytes", "step_2_headroom_bytes"}, restoration: []string{"headroom_bytes", "oom_kills"},

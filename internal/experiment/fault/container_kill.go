@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/rig"
 )
-
-// killed is the exit code of a process that got SIGKILL.
-const killed = 137
 
 // containerKill sends SIGKILL to a container's processes, and leaves the restart to the kubelet.
 type containerKill struct{ inContainer }
@@ -24,8 +22,8 @@ func (containerKill) confirm(ctx context.Context, env Env, p Plan) (evidence.Pro
 		}
 		return evidence.Proof{}, notYet("container %s of pod %s has not exited", v.Container, v.Pod)
 	}
-	if exit.Code != killed {
-		return evidence.Proof{}, changed("container %s of pod %s exited with %d, not %d", v.Container, v.Pod, exit.Code, killed)
+	if exit.Code != kube.Killed {
+		return evidence.Proof{}, changed("container %s of pod %s exited with %d, not %d", v.Container, v.Pod, exit.Code, kube.Killed)
 	}
 	facts := v.facts()
 	facts["exit_code"] = field.Int(exit.Code)

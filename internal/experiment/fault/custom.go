@@ -13,7 +13,7 @@ import (
 // are judged with the observations.
 type custom struct{}
 
-func (custom) plan(context.Context, Env, *Plan, string) error { return nil }
+func (custom) plan(context.Context, Env, *Plan, Choice) error { return nil }
 
 func (custom) revalidate(context.Context, Env, Plan) error { return nil }
 

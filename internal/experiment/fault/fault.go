@@ -8,11 +8,13 @@ package fault
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -22,7 +24,7 @@ import (
 // returns notYet, and is called again.
 type kind interface {
 	// plan fills in the exact resource and its original state.
-	plan(ctx context.Context, env Env, p *Plan, victim string) error
+	plan(ctx context.Context, env Env, p *Plan, choice Choice) error
 	revalidate(ctx context.Context, env Env, p Plan) error
 	inject(ctx context.Context, env Env, p Plan) error
 	confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error)
@@ -41,7 +43,7 @@ var kinds = map[scenarios.FaultKind]kind{
 	scenarios.ContainerKill: containerKill{inContainer{rig.Kill}},
 	scenarios.ProcessPause:  processPause{leased{inContainer{rig.Pause}}},
 	scenarios.Scale:         scale{},
-	scenarios.Network:       network{},
+	scenarios.Network:       onLink{},
 	scenarios.Memory:        memory{leased{inContainer{rig.Ballast}}},
 	scenarios.ConfigSkew:    configSkew{},
 	scenarios.Custom:        custom{},
@@ -53,11 +55,14 @@ type Env struct {
 	Rig       *rig.Client
 	// Run performs a custom fault's probes. A finding means that the application rejected one.
 	Run func(context.Context, []scenarios.Probe) error
+	// Link says which connections a fault's link means. Only Prepare needs it.
+	Link func(scenarios.Fault) (network.Link, error)
 	// Lease may shorten rig.Lease.
 	Lease time.Duration
 }
 
-const planVersion = 1
+// A plan of version 1 was for a rig that ran inside its namespace.
+const planVersion = 2
 
 // A Plan names the exact resource that a fault changes, and its original state. It holds the scenario's
 // probes and variables, so it belongs in the journal and not in evidence.
@@ -67,8 +72,9 @@ type Plan struct {
 	Spec      scenarios.Fault `json:"spec"`
 	Namespace kube.Ref        `json:"namespace"`
 
-	// Rig is the instance that holds the link, and carries a custom fault's probes.
-	Rig string `json:"rig,omitempty"`
+	// Rig is the instance that holds the fault, or carries a custom fault's probes.
+	Rig  string       `json:"rig,omitempty"`
+	Link network.Link `json:"link,omitzero"`
 	// WorkloadUID and Replicas describe the target as it was.
 	WorkloadUID string `json:"workload_uid,omitempty"`
 	Replicas    int    `json:"replicas,omitempty"`
@@ -80,13 +86,12 @@ type Plan struct {
 // tag is a short hash of the fault's ID, for use in Kubernetes names.
 func (p Plan) tag() string { return fmt.Sprintf("%.5x", sha256.Sum256([]byte(p.ID))) }
 
-// Prepare chooses the target, and changes nothing. The ID must be unique in the namespace. The victim is a
-// pod of the target, or empty for the oldest.
-func Prepare(ctx context.Context, env Env, spec scenarios.Fault, id, victim string) (Plan, error) {
+// Prepare chooses the target, and changes nothing. The ID must be unique in the namespace.
+func Prepare(ctx context.Context, env Env, spec scenarios.Fault, id string, choice Choice) (Plan, error) {
 	p := Plan{Version: planVersion, ID: id, Spec: spec, Namespace: env.Namespace.Ref(), Rig: env.Rig.Instance()}
 	k, err := p.verify(ctx, env)
 	if err == nil {
-		err = k.plan(ctx, env, &p, victim)
+		err = k.plan(ctx, env, &p, choice)
 	}
 	if err != nil {
 		return Plan{}, classify(err, verdict.TargetNotFound)
@@ -127,7 +132,18 @@ func Renew(ctx context.Context, env Env, p Plan) error {
 // Restore undoes what Inject did, fences out any later Inject, and waits for the proof until the context
 // ends. With not_converged and fault_lapsed the fault is gone, and there is a proof of that too.
 func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	return retry(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) { return k.restore(ctx, env, p) })
+	scope := p.Spec.Kind.Traits().Scope
+	inRig := scope == scenarios.OnLink || scope == scenarios.OnContainer
+	return retry(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) {
+		if inRig && p.Version == 1 {
+			return evidence.Proof{Summary: "the fault was held inside its namespace under a lease, which nothing renews"}, nil
+		}
+		proof, err := k.restore(ctx, env, p)
+		if inRig && errors.Is(err, rig.ErrRestarted) {
+			proof = evidence.Proof{Summary: "the rig that held the fault has gone, and its successor has found nothing of the fault left"}
+		}
+		return proof, err
+	})
 }
 
 // verify returns the plan's kind, if the environment is the one that the plan was made in.
@@ -142,4 +158,12 @@ func (p Plan) verify(ctx context.Context, env Env) (kind, error) {
 		return nil, changed("the fault was planned in another namespace")
 	}
 	return k, env.Namespace.Verify(ctx)
+}
+
+// checkRig keeps one instance's word that it knows of no fault from passing as proof that another's is gone.
+func (p Plan) checkRig(env Env) error {
+	if env.Rig.Instance() != p.Rig {
+		return changed("the fault was planned on another instance of the rig")
+	}
+	return nil
 }

@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-
-	"github.com/shakedown/shakedown/internal/rig"
 )
 
 // A mark is an annotation that records how far a fault has come. Every write has the object's UID and resourceVersion as
@@ -78,7 +76,7 @@ func (e Env) markers() typedcorev1.ConfigMapInterface {
 	return e.Namespace.Core().ConfigMaps(e.Namespace.Name())
 }
 
-func (p Plan) markerName() string { return rig.Prefix + "fault-" + p.tag() }
+func (p Plan) markerName() string { return "shakedown-fault-" + p.tag() }
 
 // readMarker returns an unmarked marker if none exists.
 func readMarker(ctx context.Context, env Env, p Plan) (marker, error) {

@@ -5,9 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -16,24 +14,26 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
 var hardCases = map[string]func(*bench){
-	"rig and leases":  func(b *bench) { controlsAreOutOfReach(b); gateNamesTheCaller(b); leasesLapse(b) },
-	"wrong targets":   wrongTargets,
-	"failed rollback": failedRollback,
-	"ended early":     endedEarly,
-	"stateful set":    statefulSet,
+	"rig and leases":         func(b *bench) { tunnelStaysInside(b); gateNamesTheCaller(b); leasesLapse(b) },
+	"wrong targets":          wrongTargets,
+	"failed rollback":        failedRollback,
+	"ended early":            endedEarly,
+	"stateful set":           statefulSet,
+	"peers and sidecars":     peersAndSidecars,
+	"oom kills and liveness": func(b *bench) { oomKillsAreCounted(b); livenessEndsAPause(b) },
+	"another namespace":      ordersStayInTheirNamespace,
 }
 
 // A StatefulSet's new pod has the old one's name.
 func statefulSet(b *bench) {
 	store := scenarios.Workload{Kind: "StatefulSet", Name: "store"}
-	b.deployment.Plan.Rigged = []scenarios.Workload{app, store}
 	b.apply(objects(b.T, "testdata/store.yaml")...)
 	deletion := scenarios.Fault{Kind: scenarios.PodDelete, Target: store}
 	late := b.prepare(deletion)
@@ -57,26 +57,24 @@ func statefulSet(b *bench) {
 	}
 }
 
-func controlsAreOutOfReach(b *bench) {
-	pod, _ := b.Namespace.Pod(manifest.RigName)
-	at := func(port int) string { return net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)) }
-	b.expect("/dial?"+at(rig.ReadyPort), "true")
-	b.expect("/dial?"+at(rig.ControlPort), "false")
-	if _, err := b.Rig.Dial(b.ctx, at(rig.FirstPort)); err == nil || errors.Is(err, rig.ErrUnreachable) {
-		b.Fatalf("want the tunnel to refuse the rig's own address, got %v", err)
+func tunnelStaysInside(b *bench) {
+	for _, host := range []string{b.pod().Status.HostIP, "127.0.0.1"} {
+		if _, err := b.Rig.Dial(b.ctx, fmt.Sprintf("%s:%d", host, rig.ControlPort)); err == nil || errors.Is(err, rig.ErrUnreachable) {
+			b.Fatalf("want the tunnel to refuse the rig's own address, got %v", err)
+		}
 	}
 }
 
 func gateNamesTheCaller(b *bench) {
-	must(b.T, b.Rig.Arm(b.ctx, "gate", "target", 1))
+	must(b.T, b.Rig.Arm(b.ctx, rig.GateRequest{ID: "gate", Witness: "target", Call: 1}))
 	answer := make(chan string, 1)
 	go func() {
 		text, _ := b.get("http://app."+b.ref.Name+".svc:8080/call", time.Minute)
 		answer <- text
 	}()
 	gate, err := b.Rig.Await(b.ctx, "gate")
-	if err != nil || gate.Caller != b.pod().Status.PodIP {
-		b.Fatalf("want the call from %s, got %+v, %v", b.pod().Status.PodIP, gate, err)
+	if err != nil || gate.Caller != string(b.pod().UID) {
+		b.Fatalf("want the call from %s, got %+v, %v", b.pod().UID, gate, err)
 	}
 	if gate, err = b.Rig.Release(b.ctx, "gate"); err != nil || !gate.Held || <-answer != "42" {
 		b.Fatalf("want the held call answered, got %+v, %v", gate, err)
@@ -103,8 +101,8 @@ func leasesLapse(b *bench) {
 		wantCode(b.T, "renew", Renew(b.ctx, b.Env, p), verdict.FaultLapsed)
 		wantCode(b.T, "inject", Inject(b.ctx, b.Env, p), verdict.FaultLapsed)
 		b.whole()
-		if figures := b.cgroup(); figures.Headroom() < figures.Limit/2 || figures.OOMKills != 0 {
-			b.Fatalf("want the memory back, got %+v", figures)
+		if tally := b.tally(app); b.ballasted() || tally != (kube.Tally{}) {
+			b.Fatalf("want the memory back and no kill, got %s bytes in use and %+v", b.ask("/usage"), tally)
 		}
 		b.prove("restore", Restore, p, verdict.FaultLapsed)
 		b.prove("restore again", Restore, p, verdict.FaultLapsed)
@@ -118,10 +116,12 @@ func wrongTargets(b *bench) {
 		{Kind: scenarios.ContainerKill, Target: app, Container: "absent"},
 		{Kind: scenarios.Network, Link: "absent", Down: true},
 	} {
-		_, err := Prepare(b.ctx, b.Env, spec, "id", "")
+		_, err := Prepare(b.ctx, b.Env, spec, "id", Choice{})
 		wantCode(b.T, "prepare "+string(spec.Kind), err, verdict.TargetNotFound)
 	}
-	_, err := Prepare(b.ctx, b.Env, specimens[scenarios.PodDelete].spec, "id", manifest.RigName)
+	rigPod, err := b.client.RigPod(b.ctx)
+	must(b.T, err)
+	_, err = Prepare(b.ctx, b.Env, specimens[scenarios.PodDelete].spec, "id", Choice{Pod: rigPod.Name})
 	wantCode(b.T, "prepare with a victim from elsewhere", err, verdict.TargetNotFound)
 
 	misspelt := b.prepare(scenarios.Fault{
@@ -254,8 +254,8 @@ func (b *bench) awaitOOMKill(container string) {
 		_, exited := b.Namespace.Exit(container)
 		return exited
 	}))
-	if exit, _ := b.Namespace.Exit(container); exit.Reason != "OOMKilled" {
-		b.Fatalf("want the application OOM-killed, got %+v", exit)
+	if exit, _ := b.Namespace.Exit(container); exit.Code != kube.Killed || b.tally(app).OOMKills == 0 {
+		b.Fatalf("want the application OOM-killed, got %+v and %+v", exit, b.tally(app))
 	}
 }
 

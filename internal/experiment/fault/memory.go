@@ -12,8 +12,8 @@ import (
 // memory takes a container's headroom away with a ballast inside its cgroup.
 type memory struct{ leased }
 
-func (k memory) plan(ctx context.Context, env Env, p *Plan, victim string) error {
-	if err := k.leased.plan(ctx, env, p, victim); err != nil {
+func (k memory) plan(ctx context.Context, env Env, p *Plan, choice Choice) error {
+	if err := k.leased.plan(ctx, env, p, choice); err != nil {
 		return err
 	}
 	if p.Victim.MemoryLimit == 0 {
@@ -30,7 +30,7 @@ func (k memory) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, e
 	v, asked, steps := p.Victim, p.Spec.Headroom, report.Steps
 	// A weak application may not live to see the last step, and that is the fault at work.
 	exit, _ := env.Namespace.Exit(v.ContainerID)
-	oomKilled := exit.Reason == "OOMKilled"
+	oomKilled := exit.Reason == "OOMKilled" || report.Exited && report.OOMKills > 0
 	if len(steps) == 0 || len(steps) > len(asked) || len(steps) < len(asked) && !oomKilled {
 		return evidence.Proof{}, notYet("the ballast in pod %s has made %d of %d steps", v.Pod, len(steps), len(asked))
 	}
@@ -54,7 +54,7 @@ func (k memory) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, e
 			return "", notYet("the ballast in pod %s still holds %d bytes", p.Victim.Pod, report.Ballast)
 		}
 		if figures := report.Cgroup; figures.Limit > 0 {
-			facts["headroom_bytes"], facts["oom_kills"] = field.Int(int(figures.Headroom())), field.Int(figures.OOMKills)
+			facts["headroom_bytes"], facts["oom_kills"] = field.Int(int(figures.Headroom())), field.Int(report.OOMKills)
 		}
 		return fmt.Sprintf("the ballast is gone from pod %s", p.Victim.Pod), nil
 	})

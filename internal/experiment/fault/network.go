@@ -8,19 +8,22 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// network puts one toxic on one link, or takes the link down.
-type network struct{}
+// onLink puts one toxic on one link, or takes the link down.
+type onLink struct{}
 
-func (k network) plan(ctx context.Context, env Env, p *Plan, _ string) error {
+func (k onLink) plan(ctx context.Context, env Env, p *Plan, _ Choice) (err error) {
+	if p.Link, err = env.Link(p.Spec); err != nil {
+		return verdict.Found(verdict.TargetNotFound, "link %s: %v", p.Spec.LinkName(), err)
+	}
 	return k.revalidate(ctx, env, *p)
 }
 
 // toxic spells out Toxiproxy's defaults. Its name ends in the fault's tag, so it is never someone else's.
-func (network) toxic(p Plan) *rig.Toxic {
+func (onLink) toxic(p Plan) *rig.Toxic {
 	spec := p.Spec.Toxic
 	if spec == nil {
 		return nil
@@ -31,43 +34,40 @@ func (network) toxic(p Plan) *rig.Toxic {
 	}
 }
 
-func (k network) ask(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.LinkFault, error) {
-	if env.Rig.Instance() != p.Rig {
-		return rig.LinkFault{}, changed("the fault was planned on another instance of the rig")
-	}
-	if _, exists := env.Namespace.Pod(manifest.RigName); !exists && env.Namespace.Live() {
-		return rig.LinkFault{}, changed("the rig's pod is gone")
+func (k onLink) ask(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.LinkFault, error) {
+	if err := p.checkRig(env); err != nil {
+		return rig.LinkFault{}, err
 	}
 	return env.Rig.Link(ctx, rig.LinkRequest{
-		Verb: verb, ID: p.ID, Link: p.Spec.Link, Toxic: k.toxic(p), Down: p.Spec.Down, Lease: env.Lease,
+		Verb: verb, ID: p.ID, Link: p.Link, Toxic: k.toxic(p), Down: p.Spec.Down, Lease: env.Lease,
 	})
 }
 
-func (k network) revalidate(ctx context.Context, env Env, p Plan) error {
+func (k onLink) revalidate(ctx context.Context, env Env, p Plan) error {
 	_, err := k.ask(ctx, env, p, rig.Read)
 	return err
 }
 
-func (k network) inject(ctx context.Context, env Env, p Plan) error {
+func (k onLink) inject(ctx context.Context, env Env, p Plan) error {
 	link, err := k.ask(ctx, env, p, rig.Inject)
 	return cmp.Or(err, inForce(link.State))
 }
 
-func (k network) renew(ctx context.Context, env Env, p Plan) error {
+func (k onLink) renew(ctx context.Context, env Env, p Plan) error {
 	link, err := k.ask(ctx, env, p, rig.Renew)
 	return cmp.Or(err, lapse(link.State))
 }
 
-func (k network) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+func (k onLink) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	link, err := k.ask(ctx, env, p, rig.Read)
 	if err = cmp.Or(err, inForce(link.State)); err != nil {
 		return evidence.Proof{}, err
 	}
-	name, asked := p.Spec.Link, k.toxic(p)
+	name, asked := p.Spec.LinkName(), k.toxic(p)
 	proof := evidence.Proof{Facts: k.facts(p, link)}
 	switch {
-	case asked == nil && link.Cut+link.Refused == 0:
-		return evidence.Proof{}, notYet("link %s is down, but no connection was cut or turned away", name)
+	case asked == nil && link.Exchanges == 0:
+		return evidence.Proof{}, notYet("link %s is down, but no exchange was cut and no connection turned away", name)
 	case asked == nil:
 		proof.Summary = fmt.Sprintf("link %s is down: connections cut %d, turned away %d", name, link.Cut, link.Refused)
 	case !slices.ContainsFunc(link.Toxics, func(got rig.Toxic) bool { return readsBack(*asked, got) }):
@@ -76,8 +76,11 @@ func (k network) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, 
 		return evidence.Proof{}, notYet("the toxic on link %s hit no connection, and its toxicity spared %d; raise the toxicity", name, link.Spared)
 	case link.Hit == 0:
 		return evidence.Proof{}, notYet("the %s toxic is on link %s, but it has affected no bytes and no close going %s", asked.Type, name, asked.Stream)
+	case link.Exchanges == 0:
+		return evidence.Proof{}, notYet("the %s toxic on link %s has met only handshakes and keep-alives", asked.Type, name)
 	default:
-		proof.Summary = fmt.Sprintf("the %s toxic acted %s on link %s: connections hit %d, bytes affected %d", asked.Type, asked.Stream, name, link.Hit, link.Bytes)
+		proof.Summary = fmt.Sprintf("the %s toxic acted %s on link %s: exchanges met %d, connections hit %d, bytes affected %d",
+			asked.Type, asked.Stream, name, link.Exchanges, link.Hit, link.Bytes)
 	}
 	return proof, nil
 }
@@ -91,26 +94,26 @@ func readsBack(asked, got rig.Toxic) bool {
 	return got.Name == asked.Name && got.Type == asked.Type && got.Stream == asked.Stream && got.Toxicity == asked.Toxicity
 }
 
-func (k network) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+func (k onLink) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	link, err := k.ask(ctx, env, p, rig.Restore)
 	if err != nil {
 		return evidence.Proof{}, err
 	}
 	ours := k.toxic(p)
 	if link.Down || ours != nil && slices.ContainsFunc(link.Toxics, func(t rig.Toxic) bool { return t.Name == ours.Name }) {
-		return evidence.Proof{}, notYet("the fault is still on link %s", p.Spec.Link)
+		return evidence.Proof{}, notYet("the fault is still on link %s", p.Spec.LinkName())
 	}
 	facts := k.facts(p, link)
 	facts["other_toxics"], facts["freed"] = field.Int(len(link.Toxics)), field.Int(int(link.Freed))
 	if link.GaveUp > 0 {
 		facts["gave_up"] = field.Int(int(link.GaveUp))
 	}
-	summary := fmt.Sprintf("the fault is gone from link %s, on the same instance of the proxy", p.Spec.Link)
+	summary := fmt.Sprintf("the fault is gone from link %s, on the same instance of the proxy", p.Spec.LinkName())
 	return evidence.Proof{Summary: summary, Facts: facts}, lapse(link.State)
 }
 
-func (k network) facts(p Plan, link rig.LinkFault) field.Set {
-	facts := field.Set{"link": field.String(p.Spec.Link), "rig": field.String(p.Rig)}
+func (k onLink) facts(p Plan, link rig.LinkFault) field.Set {
+	facts := field.Set{"link": field.String(p.Spec.LinkName()), "rig": field.String(p.Rig), "exchanges": field.Int(int(link.Exchanges))}
 	if toxic := k.toxic(p); toxic != nil {
 		facts["toxic"], facts["bytes"] = field.String(toxic.Name), field.Int(int(link.Bytes))
 		facts["connections_hit"], facts["connections_spared"] = field.Int(int(link.Hit)), field.Int(int(link.Spared))

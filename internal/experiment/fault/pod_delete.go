@@ -16,11 +16,11 @@ import (
 // podDelete deletes one pod, and leaves its replacement to the workload's controller.
 type podDelete struct{}
 
-func (podDelete) plan(_ context.Context, env Env, p *Plan, victim string) error {
+func (podDelete) plan(_ context.Context, env Env, p *Plan, choice Choice) error {
 	for _, pod := range env.Namespace.Pods(p.Spec.Target) {
 		p.Pods = append(p.Pods, string(pod.UID))
 	}
-	_, err := choose(env, p, victim)
+	_, err := choose(env, p, choice.Pod)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// processPause sends SIGSTOP to a container's processes, and later SIGCONT.
+// processPause freezes a container's processes, and later thaws them.
 type processPause struct{ leased }
 
 func (k processPause) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {

@@ -12,7 +12,7 @@ import (
 // always tells whether the count is ours to undo.
 type scale struct{}
 
-func (scale) plan(ctx context.Context, env Env, p *Plan, _ string) error {
+func (scale) plan(ctx context.Context, env Env, p *Plan, _ Choice) error {
 	w, err := pinWorkload(ctx, env, p)
 	if err == nil && w.replicas == 0 {
 		return notFound(p.Spec.Target, "it has no replicas to take away")

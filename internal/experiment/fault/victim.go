@@ -13,19 +13,26 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A Victim is the one pod that a fault hits, and for some kinds one run of one of its containers.
 type Victim struct {
-	Pod         string     `json:"pod"`
-	PodUID      string     `json:"pod_uid"`
-	Container   string     `json:"container,omitempty"`
-	ContainerID string     `json:"container_id,omitempty"`
-	Process     rig.Target `json:"process,omitzero"`
-	MemoryLimit int64      `json:"memory_limit,omitempty"`
+	Pod         string `json:"pod"`
+	PodUID      string `json:"pod_uid"`
+	Container   string `json:"container,omitempty"`
+	ContainerID string `json:"container_id,omitempty"`
+	MemoryLimit int64  `json:"memory_limit,omitempty"`
+}
+
+// A Choice is what is known of where the work is. Its zero value leaves the victim to the defaults.
+type Choice struct {
+	// Pod is a pod of the target. The default is the oldest.
+	Pod string
+	// Container is the name of the one that owns the held connection. A container that the scenario names comes first.
+	Container string
 }
 
 func (v Victim) facts() field.Set {
@@ -53,15 +60,12 @@ func choose(env Env, p *Plan, name string) (kube.Pod, error) {
 	return kube.Pod{}, notFound(p.Spec.Target, "it has no running pod")
 }
 
-// containerOf finds the fault's container, which is the first unless it is named.
-func containerOf(spec *corev1.PodSpec, p Plan) (*corev1.Container, error) {
-	i := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool {
-		return p.Spec.Container == "" || c.Name == p.Spec.Container
-	})
-	if i < 0 {
-		return nil, notFound(p.Spec.Target, "it has no container %s", p.Spec.Container)
+// containerOf finds the named container, or with no name the default one.
+func containerOf(meta metav1.ObjectMeta, spec *corev1.PodSpec, p Plan, name string) (*corev1.Container, error) {
+	if c := manifest.FindContainer(meta.Annotations, spec, name); c != nil {
+		return c, nil
 	}
-	return &spec.Containers[i], nil
+	return nil, notFound(p.Spec.Target, "it has no container %s", name)
 }
 
 // read asks the API server, since the watch may be behind. A new pod with the victim's name does not count.
@@ -89,16 +93,13 @@ func (v Victim) present(ctx context.Context, env Env) (kube.Pod, error) {
 type Involvement int
 
 const (
-	// Silent means that it had no TCP traffic with the application, the rig or an outside host.
+	// Silent means that it had no exchange with anyone, beyond handshakes and pings.
 	Silent Involvement = iota
 	// Probed means that only probes reached it, and they may have done no more than observe.
 	Probed
-	// Reached means that only the rig connected to it, in a scenario where the rig also brings work: as a
-	// stream, or through a link.
+	// Reached means that only probes reached it, in a scenario where they bring work to several replicas.
 	Reached
-	// Unmeasured means that its traffic could not be read.
-	Unmeasured
-	// Talked means that it had traffic with another pod, a Service or an outside host, or that an action ran a
+	// Talked means that it had an exchange with another pod or an outside host, or that an action ran a
 	// command in it.
 	Talked
 	// CalledWitness means that a witness has had a call from it.
@@ -109,7 +110,7 @@ const (
 type Replica struct {
 	Name        string
 	Involvement Involvement
-	// Partners counts the pods, Services and outside hosts that it has talked to. Where all replicas poll one
+	// Partners counts the pods, witnesses and outside hosts that it has talked to. Where all replicas poll one
 	// queue, the one with a job has more. It is 0 where replicas talk to each other, since they share the work.
 	Partners int
 }

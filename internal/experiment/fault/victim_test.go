@@ -29,7 +29,6 @@ func TestTheVictimHoldsSomeOfTheWork(t *testing.T) {
 		"a pod that is only probed is named":  {old: Probed, young: CalledWitness, named: "old", victim: "old", missed: true},
 		"a standby is named":                  {old: CalledWitness, young: Talked, named: "young", victim: "young"},
 		"the holder is named":                 {old: Silent, young: CalledWitness, named: "young", victim: "young"},
-		"an unmeasured pod is named":          {old: Unmeasured, young: CalledWitness, named: "old", victim: "old"},
 	} {
 		victim, err := PickVictim(scenarios.Workload{Kind: "StatefulSet", Name: "pool"}, []Replica{{"old", c.old, 0}, {"young", c.young, c.partners}}, c.named)
 		if finding, _ := verdict.AsFinding(err); victim != c.victim || (finding.Code == verdict.FaultMissedOperation) != c.missed {

@@ -20,7 +20,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/label"
 )
 
 var testRef = kube.Ref{ClusterUID: "cluster", Name: "shop", UID: "namespace", Owner: kube.Owner{Installation: "test", Run: "run"}}
@@ -44,19 +44,20 @@ func newAPIServer(t *testing.T, rigAddress func() string) *apiServer {
 	for path, object := range map[string]any{
 		"namespaces/kube-system": corev1.Namespace{ObjectMeta: metav1.ObjectMeta{UID: "cluster"}},
 		"namespaces/shop": corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: "shop", UID: "namespace", Annotations: map[string]string{manifest.StampAnnotation: "namespace"},
-			Labels: map[string]string{manifest.InstallationLabel: "test", manifest.RunLabel: "run"},
+			Name: "shop", UID: "namespace", Annotations: map[string]string{label.Stamp: "namespace"},
+			Labels: map[string]string{label.Installation: "test", label.Run: "run"},
 		}},
 		"namespaces/shop/secrets": corev1.SecretList{Items: []corev1.Secret{
 			{ObjectMeta: metav1.ObjectMeta{Name: "admin"}, Data: map[string][]byte{"key": []byte("generated-value")}},
 		}},
-		"nodes":             corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "node"}}}},
-		"nodes/node/proxy/": corev1.PodList{},
+		"namespaces/kube-system/pods": corev1.PodList{Items: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "rig"}}}},
+		"nodes":                       corev1.NodeList{Items: []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "node"}}}},
+		"nodes/node/proxy/":           corev1.PodList{},
 	} {
 		mux.HandleFunc("GET /api/v1/"+path, func(w http.ResponseWriter, _ *http.Request) { reply(w, object) })
 	}
 	mux.HandleFunc("GET /api/v1/namespaces/shop/pods", a.servePods)
-	mux.HandleFunc("POST /api/v1/namespaces/shop/pods/"+manifest.RigName+"/portforward", a.forward)
+	mux.HandleFunc("POST /api/v1/namespaces/kube-system/pods/rig/portforward", a.forward)
 	mux.HandleFunc("POST /api/v1/namespaces/shop/configmaps", a.createConfigMap)
 	mux.HandleFunc("/api/v1/namespaces/shop/configmaps/{name}", a.getOrPatchConfigMap)
 	a.Server = httptest.NewServer(mux)

@@ -5,12 +5,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// Deploy makes the namespace and installs the candidate and the rig, unless that has been done.
+// Deploy makes the namespace and installs the candidate, unless that has been done.
 func (n *Namespace) Deploy(ctx context.Context) (verdict.Findings, error) {
 	if n.store.read().Deployed {
 		return nil, nil
@@ -22,24 +23,36 @@ func (n *Namespace) Deploy(ctx context.Context) (verdict.Findings, error) {
 		return nil, ctx.Err()
 	}
 	if n.store.read().Ref.UID == "" {
-		ref, err := n.config.Client.Create(ctx, n.config.Namespace, n.config.Owner, n.config.PodSecurity)
-		if err != nil {
-			return nil, err
-		}
-		if ref.ClusterUID != n.config.ClusterUID {
-			return nil, verdict.Found(verdict.TargetChanged, "the kubeconfig leads to another cluster")
-		}
-		if err := n.store.change(func(s *state) { s.Ref = ref }); err != nil {
+		if err := n.create(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if err := n.watch(ctx); err != nil {
 		return nil, err
 	}
-	if findings, err := n.kube.Deploy(ctx, n.config.Deployment); err != nil || len(findings) > 0 {
+	defer n.rigHealth.Watch()()
+	deployment := n.config.Deployment
+	deployment.Rig = n.rig
+	if findings, err := n.kube.Deploy(ctx, deployment); err != nil || len(findings) > 0 {
 		return findings, err
 	}
 	return nil, n.store.change(func(s *state) { s.Deployed = true })
+}
+
+// create makes the namespace, and pins the instance of the rig that will watch it.
+func (n *Namespace) create(ctx context.Context) error {
+	ref, err := n.config.Client.Create(ctx, n.config.Namespace, n.config.Owner, n.config.PodSecurity)
+	if err != nil {
+		return err
+	}
+	if ref.ClusterUID != n.config.ClusterUID {
+		return verdict.Found(verdict.TargetChanged, "the kubeconfig leads to another cluster")
+	}
+	instance, err := n.config.Client.AwaitRig(ctx)
+	if err != nil {
+		return err
+	}
+	return n.store.change(func(s *state) { s.Ref, s.Instance = ref, instance })
 }
 
 // Preflight pins the cluster, the namespace, the pods, their images, the rig and the contract.
@@ -51,13 +64,15 @@ func (n *Namespace) Preflight(ctx context.Context) (evidence.Identity, error) {
 	if err != nil {
 		return identity, err
 	}
-	if n.store.read().Instance == "" {
-		instance, err := rig.Identify(ctx, n.dialRig, n.config.Token)
-		if err != nil {
-			return identity, err
-		}
-		if err := n.store.change(func(s *state) { s.Instance = instance }); err != nil {
-			return identity, err
+	watched, err := n.rig.Activity(ctx, 0)
+	if err != nil {
+		return identity, err
+	}
+	for _, workload := range identity.Workloads {
+		for _, pod := range workload.Pods {
+			if _, isWatched := watched[pod.UID]; !isWatched {
+				return identity, verdict.Found(verdict.ClusterUnhealthy, "the node started pod %s without the rig, so it is neither fenced nor observed", pod.Name)
+			}
 		}
 	}
 	identity.Contract, identity.Rig = n.config.Contract, n.store.read().Instance
@@ -67,14 +82,13 @@ func (n *Namespace) Preflight(ctx context.Context) (evidence.Identity, error) {
 // Copies is how many such deployments the cluster has room for. Call it after Deploy.
 func (n *Namespace) Copies(ctx context.Context) (int, error) { return n.kube.Copies(ctx) }
 
-// Outages lists the times since origin in which a part of the cluster, or the tunnel that Expose opened, did
+// Outages lists the times since origin in which a part of the cluster, the rig, or the tunnel that Expose opened did
 // not answer. It checks once more to cover the present, which takes a few seconds if a part is down.
 func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
-	ofCluster := n.config.Client.Outages
-	if n.kube != nil {
-		ofCluster = n.kube.Outages
+	if n.kube == nil {
+		return n.config.Client.Outages(ctx, origin)
 	}
-	outages := ofCluster(ctx, origin)
+	outages := append(n.kube.Outages(ctx, origin), n.rigHealth.Outages(ctx, origin)...)
 	if n.tunnel != nil {
 		outages = append(outages, n.tunnel.outages(ctx, origin)...)
 	}
@@ -87,6 +101,26 @@ func (n *Namespace) Warnings(ctx context.Context) (map[string]int, error) {
 		return nil, err
 	}
 	return n.kube.Warnings(ctx)
+}
+
+// Traffic keeps the record of this pass on this machine, and returns what evidence may hold of it.
+func (n *Namespace) Traffic(ctx context.Context, rest time.Duration, hash func(string) string) (*traffic.Digest, error) {
+	if err := n.connect(ctx); err != nil {
+		return nil, err
+	}
+	record, err := n.rig.Traffic(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reduced, secrets := record.Reduce(rest, hash), n.Secrets()
+	scrubbed := map[string]string{}
+	for i, x := range record.Exchanges {
+		if _, known := scrubbed[x.Summary]; !known {
+			scrubbed[x.Summary] = secrets.Scrub(x.Summary)
+		}
+		record.Exchanges[i].Summary = scrubbed[x.Summary]
+	}
+	return &reduced, disk.Save(n.config.Traffic, record)
 }
 
 // Diagnose returns warning messages and the ends of the pods' logs, scrubbed of known secrets. The

@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -37,11 +38,11 @@ func (d *driver) Plan(ctx context.Context, named func(pod string) bool) (experim
 	if err := d.ns.connect(ctx); err != nil {
 		return nil, err
 	}
-	victim, err := d.victim(ctx, named)
+	choice, err := d.victim(ctx, named)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := fault.Prepare(ctx, d.env(nil), *d.spec, faultID, victim)
+	plan, err := fault.Prepare(ctx, d.env(nil), *d.spec, faultID, choice)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +121,8 @@ func (d *driver) open(ctx context.Context, plan experiment.Plan) (fault.Plan, er
 }
 
 func (d *driver) env(run func(context.Context, []scenarios.Probe) error) fault.Env {
-	return fault.Env{Namespace: d.ns.kube, Rig: d.ns.rig, Run: run}
+	link := func(f scenarios.Fault) (network.Link, error) { return d.ns.link(f.LinkIn(d.ns.project)) }
+	return fault.Env{Namespace: d.ns.kube, Rig: d.ns.rig, Run: run, Link: link}
 }
 
 // rollbackTimeout is the least time that a rollback waits for its proof, where no scenario says how long.

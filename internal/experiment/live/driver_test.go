@@ -2,6 +2,8 @@ package live
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -87,6 +89,33 @@ func TestARollbackFindsTheNamespaceAndTheRigInThePlan(t *testing.T) {
 	w.must(os.Remove(w.config.State))
 	w.wantProof(RollBack(t.Context(), w.journalOnly(), plan))
 	w.wantReceived("/unlock", "/unlock")
+}
+
+func TestAPlanOfVersion1IsRestored(t *testing.T) {
+	w := newFaultWorld(t)
+	namespace, err := json.Marshal(testRef)
+	w.must(err)
+	for _, rest := range []string{
+		`"spec": {"kind": "network", "link": "broker", "down": true}`,
+		`"spec": {"kind": "process-pause", "target": "deployment/worker"}, "victim": {"pod": "a", "pod_uid": "a", "process": {"pod_uid": "a"}}`,
+	} {
+		plan := fmt.Appendf(nil, `{"version": 1, "id": "f", "namespace": %s, "rig": "one in the namespace", %s}`, namespace, rest)
+		w.wantProof(RollBack(t.Context(), w.journalOnly(), plan))
+	}
+}
+
+func TestANewRigIsProofThatALinksFaultHasGone(t *testing.T) {
+	w := newWorld(t, job())
+	w.scenario.Fault = &scenarios.Fault{
+		Kind: scenarios.Network, Down: true, From: []scenarios.Workload{worker}, To: scenarios.Address{Host: "bank", Port: 80},
+	}
+	w.config.Deployment.Objects[0].Object["spec"] = map[string]any{"template": map[string]any{}}
+	plan, _ := w.inject(w.begin(evidence.Begun))
+	w.rig.Load().stop()
+	w.startRig()
+	proof, err := RollBack(t.Context(), w.journalOnly(), plan)
+	w.wantCode(err, verdict.TargetChanged)
+	w.wantProof(proof, nil)
 }
 
 func TestACustomFaultActsOnceAndItsFieldsAreObserved(t *testing.T) {

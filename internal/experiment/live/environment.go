@@ -44,8 +44,12 @@ func (e *Environment) Begin(ctx context.Context, pass evidence.Event) error {
 		if err := e.rig.Recount(ctx, string(pass)); err != nil {
 			return err
 		}
-		zero := e.workloads.counters()
-		err := e.store.change(func(s *state) { s.Pass, s.Zero, s.Operations = pass, zero, map[string]*operation{} })
+		status, err := e.rig.Status(ctx)
+		if err != nil {
+			return err
+		}
+		zero := e.workloads.counters(status)
+		err = e.store.change(func(s *state) { s.Pass, s.Zero, s.Operations = pass, zero, map[string]*operation{} })
 		if err != nil {
 			return err
 		}

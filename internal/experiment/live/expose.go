@@ -35,7 +35,7 @@ func (n *Namespace) Expose(ctx context.Context, lasts time.Duration) (Access, er
 		return access, err
 	}
 	var err error
-	if n.tunnel, err = openTunnel(ctx, n.lifetime, n.dialRig, n.config.Token, n.store.read().Instance); err != nil {
+	if n.tunnel, err = openTunnel(ctx, n.lifetime, n.config.Client.DialRig, n.credentials()); err != nil {
 		return access, err
 	}
 	for _, service := range manifest.Objects(n.config.Deployment.Objects).Services() {
@@ -85,14 +85,14 @@ type tunnel struct {
 }
 
 // openTunnel returns once the rig has answered. The tunnel closes when lifetime ends.
-func openTunnel(ctx, lifetime context.Context, dial rig.DialFunc, token, instance string) (*tunnel, error) {
+func openTunnel(ctx, lifetime context.Context, dial rig.DialFunc, credentials rig.Credentials) (*tunnel, error) {
 	t := &tunnel{}
 	t.rig = rig.NewClient(func(ctx context.Context) (net.Conn, error) {
 		t.mu.Lock()
 		t.dialled = append(t.dialled, time.Now())
 		t.mu.Unlock()
 		return dial(ctx)
-	}, token, instance)
+	}, credentials)
 	context.AfterFunc(lifetime, t.rig.Close)
 	if err := t.rig.Ping(ctx); err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/rig"
 )
 
 func TestATunnelThatBrokeHasAnOutageThoughItWasMendedAtOnce(t *testing.T) {
@@ -21,7 +23,7 @@ func TestATunnelThatBrokeHasAnOutageThoughItWasMendedAtOnce(t *testing.T) {
 	origin := time.Now()
 	tunnel, err := openTunnel(t.Context(), t.Context(), func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
-	}, "token", "instance")
+	}, rig.Credentials{Instance: "instance"})
 	if err != nil {
 		t.Fatal(err)
 	}

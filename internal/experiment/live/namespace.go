@@ -3,14 +3,15 @@ package live
 import (
 	"context"
 	"errors"
-	"net"
 	"regexp"
 	"sync"
+	"time"
 
+	"github.com/shakedown/shakedown/internal/cluster/health"
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/experiment/probe"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -19,7 +20,9 @@ import (
 // Config describes one namespace.
 type Config struct {
 	// State is the path of a private file, from which another process can take over.
-	State       string
+	State string
+	// Traffic is the path of a private file for the traffic record.
+	Traffic     string
 	Client      *kube.Client
 	ClusterUID  string
 	Namespace   string
@@ -27,7 +30,7 @@ type Config struct {
 	PodSecurity string
 	// Token authenticates us to the rig, unless the state has a token already.
 	Token string
-	// Deployment is complete except for the rig's token.
+	// Deployment is complete except for the rig and its token.
 	Deployment kube.Deployment
 	// Contract is the digest to pin, and CheckContract detects a change to the contract's files.
 	Contract      string
@@ -38,7 +41,7 @@ type Config struct {
 	Turns chan struct{}
 }
 
-// A Namespace is one deployment of the candidate, with its rig. It knows nothing of scenarios.
+// A Namespace is one deployment of the candidate, under the rig's watch. It knows nothing of scenarios.
 type Namespace struct {
 	config  Config
 	project scenarios.Project
@@ -50,7 +53,9 @@ type Namespace struct {
 	connecting sync.Mutex
 	kube       *kube.Namespace
 	rig        *rig.Client
-	prober     *probe.Prober
+	// rigHealth is watched during a deployment. Afterwards every observation asks the rig, and shows a stall as a gap.
+	rigHealth *health.Monitor
+	prober    *probe.Prober
 	// tunnel is nil until Expose.
 	tunnel *tunnel
 
@@ -66,8 +71,7 @@ func OpenNamespace(config Config) (*Namespace, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Token = store.read().Token
-	config.Deployment.RigToken = config.Token
+	config.Deployment.RigToken = store.read().Token
 	n := &Namespace{config: config, project: config.Deployment.Plan.Project, store: store, known: config.Known}
 	n.lifetime, n.cancel = context.WithCancel(context.Background())
 	return n, nil
@@ -78,8 +82,10 @@ func (n *Namespace) Close() {
 	n.cancel()
 	n.connecting.Lock()
 	defer n.connecting.Unlock()
-	if n.rig != nil {
+	if n.prober != nil {
 		n.prober.Close()
+	}
+	if n.rig != nil {
 		n.rig.Close()
 	}
 	if n.kube != nil {
@@ -98,31 +104,40 @@ func (n *Namespace) watch(ctx context.Context) (err error) {
 	if s.Ref.UID == "" {
 		return errors.New("the namespace has not been made")
 	}
-	n.kube, err = n.config.Client.Open(ctx, s.Ref, s.History)
-	return err
+	if n.kube, err = n.config.Client.Open(ctx, s.Ref, s.History); err != nil {
+		return err
+	}
+	n.rig = rig.NewClient(n.config.Client.DialRig, n.credentials())
+	n.rigHealth = health.NewMonitor(health.Part{Name: "the rig", Check: n.rig.Ping, Interval: 500 * time.Millisecond, Threshold: 2 * time.Second})
+	return nil
 }
 
-// connect is watch, and also prepares the client of the pinned rig and the prober.
+func (n *Namespace) credentials() rig.Credentials {
+	s := n.store.read()
+	return rig.Credentials{Instance: s.Instance, Namespace: s.Ref.UID, Token: s.Token}
+}
+
+// connect is watch, and also prepares the prober.
 func (n *Namespace) connect(ctx context.Context) error {
 	if err := n.watch(ctx); err != nil {
 		return err
 	}
 	n.connecting.Lock()
 	defer n.connecting.Unlock()
-	if n.rig != nil {
+	if n.prober != nil {
 		return nil
 	}
 	if err := n.readSecrets(ctx); err != nil {
 		return err
 	}
-	n.rig = rig.NewClient(n.dialRig, n.config.Token, n.store.read().Instance)
 	n.prober = probe.New(probeAccess{n.rig, n.kube})
 	n.prober.Log = n.config.Deployment.Log
 	return nil
 }
 
-func (n *Namespace) dialRig(ctx context.Context) (net.Conn, error) {
-	return n.kube.Dial(ctx, manifest.RigName, rig.ControlPort)
+// link says which connections a link means in this namespace.
+func (n *Namespace) link(link scenarios.Link) (network.Link, error) {
+	return n.config.Deployment.Plan.Link(link, n.config.Deployment.Objects)
 }
 
 // Secrets are the values that must never be shown.
@@ -162,11 +177,6 @@ func (n *Namespace) newScope(unique string, memory probe.Memory) *probe.Scope {
 type probeAccess struct {
 	*rig.Client
 	namespace *kube.Namespace
-}
-
-func (a probeAccess) Ping(ctx context.Context) error {
-	_, err := a.Status(ctx)
-	return err
 }
 
 func (a probeAccess) Pods(workload scenarios.Workload) []probe.Pod {

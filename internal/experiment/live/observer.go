@@ -10,11 +10,8 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -32,6 +29,8 @@ type observer struct {
 // slowProbe is how long an observation waits for all of its probes before it reports on some.
 const slowProbe = 500 * time.Millisecond
 
+const statusTimeout = 10 * time.Second
+
 // Observe asks the application first and the witnesses after it, so the count of calls is never behind
 // what the application says it has done.
 func (ob *observer) Observe(ctx context.Context, request experiment.SampleRequest) (field.Set, error) {
@@ -42,10 +41,6 @@ func (ob *observer) Observe(ctx context.Context, request experiment.SampleReques
 	var queries []query
 	var stopped error
 	ob.ns.store.locked(func(s *state) { known, queries, stopped = ob.queries(s) })
-	oomCounters := sync.OnceValue(func() error { return ob.workloads.readOOMCounters(ctx) })
-	if request.Thorough {
-		queries = append(queries, func(context.Context) field.Set { _ = oomCounters(); return nil })
-	}
 	answers, err := askAll(ctx, queries, max(request.Interval, slowProbe), func(some field.Set) error {
 		fields, err := ob.withHarness(ctx, known.With("", some))
 		if fields == nil {
@@ -53,9 +48,6 @@ func (ob *observer) Observe(ctx context.Context, request experiment.SampleReques
 		}
 		return cmp.Or(request.Partial(fields), err)
 	})
-	if err == nil && request.Thorough {
-		err = oomCounters()
-	}
 	if err != nil {
 		return nil, ob.classify(ctx, err)
 	}
@@ -91,16 +83,23 @@ func (ob *observer) queries(s *state) (known field.Set, queries []query, stopped
 // withHarness adds the witnesses' and the workloads' fields to the application's. A call with no identity is
 // a finding that comes with the fields, because they may show a violation.
 func (ob *observer) withHarness(ctx context.Context, application field.Set) (field.Set, error) {
-	witnessed, witnessErr := ob.witnesses(ctx)
+	// The rig keeps the counts, so they survive a change of worker.
+	limited, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	status, err := ob.ns.rig.Status(limited)
+	if err != nil {
+		return nil, ob.classify(ctx, err)
+	}
+	witnessed, witnessErr := witnessFields(slices.Sorted(maps.Keys(ob.ns.project.Witnesses)), status)
 	if witnessed == nil {
-		return nil, ob.classify(ctx, witnessErr)
+		return nil, witnessErr
 	}
 	history := ob.ns.kube.History()
 	if history.Gaps > 0 {
 		return nil, verdict.Found(verdict.ObservationGap, "some of the pods' events were lost, so restarts may have gone uncounted")
 	}
-	fields := application.With("", witnessed).With("", ob.workloads.fields())
-	err := ob.ns.store.change(func(s *state) { s.History = history })
+	fields := application.With("", witnessed).With("", ob.workloads.fields(status))
+	err = ob.ns.store.change(func(s *state) { s.History = history })
 	return fields, cmp.Or(witnessErr, err)
 }
 
@@ -122,15 +121,7 @@ func (ob *observer) classify(ctx context.Context, err error) error {
 	if finding, known := verdict.AsFinding(ob.ns.kube.Verify(ctx)); known {
 		return finding
 	}
-	pod, exists := ob.ns.kube.Pod(manifest.RigName)
-	if ob.ns.kube.Live() && (!exists || slices.ContainsFunc(pod.Status.ContainerStatuses, hasStopped)) {
-		return verdict.Found(verdict.TargetChanged, "the rig stopped, and lost its counts and its faults")
-	}
 	return err
-}
-
-func hasStopped(c corev1.ContainerStatus) bool {
-	return c.RestartCount > 0 || c.State.Terminated != nil
 }
 
 // logUnknown logs why a probe's fields are unknown, whenever the reason changes.

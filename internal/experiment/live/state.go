@@ -21,15 +21,13 @@ type state struct {
 	History kube.History `json:"history"`
 	// Deployed is true once everything has been ready. Preflight checks that it still is.
 	Deployed bool `json:"deployed,omitempty"`
-	// Token authenticates us to the rig, and Instance is the rig process that preflight pinned.
+	// Token authenticates us to the rig, and Instance is the rig process that watches the namespace.
 	Token    string `json:"token"`
 	Instance string `json:"instance,omitempty"`
 
 	// Pass is the current pass, and Zero is where the workloads' counters stood when it began.
 	Pass evidence.Event `json:"pass,omitempty"`
 	Zero field.Set      `json:"zero,omitempty"`
-	// OOMKills holds each container's cgroup counter, by workload and container ID.
-	OOMKills map[string]map[string]int `json:"oom_kills"`
 	// Operations is keyed by alias. The scenario's own operation has the empty one.
 	Operations map[string]*operation `json:"operations"`
 	// Actions is false for an action that was sent, and true once it was answered.
@@ -53,7 +51,7 @@ type store struct {
 func openStore(config Config) (*store, error) {
 	s, found, err := disk.Load[state](config.State)
 	if !found {
-		s = state{Token: config.Token, OOMKills: map[string]map[string]int{}, Operations: map[string]*operation{}, Actions: map[string]bool{}}
+		s = state{Token: config.Token, Operations: map[string]*operation{}, Actions: map[string]bool{}}
 		s.Ref = kube.Ref{ClusterUID: config.ClusterUID, Name: config.Namespace, Owner: config.Owner}
 	}
 	for _, o := range s.Operations {

@@ -14,17 +14,17 @@ func TestTheVictimIsThePodThatIsNamedOrElseTheOneThatTheGateHolds(t *testing.T) 
 	w := newGatedWorld(t, "")
 	w.scenario.Fault = &scenarios.Fault{Kind: scenarios.PodDelete, Target: worker}
 	caller, pending := workerPod("caller", corev1.ConditionTrue, 0), workerPod("pending", corev1.ConditionFalse, 0)
-	caller.Status.PodIP, pending.Status.Phase = "127.0.0.1", corev1.PodPending
+	pending.Status.Phase = corev1.PodPending
 	for _, pod := range []corev1.Pod{workerPod("bystander", corev1.ConditionTrue, 0), caller, pending} {
 		w.api.put(pod)
 	}
 	env := w.begin(evidence.Begun)
 	w.reachGate(t.Context(), env)
 
-	if got, err := env.victim(t.Context(), nil); got != "caller" || err != nil {
+	if got, err := env.victim(t.Context(), nil); got.Pod != "caller" || err != nil {
 		t.Errorf("want the gate's caller, got %q and %v", got, err)
 	}
-	if got, err := env.victim(t.Context(), func(pod string) bool { return pod == "bystander" }); got != "bystander" || err != nil {
+	if got, err := env.victim(t.Context(), func(pod string) bool { return pod == "bystander" }); got.Pod != "bystander" || err != nil {
 		t.Errorf("want the named pod, got %q and %v", got, err)
 	}
 	_, err := env.victim(t.Context(), func(pod string) bool { return pod == "pending" })

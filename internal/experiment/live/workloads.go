@@ -1,12 +1,6 @@
 package live
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
@@ -39,11 +33,11 @@ func add(fields field.Set, name string, n int) {
 }
 
 // fields is empty while the watch is broken, because its answers may then be stale.
-func (ws workloads) fields() field.Set {
+func (ws workloads) fields(status rig.Status) field.Set {
 	if !ws.ns.kube.Live() {
 		return nil
 	}
-	fields := countFrom(ws.ns.store.read().Zero, ws.counters())
+	fields := countFrom(ws.ns.store.read().Zero, ws.counters(status))
 	for _, w := range ws.all {
 		add(fields, field.OfWorkload(w.Name, field.Ready), ws.ns.kube.Ready(w))
 		add(fields, field.OfWorkload(w.Name, field.Unready), unready(w, ws.ns.kube.Pods(w)))
@@ -53,6 +47,11 @@ func (ws workloads) fields() field.Set {
 			n, _ := fields[field.OfWorkload(w.Name, figure)].Number()
 			add(fields, total, int(n))
 		}
+	}
+	doubt(fields, field.OOMEvents, ws.ns.project.Workers...)
+	for _, w := range ws.all {
+		doubt(fields, field.OfWorkload(w.Name, field.OOMEvents), w)
+		delete(fields, field.OfWorkload(w.Name, unexplained))
 	}
 	return fields
 }
@@ -72,54 +71,27 @@ func unready(w scenarios.Workload, pods []kube.Pod) (count int) {
 	return count
 }
 
-// counters counts since the namespace was made. The kubelet misses an OOM kill that restarts
-// nothing, and the cgroup's counter goes with its container, so each container counts with the higher of the two.
-func (ws workloads) counters() field.Set {
+// unexplained is the figure for kube.Tally's Unexplained. It never leaves this file.
+const unexplained = "unexplained_kills"
+
+// counters counts since the namespace was made.
+func (ws workloads) counters(status rig.Status) field.Set {
 	fields := field.Set{}
 	for _, w := range ws.all {
-		tally, kills, total := ws.ns.kube.Tally(w), map[string]int{}, 0
-		ws.ns.store.locked(func(s *state) { maps.Copy(kills, s.OOMKills[w.String()]) })
-		for _, container := range tally.OOMKilled {
-			kills[container] = max(1, kills[container])
-		}
-		for _, n := range kills {
-			total += n
-		}
+		tally := ws.ns.kube.Tally(w, status.OOMKills)
 		add(fields, field.OfWorkload(w.Name, field.Restarts), tally.Restarts)
-		add(fields, field.OfWorkload(w.Name, field.OOMEvents), total)
+		add(fields, field.OfWorkload(w.Name, field.OOMEvents), tally.OOMKills)
+		add(fields, field.OfWorkload(w.Name, unexplained), tally.Unexplained)
 	}
 	return fields
 }
 
-func (ws workloads) readOOMCounters(ctx context.Context) error {
-	var group errgroup.Group
-	for _, w := range ws.ns.project.Workers {
-		for _, pod := range ws.ns.kube.Pods(w) {
-			for _, container := range pod.Status.ContainerStatuses {
-				if container.State.Running != nil && !pod.Terminating() {
-					group.Go(func() error { return ws.readOOMCounter(ctx, w, pod, container.Name, container.ContainerID) })
-				}
-			}
+// doubt takes away a count of no OOM kills where a kill went unexplained.
+func doubt(fields field.Set, count string, workloads ...scenarios.Workload) {
+	kills, _ := fields[count].Number()
+	for _, w := range workloads {
+		if n, _ := fields[field.OfWorkload(w.Name, unexplained)].Number(); n > 0 && kills == 0 {
+			delete(fields, count)
 		}
 	}
-	return group.Wait()
-}
-
-func (ws workloads) readOOMCounter(ctx context.Context, w scenarios.Workload, pod kube.Pod, container, id string) error {
-	output, execErr := ws.ns.kube.Exec(ctx, pod.Name, container, rig.CgroupCommand(), nil)
-	cgroup, err := rig.Parse[rig.Cgroup](output.Stdout)
-	if err := errors.Join(execErr, err); err != nil {
-		if now, exists := ws.ns.kube.Pod(pod.Name); !exists || now.UID != pod.UID || now.Terminating() {
-			return nil // the counter went with its pod, so only the kubelet's report is left
-		}
-		return fmt.Errorf("read the OOM counter of pod %s: %w", pod.Name, err)
-	} else if cgroup.OOMKills == 0 {
-		return nil
-	}
-	return ws.ns.store.change(func(s *state) {
-		if s.OOMKills[w.String()] == nil {
-			s.OOMKills[w.String()] = map[string]int{}
-		}
-		s.OOMKills[w.String()][id] = cgroup.OOMKills
-	})
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
 func workerPod(name string, ready corev1.ConditionStatus, restarts int32) corev1.Pod {
 	return corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: map[string]string{manifest.WorkloadAnnotation: worker.String()}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: map[string]string{label.Workload: worker.String()}},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
 		Status: corev1.PodStatus{
 			Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}},
@@ -75,27 +75,30 @@ func TestUnreadyCountsOnlyPodsThatShouldBeReady(t *testing.T) {
 	}
 }
 
-func TestASilentRigIsRetriedAndARestartedOneIsAChangedTarget(t *testing.T) {
-	for name, restart := range map[string]func(*world){
-		"its pod says so":           func(w *world) { w.api.put(rigPod(1)) },
-		"another instance responds": (*world).startRig,
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, job())
-			w.api.put(rigPod(0))
-			env := w.begin(evidence.Begun)
-			w.stopRig()
-			w.awaitFailure(env, "")
-			restart(w)
-			w.awaitFailure(env, verdict.TargetChanged)
-		})
+func TestAKillThatNobodyCanExplainLeavesTheOOMKillsUnknown(t *testing.T) {
+	w := newWorld(t, job())
+	env := w.begin(evidence.Begun)
+	killed := workerPod("a", corev1.ConditionTrue, 1)
+	killed.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	killed.Status.ContainerStatuses[0].LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ContainerID: "a1", ExitCode: kube.Killed, Reason: "Error"}
+	w.api.put(killed)
+	w.awaitFields(env, map[string]any{field.WorkerRestarts: 1})
+	fields, err := w.observe(env)
+	w.must(err)
+	for _, name := range []string{field.OOMEvents, field.OfWorkload(worker.Name, field.OOMEvents), field.OfWorkload(worker.Name, unexplained)} {
+		if value, known := fields[name]; known {
+			t.Errorf("%s is %v", name, value)
+		}
 	}
 }
 
-func rigPod(restarts int32) corev1.Pod {
-	pod := workerPod(manifest.RigName, corev1.ConditionTrue, restarts)
-	pod.Annotations = nil
-	return pod
+func TestASilentRigIsRetriedAndARestartedOneIsAChangedTarget(t *testing.T) {
+	w := newWorld(t, job())
+	env := w.begin(evidence.Begun)
+	w.rig.Load().stop()
+	w.awaitFailure(env, "")
+	w.startRig()
+	w.awaitFailure(env, verdict.TargetChanged)
 }
 
 // awaitFailure observes until there are no fields, and a finding with this code or else a plain error.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,26 +24,20 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/internal/rig"
-	"github.com/shakedown/shakedown/internal/rig/server"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-const (
-	testToken   = "token"
-	witnessPort = rig.FirstPort
-)
+const testToken = "token"
 
 var worker = scenarios.Workload{Kind: "Deployment", Name: "worker"}
 
-// A world is a deployed namespace with no cluster: the real rig and an application on loopback, behind a fake
+// A world is a deployed namespace with no cluster: a rig and an application on loopback, behind a fake
 // API server. It outlives environments, as a namespace outlives workers.
 type world struct {
 	*testing.T
 	api      *apiServer
 	app      *http.ServeMux
-	rigPorts sync.Map
-	stopRig  func()
+	rig      atomic.Pointer[loopbackRig]
 	config   Config
 	scenario scenarios.Scenario
 
@@ -57,7 +51,7 @@ func newWorld(t *testing.T, operation scenarios.Operation) *world {
 	w := &world{T: t, app: http.NewServeMux(), scenario: scenarios.Scenario{Name: "test", Operation: "job"}}
 	w.answer("/", `{"id": "7"}`)
 	w.startRig()
-	w.api = newAPIServer(t, func() string { return w.rigAddress(rig.ControlPort) })
+	w.api = newAPIServer(t, func() string { return w.rig.Load().controls })
 
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	w.must(os.WriteFile(kubeconfig, fmt.Appendf(nil, `{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
@@ -75,13 +69,9 @@ func newWorld(t *testing.T, operation scenarios.Operation) *world {
 	}
 
 	// This is the state file that a deploy and a preflight leave.
-	instance, err := rig.Identify(t.Context(), func(context.Context) (net.Conn, error) {
-		return net.Dial("tcp", w.rigAddress(rig.ControlPort))
-	}, testToken)
-	w.must(err)
 	empty := struct{}{}
 	w.must(disk.Save(w.config.State, map[string]any{
-		"ref": testRef, "deployed": true, "token": testToken, "instance": instance, "oom_kills": empty, "operations": empty, "actions": empty,
+		"ref": testRef, "deployed": true, "token": testToken, "instance": w.rig.Load().instance, "operations": empty, "actions": empty,
 	}))
 	return w
 }
@@ -95,36 +85,7 @@ func (w *world) startRig() {
 		w.app.ServeHTTP(rw, r)
 	}))
 	w.Cleanup(app.Close)
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	network := server.Network{
-		Tunnel: func(context.Context, string) (net.Conn, error) { return net.Dial("tcp", app.Listener.Addr().String()) },
-		Listen: func(_ string, port int) (net.Listener, error) {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			if err == nil {
-				w.rigPorts.Store(port, listener.Addr().String())
-			}
-			if port == rig.ReadyPort {
-				close(ready)
-			}
-			return listener, err
-		},
-	}
-	config := rig.Config{TokenHash: rig.HashToken(testToken), Witnesses: []rig.Witness{{Name: "bank", Port: witnessPort, Identity: "path"}}}
-	ctx, cancel := context.WithCancel(w.Context())
-	go func() { ended <- server.Serve(ctx, config, network) }()
-	select {
-	case <-ready:
-		w.stopRig = sync.OnceFunc(func() { cancel(); <-ended })
-		w.Cleanup(w.stopRig)
-	case err := <-ended:
-		cancel()
-		w.Fatal(err)
-	}
-}
-
-func (w *world) rigAddress(port int) string {
-	address, _ := w.rigPorts.Load(port)
-	return address.(string)
+	w.rig.Store(newLoopbackRig(w.T, app.Listener.Addr().String()))
 }
 
 // open is what a new worker does.
@@ -168,12 +129,12 @@ func (w *world) reject(path string) {
 
 // callWitness is a call from the application. The channel is closed when the call ends.
 func (w *world) callWitness(ctx context.Context, path string) <-chan struct{} {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+w.rigAddress(witnessPort)+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://bank"+path, nil)
 	w.must(err)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request); err == nil {
+		if answer, err := (&http.Transport{DisableKeepAlives: true, DialContext: w.rig.Load().dialWitness}).RoundTrip(request); err == nil {
 			_ = answer.Body.Close()
 		}
 	}()

@@ -72,3 +72,12 @@ func TestExplicitZeroesCount(t *testing.T) {
 		}
 	}
 }
+
+func TestAWitnessesGateKeepsItsTerms(t *testing.T) {
+	gated := func(gate scenarios.Gate) Contract {
+		return New(scenarios.Project{}, []scenarios.Scenario{{Name: "a", Gate: &gate}}, nil, nil)
+	}
+	if before, now := gated(scenarios.Gate{Witness: "w", Call: 1}), gated(scenarios.Gate{Witness: "w", Call: 1, At: scenarios.AtResponse}); before.Digest() != now.Digest() {
+		t.Errorf("the default moment counts: %v", Diff(before.Terms, now))
+	}
+}

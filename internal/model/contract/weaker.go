@@ -18,7 +18,7 @@ var (
 		"scenario *", "scenario * fault", "scenario * fault confirm", "scenario * gate", "scenario * always *",
 		"… invariants *",
 		"scenario * control", "scenario * control violates *", "scenario * fault headroom *",
-		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *",
+		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *", "scenario * fault from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
 		"manifest * * readinessProbe",
 		// Without these, a probe asks fewer pods, accepts more protocols, or takes the application's word.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -25,8 +26,9 @@ type Record struct {
 	// Samples is the total number of samples, which reveals a missing observation.
 	Samples int `json:"samples,omitempty"`
 	// Delays are the periods in which single fields were not read, because their probe was slow.
-	Delays  []Delay  `json:"delays,omitempty"`
-	Outages []Outage `json:"outages,omitempty"`
+	Delays  []Delay         `json:"delays,omitempty"`
+	Outages []Outage        `json:"outages,omitempty"`
+	Traffic *traffic.Digest `json:"traffic,omitempty"`
 	// Warnings counts Kubernetes warning events by reason.
 	Warnings map[string]int `json:"warnings,omitempty"`
 	// Findings are those that cannot be derived from the observations, such as a target that changed.

@@ -67,7 +67,7 @@ type Cluster struct {
 	// UID is that of the kube-system namespace.
 	UID        string `json:"uid"`
 	Kubernetes string `json:"kubernetes"`
-	// IsolatesNamespaces is whether a test pod showed that network policies are enforced. It is absent if none was tried.
+	// IsolatesNamespaces is whether a test pod showed that it was fenced. It is absent if none was tried.
 	IsolatesNamespaces *bool  `json:"isolates_namespaces,omitempty"`
 	PodSecurity        string `json:"pod_security,omitempty"`
 }

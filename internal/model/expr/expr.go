@@ -91,7 +91,7 @@ func (e *Expr) Version1() *Expr {
 
 // CompileCondition compiles a condition over observed fields. Their strings may be hashes, so it rejects string functions.
 func CompileCondition(source string) (*Expr, error) {
-	e, err := Compile(source)
+	e, err := CompileMatch(source)
 	if err != nil {
 		return nil, err
 	}
@@ -100,10 +100,16 @@ func CompileCondition(source string) (*Expr, error) {
 			return nil, fmt.Errorf("%s looks inside a string, and conditions see strings hashed; use it in a probe's fields instead", name)
 		}
 	}
-	if !e.mayBeBool {
+	return e, nil
+}
+
+// CompileMatch compiles a condition on values that are not hashed, so it may look inside their strings.
+func CompileMatch(source string) (*Expr, error) {
+	e, err := Compile(source)
+	if err == nil && !e.mayBeBool {
 		return nil, errors.New("a condition must be true or false")
 	}
-	return e, nil
+	return e, err
 }
 
 var stringFunctions = []string{

@@ -126,3 +126,22 @@ func (t Trace) tooShort() verdict.Findings {
 	}
 	return nil
 }
+
+// metOnlyRoutine reports a fault on a link that met nothing but exchanges which go on at rest too, such as health
+// checks. Polls that it cut may have kept the work waiting, unless the work ended all the same.
+func (t Trace) metOnlyRoutine() verdict.Findings {
+	f, traffic := t.rules.Fault, t.record.Traffic
+	if f == nil || f.Confirm != "" {
+		return nil
+	}
+	switch _, countsExchanges := t.record.Activation.Facts["exchanges"]; {
+	case countsExchanges && traffic == nil:
+		return verdict.Findings{verdict.Found(verdict.ObservationGap, "the traffic record was lost, so the fault may have met only keep-alives")}
+	case traffic == nil || traffic.Routine == 0 || traffic.Routine < traffic.Met:
+		return nil
+	case traffic.RoutineCut && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes:
+		return nil
+	}
+	return verdict.Findings{verdict.Found(verdict.FaultMissedOperation,
+		"the %d exchanges that met the fault go on unchanged while the system is at rest, as keep-alives do; fault the link that the work uses, or add a `confirm`", traffic.Met)}
+}

@@ -71,6 +71,11 @@ func (t Trace) judge(expectationsApply bool) evidence.Judgement {
 	if expectationsApply {
 		j.Findings = append(j.Findings, t.Converging().findings()...)
 	}
+	for _, f := range t.failedUntouched() {
+		if !slices.ContainsFunc(j.Findings, func(known verdict.Finding) bool { return known.Check == f.Check }) {
+			j.Findings = append(j.Findings, f)
+		}
+	}
 	for _, late := range t.lateEffects() {
 		// Where the new value is wrong in itself, one finding says both.
 		if i := slices.IndexFunc(j.Findings, func(f verdict.Finding) bool { return f.Check == late.Check && f.Code == late.Code }); i >= 0 {
@@ -99,7 +104,7 @@ func (t Trace) missingProof() verdict.Findings {
 	case len(t.checks(true, true)) == 0 || t.rules.Converge.Observations < 2:
 		return verdict.Findings{verdict.Found(verdict.NothingChecked, "the rules check nothing")}
 	}
-	return slices.Concat(t.tooShort(), t.unhealthyAtEnd())
+	return slices.Concat(t.tooShort(), t.metOnlyRoutine(), t.unhealthyAtEnd())
 }
 
 // A Result is the short form of one experiment's judgement. The workflows carry it, and never recompute it.

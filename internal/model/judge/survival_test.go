@@ -7,6 +7,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -81,6 +82,27 @@ func TestAFaultMustLast(t *testing.T) {
 		story{name: "a stream outlasts it", script: started + "starting=true,errors=0 " + injected + waited + restored + "starting=false " + converged, change: hold(0), codes: short},
 		story{name: "its removal frees a request", script: healthy, change: freed, codes: short, says: "no sign of a timeout"},
 		story{name: "no work was waiting", script: started + injected + waited + "status=done " + restored + converged, change: freed},
+	)
+}
+
+func TestAFaultOnALinkMustMeetMoreThanRoutine(t *testing.T) {
+	met := func(digest *traffic.Digest) change {
+		return func(_ *evidence.Rules, e *evidence.Record) {
+			e.Activation.Facts, e.Traffic = field.Set{"exchanges": field.Int(2)}, digest
+		}
+	}
+	routine, cut := &traffic.Digest{Met: 2, Routine: 2}, &traffic.Digest{Met: 2, Routine: 2, RoutineCut: true}
+	missed := codes(verdict.FaultMissedOperation)
+	tell(t,
+		story{name: "some work", script: healthy, change: met(&traffic.Digest{Met: 2, Routine: 1})},
+		story{name: "only health checks", script: healthy, change: met(routine), codes: missed, says: "the 2 exchanges"},
+		story{name: "cut polls kept the work waiting", script: healthy, change: met(cut)},
+		story{name: "the work ended without them", script: started + injected + waited + "status=done " + restored + converged, change: met(cut), codes: missed},
+		story{name: "the record was lost", script: healthy, change: met(nil), codes: codes(verdict.ObservationGap)},
+		story{name: "a confirm proves it", script: started + "injecting applied outputs=1,calls=1 activated outputs=1 " + waited + restored + converged, change: func(r *evidence.Rules, e *evidence.Record) {
+			met(routine)(r, e)
+			r.Fault.Confirm = "outputs >= 1"
+		}},
 	)
 }
 

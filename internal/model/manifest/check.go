@@ -1,17 +1,17 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -30,8 +30,8 @@ func (r Refusal) Finding() verdict.Finding {
 	return verdict.Finding{Code: verdict.ObjectRefused, Check: r.Object, Detail: r.File + ": " + r.Reason}
 }
 
-// Check returns a refusal for each object that could reach outside an experiment's namespace or interfere with the rig,
-// and for each link that cannot be routed through the rig.
+// Check returns a refusal for each object that could reach outside an experiment's namespace or escape the rig,
+// and for each link that leads nowhere.
 func Check(objects []Object, project scenarios.Project) []Refusal {
 	var refusals []Refusal
 	seen := map[string]Object{}
@@ -55,8 +55,12 @@ func Check(objects []Object, project scenarios.Project) []Refusal {
 			refusals = append(refusals, refuseSetting("secret", name, err))
 		}
 	}
-	_, uncovered := wire(objects, project)
-	return append(refusals, uncovered...)
+	for _, name := range slices.Sorted(maps.Keys(project.Links)) {
+		if _, err := (Instrumentation{Project: project}).Link(project.Links[name], objects); err != nil {
+			refusals = append(refusals, refuseSetting("link", name, err))
+		}
+	}
+	return refusals
 }
 
 func refuseSetting(what, name string, err error) Refusal {
@@ -88,9 +92,9 @@ func checkObject(o Object, all Objects, project scenarios.Project) error {
 	case strings.HasPrefix(o.GetName(), namePrefix):
 		return errReservedName
 	case usesOurLabels(o.Object):
-		return errors.New("labels and annotations under " + labelPrefix + " are the harness's; remove them")
+		return errors.New("labels and annotations under " + label.Prefix + " are the harness's; remove them")
 	case o.is("Service") && isWitness:
-		return errors.New("a witness has the same name, and gets its own Service; list this one under deploy.exclude")
+		return errors.New("a witness answers to the same name; list this one under deploy.exclude")
 	case o.is("Secret") && isGenerated:
 		return errors.New("the project file makes a Secret of the same name; list this one under deploy.exclude")
 	case o.is("Service"):
@@ -100,7 +104,7 @@ func checkObject(o Object, all Objects, project scenarios.Project) error {
 	case o.is("RoleBinding"):
 		return checkBinding(o, all, project)
 	case o.is("NetworkPolicy"):
-		_, err := decode[networkingv1.NetworkPolicy](o)
+		_, err := readPolicy(o, project.Deploy.Namespace)
 		return err
 	case o.MakesPods():
 		return checkPods(o)
@@ -122,7 +126,7 @@ func usesOurLabels(value any) bool {
 			if text, ok := child.(string); ok && key == "key" {
 				key = text
 			}
-			if strings.HasPrefix(key, labelPrefix) || usesOurLabels(child) {
+			if strings.HasPrefix(key, label.Prefix) || usesOurLabels(child) {
 				return true
 			}
 		}
@@ -152,23 +156,16 @@ func checkPods(o Object) error {
 	if len(pod.Containers) == 0 {
 		return errors.New("its pod template has no containers")
 	}
-	names := []string{pod.ServiceAccountName, pod.DeprecatedServiceAccount}
-	for _, volume := range pod.Volumes {
-		names = append(names, volume.Name)
+	if pod.HostNetwork {
+		return errors.New("with hostNetwork its pods could be neither fenced nor observed; remove that with a patch")
 	}
 	for _, c := range containers(pod) {
-		names = append(names, c.Name)
 		if _, err := Repository(c.Image); err != nil {
 			return fmt.Errorf("container %s: %w", c.Name, err)
 		}
-		for _, mount := range c.VolumeMounts {
-			if strings.HasPrefix(path.Join("/", mount.MountPath)+"/", rigDirectory+"/") {
-				return fmt.Errorf("container %s mounts a volume in %s, where the rig goes; mount it elsewhere", c.Name, rigDirectory)
-			}
-		}
 	}
-	if name, found := find(names, func(name string) bool { return strings.HasPrefix(name, namePrefix) }); found {
-		return fmt.Errorf("its pods use %s: %w", name, errReservedName)
+	if account := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount); strings.HasPrefix(account, namePrefix) {
+		return fmt.Errorf("its pods use %s: %w", account, errReservedName)
 	}
 	return nil
 }

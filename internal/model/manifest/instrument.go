@@ -2,17 +2,15 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -21,22 +19,13 @@ type Instrumentation struct {
 	Project scenarios.Project
 	// Images is keyed by a reference exactly as written, or else by its Repository.
 	Images map[string]Image
-	// Rigged lists the workloads in whose containers the rig's program must run.
-	Rigged []scenarios.Workload
-	// Victims lists the workloads of which a fault picks one pod. Where one has several replicas, the rig's
-	// program must be there to say which of them took part in the work.
-	Victims  []scenarios.Workload
-	RigImage Image
 	// Egress holds the addresses of the project's outside hosts.
 	Egress []Endpoint
 
 	// The rest is known only once there is a namespace.
 	Namespace string
-	Labels    map[string]string
-	APIServer []Endpoint
-	RigConfig string
-	// LinkIPs maps the names of the Services from Harness to their cluster IPs.
-	LinkIPs map[string]string
+	// Labels go on every object but the pods, which could read them.
+	Labels map[string]string
 }
 
 // An Image is a tarball in the format of `docker save`, holding one image.
@@ -52,6 +41,13 @@ type Image struct {
 type Endpoint struct {
 	Address scenarios.Address `json:"address"`
 	IPs     []netip.Addr      `json:"ips"`
+}
+
+func (e Endpoint) addresses() (all []netip.AddrPort) {
+	for _, ip := range e.IPs {
+		all = append(all, netip.AddrPortFrom(ip, uint16(e.Address.Port)))
+	}
+	return all
 }
 
 // Image returns the image that replaces a reference in the manifests.
@@ -70,43 +66,40 @@ func (p Instrumentation) Image(written string) (Image, error) {
 	return image, nil
 }
 
-// Instrument returns copies of the objects as they are deployed. Baselines, experiments and controls
-// all go through it, so that they differ only in the fault. It fails for objects that Check refuses.
+// Instrument returns copies of the objects as they are deployed, without the NetworkPolicies, which go into the
+// Fence. It adds nothing to a pod but one annotation. It fails for objects that Check refuses.
 func Instrument(objects []Object, inst Instrumentation) ([]Object, error) {
 	if refusals := Check(objects, inst.Project); len(refusals) > 0 {
 		return nil, refusals[0].Finding()
 	}
-	wiring, _ := wire(objects, inst.Project)
-	in := instrumenter{
-		Instrumentation: inst, redirects: wiring.redirects,
-		policies: decodeAll[networkingv1.NetworkPolicy](objects, "NetworkPolicy"), renamer: newRenamer(objects, inst),
-	}
-	instrumented := make([]Object, len(objects))
-	for i, o := range objects {
+	in := instrumenter{Instrumentation: inst, renamer: newRenamer(objects, inst)}
+	var instrumented []Object
+	for _, o := range objects {
+		if o.is("NetworkPolicy") {
+			continue
+		}
 		o.Unstructured = o.DeepCopy()
 		if err := in.object(o); err != nil {
 			return nil, fmt.Errorf("instrument %s in %s: %w", o, o.File, err)
 		}
-		instrumented[i] = o
+		instrumented = append(instrumented, o)
 	}
 	return instrumented, nil
 }
 
 type instrumenter struct {
 	Instrumentation
-	redirects []*redirect
-	policies  []networkingv1.NetworkPolicy
-	renamer   renamer
+	renamer renamer
 }
 
 func (in instrumenter) object(o Object) error {
 	o.SetNamespace(in.Namespace)
-	o.SetLabels(labels.Merge(o.GetLabels(), in.Labels))
+	if !o.is("Pod") {
+		o.SetLabels(labels.Merge(o.GetLabels(), in.Labels))
+	}
 	switch {
 	case o.is("Service"):
 		return edit(o, makeClusterLocal)
-	case o.is("NetworkPolicy"):
-		return edit(o, func(policy *networkingv1.NetworkPolicy) { narrow(policy, in.Project.Deploy.Namespace) })
 	case o.is("RoleBinding"):
 		return edit(o, func(binding *rbacv1.RoleBinding) {
 			for i := range binding.Subjects {
@@ -162,11 +155,8 @@ func (in instrumenter) pods(o Object) error {
 	if err != nil {
 		return err
 	}
-	template.Labels = labels.Merge(template.Labels, in.Labels)
-	maps.Copy(template.Labels, policyLabels(in.policies, template.Labels))
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, WorkloadAnnotation, o.String())
-	pod := &template.Spec
-	for _, c := range containers(pod) {
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, label.Workload, o.String())
+	for _, c := range containers(&template.Spec) {
 		image, err := in.Image(c.Image)
 		if err != nil {
 			return err
@@ -174,57 +164,5 @@ func (in instrumenter) pods(o Object) error {
 		c.Image, c.ImagePullPolicy = image.Reference, corev1.PullNever
 		in.renamer.container(c)
 	}
-	replicas, _, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "replicas")
-	if slices.Contains(in.Rigged, o.workload()) {
-		pod.ShareProcessNamespace = new(true)
-		addRig(pod, in.RigImage)
-	} else if slices.Contains(in.Victims, o.workload()) && replicas > 1 {
-		addRig(pod, in.RigImage)
-	}
-	for _, d := range in.redirects {
-		if !slices.Contains(d.clients, o.workload()) {
-			continue
-		}
-		ip := in.LinkIPs[d.service]
-		if ip == "" {
-			return fmt.Errorf("the Service %s has no address yet", d.service)
-		}
-		pod.HostAliases = append(pod.HostAliases, corev1.HostAlias{IP: ip, Hostnames: d.host.names(in.Namespace)})
-	}
-	pinEgress(pod, in.Egress)
 	return o.setTemplate(template)
-}
-
-// pinEgress makes pods use the very addresses that the network policy allows, whatever DNS says later.
-func pinEgress(pod *corev1.PodSpec, egress []Endpoint) {
-	for _, e := range egress {
-		_, notAnIP := netip.ParseAddr(e.Address.Host)
-		if notAnIP == nil || slices.ContainsFunc(pod.HostAliases, func(alias corev1.HostAlias) bool {
-			return slices.Contains(alias.Hostnames, e.Address.Host)
-		}) {
-			continue
-		}
-		for _, ip := range e.IPs {
-			pod.HostAliases = append(pod.HostAliases, corev1.HostAlias{IP: ip.String(), Hostnames: []string{e.Address.Host}})
-		}
-	}
-}
-
-// addRig mounts the rig's program in every container.
-func addRig(pod *corev1.PodSpec, image Image) {
-	bin := corev1.VolumeMount{Name: RigName + "-bin", MountPath: rigBinDir}
-	state := corev1.VolumeMount{Name: RigName + "-state", MountPath: rigStateDir}
-	for _, name := range []string{bin.Name, state.Name} {
-		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	}
-	install := rigContainer(image, "install")
-	install.VolumeMounts = []corev1.VolumeMount{bin, state}
-	install.Env = []corev1.EnvVar{{Name: rigPodUIDEnv, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}}
-	bin.ReadOnly = true
-	for i := range pod.Containers {
-		pod.Containers[i].VolumeMounts = append(pod.Containers[i].VolumeMounts, bin, state)
-	}
-	// The same resources leave the pod's total and its quality-of-service class as they were.
-	install.Resources = *pod.Containers[0].Resources.DeepCopy()
-	pod.InitContainers = slices.Insert(pod.InitContainers, 0, install)
 }

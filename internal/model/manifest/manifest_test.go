@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -57,13 +57,6 @@ func equal[T any](t *testing.T, what string, want, got T) {
 	}
 }
 
-func TestConstantsMatchTheRig(t *testing.T) {
-	equal(t, "names",
-		[]string{rig.Prefix, rig.Server, rig.ConfigEnv, rig.PodUIDEnv, rig.BinDir, rig.StateDir},
-		[]string{namePrefix, rigServer, rigConfigEnv, rigPodUIDEnv, rigBinDir, rigStateDir})
-	equal(t, "first port", rig.FirstPort, firstRigPort)
-}
-
 func TestQueries(t *testing.T) {
 	objects := parse(t,
 		deployment("worker", `volumes: [{name: scratch}], initContainers: [{name: migrate, image: "tools:1"}],
@@ -106,5 +99,21 @@ func TestServiceName(t *testing.T) {
 		if name, local := ServiceName(host, "prod"); local != want || name != "api" {
 			t.Errorf("ServiceName(%q) = %q, %t", host, name, local)
 		}
+	}
+}
+
+func TestTheContainerIsTheNamedOneOrElseKubectlsDefault(t *testing.T) {
+	pod := must(parse(t, deployment("a", `containers: [{name: first, image: app}, {name: second, image: app}],
+		initContainers: [{name: migrate, image: app}, {name: sidecar, image: app, restartPolicy: Always}]`))[0].Template())(t)
+	equal(t, "names", []string{"first", "second", "sidecar"}, Workload{Template: pod}.ContainerNames())
+	for _, tt := range []struct{ annotated, named, want string }{
+		{"", "", "first"}, {"second", "", "second"}, {"absent", "", "first"}, {"second", "first", "first"},
+		{"", "sidecar", "sidecar"}, {"", "migrate", ""}, {"second", "absent", ""},
+	} {
+		var got string
+		if c := FindContainer(map[string]string{"kubectl.kubernetes.io/default-container": tt.annotated}, &pod.Spec, tt.named); c != nil {
+			got = c.Name
+		}
+		equal(t, fmt.Sprint(tt), tt.want, got)
 	}
 }

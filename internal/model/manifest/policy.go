@@ -1,6 +1,9 @@
 package manifest
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -8,79 +11,55 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/shakedown/shakedown/internal/model/network"
 )
 
-// Network policies are additive. So one policy denies nearly everything, two more allow traffic inside the namespace for
-// pods that the application's own policies do not select, and those policies are narrowed to the namespace.
-
-type peer = networkingv1.NetworkPolicyPeer
-
-// governedLabel marks the pods that one of the application's policies selects, in each direction.
-var governedLabel = map[networkingv1.PolicyType]string{
-	networkingv1.PolicyTypeIngress: labelPrefix + "own-ingress",
-	networkingv1.PolicyTypeEgress:  labelPrefix + "own-egress",
-}
-
-func wholeNamespace() []peer { return []peer{{PodSelector: &metav1.LabelSelector{}}} }
-
-func isolationPolicies(objects Objects, inst Instrumentation) []runtime.Object {
-	rig := []peer{{PodSelector: &metav1.LabelSelector{MatchLabels: rigLabels()}}}
-	egress := []networkingv1.NetworkPolicyEgressRule{{To: rig}, {
-		To: []peer{{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: metav1.NamespaceSystem}},
-			PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"k8s-app": "kube-dns"}},
-		}},
-		Ports: []networkingv1.NetworkPolicyPort{policyPort(corev1.ProtocolUDP, 53), policyPort(corev1.ProtocolTCP, 53)},
-	}}
-	outside := inst.Egress
-	if slices.ContainsFunc(objects, func(o Object) bool { return o.is("RoleBinding") }) {
-		outside = slices.Concat(outside, inst.APIServer)
+// Fence says what the rig must let the application reach. The rig enforces the application's NetworkPolicies too,
+// since the native cluster has no controller for them, and that of k3s admits a new pod only after some seconds.
+func (p Instrumentation) Fence(objects Objects, apiServer []netip.AddrPort) (fence network.Fence, err error) {
+	for _, endpoint := range p.Egress {
+		fence.Egress = append(fence.Egress, network.Host{Name: endpoint.Address.Host, Addresses: endpoint.addresses()})
 	}
-	for _, endpoint := range outside {
-		// One rule for each address, since a rule with no address at all would allow every one.
-		for _, ip := range endpoint.IPs {
-			egress = append(egress, networkingv1.NetworkPolicyEgressRule{
-				To:    []peer{{IPBlock: &networkingv1.IPBlock{CIDR: netip.PrefixFrom(ip, ip.BitLen()).String()}}},
-				Ports: []networkingv1.NetworkPolicyPort{policyPort(corev1.ProtocolTCP, endpoint.Address.Port)},
-			})
+	for _, o := range objects {
+		if o.is("RoleBinding") {
+			fence.APIServer = apiServer
+		} else if o.is("NetworkPolicy") {
+			policies, err := readPolicy(o, p.Project.Deploy.Namespace)
+			if err != nil {
+				return fence, err
+			}
+			fence.Policies = append(fence.Policies, policies...)
 		}
 	}
-	in, out := networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress
-	return []runtime.Object{
-		policy("fence", networkingv1.NetworkPolicySpec{
-			PolicyTypes: []networkingv1.PolicyType{in, out},
-			Ingress:     []networkingv1.NetworkPolicyIngressRule{{From: rig}},
-			Egress:      egress,
-		}),
-		policy("ingress", networkingv1.NetworkPolicySpec{
-			PodSelector: ungoverned(in), PolicyTypes: []networkingv1.PolicyType{in},
-			Ingress: []networkingv1.NetworkPolicyIngressRule{{From: wholeNamespace()}},
-		}),
-		policy("egress", networkingv1.NetworkPolicySpec{
-			PodSelector: ungoverned(out), PolicyTypes: []networkingv1.PolicyType{out},
-			Egress: []networkingv1.NetworkPolicyEgressRule{{To: wholeNamespace()}},
-		}),
+	return fence, nil
+}
+
+// readPolicy returns a policy for each direction. The sources call their own namespace by the given name.
+func readPolicy(o Object, namespace string) (policies []network.Policy, err error) {
+	policy, err := decode[networkingv1.NetworkPolicy](o)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func policy(name string, spec networkingv1.NetworkPolicySpec) *networkingv1.NetworkPolicy {
-	return &networkingv1.NetworkPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy"},
-		ObjectMeta: metav1.ObjectMeta{Name: namePrefix + name},
-		Spec:       spec,
+	r, spec := policyReader{namespace: cmp.Or(namespace, metav1.NamespaceDefault)}, policy.Spec
+	for _, direction := range directions(spec) {
+		p := network.Policy{Pods: network.Selector(r.selector(&spec.PodSelector).String())}
+		switch direction {
+		case networkingv1.PolicyTypeIngress:
+			for _, rule := range spec.Ingress {
+				p.Rules = append(p.Rules, r.rule(rule.From, rule.Ports))
+			}
+		case networkingv1.PolicyTypeEgress:
+			p.Egress = true
+			for _, rule := range spec.Egress {
+				p.Rules = append(p.Rules, r.rule(rule.To, rule.Ports))
+			}
+		default:
+			return nil, fmt.Errorf("%q is not a policy type; write Ingress or Egress", direction)
+		}
+		policies = append(policies, p)
 	}
-}
-
-func policyPort(protocol corev1.Protocol, port int) networkingv1.NetworkPolicyPort {
-	return networkingv1.NetworkPolicyPort{Protocol: &protocol, Port: new(intstr.FromInt32(int32(port)))}
-}
-
-func ungoverned(direction networkingv1.PolicyType) metav1.LabelSelector {
-	return metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: governedLabel[direction], Operator: metav1.LabelSelectorOpDoesNotExist},
-	}}
+	return policies, r.err
 }
 
 // directions returns a policy's types, with the API server's default applied.
@@ -94,58 +73,51 @@ func directions(spec networkingv1.NetworkPolicySpec) []networkingv1.PolicyType {
 	return []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
 }
 
-func policyLabels(policies []networkingv1.NetworkPolicy, pod labels.Set) map[string]string {
-	marks := map[string]string{}
-	for _, policy := range policies {
-		if !selects(&policy.Spec.PodSelector, pod) {
-			continue
-		}
-		for _, direction := range directions(policy.Spec) {
-			if label, known := governedLabel[direction]; known {
-				marks[label] = "true"
-			}
-		}
-	}
-	return marks
+// A policyReader collects the errors that the API server would have reported, had it been given the policy.
+type policyReader struct {
+	namespace string
+	err       error
 }
 
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
+// selector chooses everything where there is none.
+func (r *policyReader) selector(written *metav1.LabelSelector) labels.Selector {
+	parsed, err := metav1.LabelSelectorAsSelector(cmp.Or(written, &metav1.LabelSelector{}))
+	if err != nil {
+		r.err = errors.Join(r.err, fmt.Errorf("a selector is not valid: %w", err))
+		return labels.Everything()
+	}
+	return parsed
 }
 
-// narrow removes whatever a policy allows outside its own namespace, which the sources call by the given name.
-func narrow(policy *networkingv1.NetworkPolicy, namespace string) {
-	spec := &policy.Spec
-	spec.PolicyTypes = directions(*spec)
-	for i := range spec.Ingress {
-		spec.Ingress[i].From = inside(spec.Ingress[i].From, namespace)
-	}
-	for i := range spec.Egress {
-		spec.Egress[i].To = inside(spec.Egress[i].To, namespace)
-	}
-	// A rule that is left with no peers would allow all of them.
-	spec.Ingress = slices.DeleteFunc(spec.Ingress, func(r networkingv1.NetworkPolicyIngressRule) bool { return len(r.From) == 0 })
-	spec.Egress = slices.DeleteFunc(spec.Egress, func(r networkingv1.NetworkPolicyEgressRule) bool { return len(r.To) == 0 })
-}
-
-func inside(peers []peer, namespace string) []peer {
+func (r *policyReader) rule(peers []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) (rule network.Rule) {
 	if len(peers) == 0 {
-		return wholeNamespace()
+		rule.Peers, rule.Outside = []network.Selector{""}, true
 	}
-	var kept []peer
-	for _, p := range peers {
-		switch {
-		case p.IPBlock != nil:
-			if p.IPBlock.CIDR == "0.0.0.0/0" && len(p.IPBlock.Except) == 0 {
-				kept = append(kept, wholeNamespace()...)
-			}
-		case p.NamespaceSelector != nil && !selects(p.NamespaceSelector, labels.Set{corev1.LabelMetadataName: namespace}):
-		case p.PodSelector == nil:
-			kept = append(kept, wholeNamespace()...)
-		default:
-			kept = append(kept, peer{PodSelector: p.PodSelector})
+	for _, peer := range peers {
+		rule.Outside = rule.Outside || peer.IPBlock != nil || peer.NamespaceSelector != nil
+		if r.reachesInside(peer) {
+			rule.Peers = append(rule.Peers, network.Selector(r.selector(peer.PodSelector).String()))
 		}
 	}
-	return kept
+	for _, p := range ports {
+		port := network.Port{Protocol: string(*cmp.Or(p.Protocol, new(corev1.ProtocolTCP))), Last: int(*cmp.Or(p.EndPort, new(int32)))}
+		if p.Port != nil {
+			port.Number, port.Name = int(p.Port.IntVal), p.Port.StrVal
+		}
+		if !slices.Contains([]string{network.TCP, network.UDP, network.SCTP}, port.Protocol) {
+			r.err = errors.Join(r.err, fmt.Errorf("%q is not a protocol; write TCP, UDP or SCTP", port.Protocol))
+		}
+		rule.Ports = append(rule.Ports, port)
+	}
+	return rule
+}
+
+// reachesInside reports whether a peer includes pods of the policy's own namespace. Production's pod addresses
+// are not known, so of all blocks only the whole does.
+func (r *policyReader) reachesInside(peer networkingv1.NetworkPolicyPeer) bool {
+	if peer.IPBlock != nil {
+		return peer.IPBlock.CIDR == "0.0.0.0/0" && len(peer.IPBlock.Except) == 0
+	}
+	// By a common convention, a namespace also has its name in the label "name".
+	return r.selector(peer.NamespaceSelector).Matches(labels.Set{corev1.LabelMetadataName: r.namespace, "name": r.namespace})
 }

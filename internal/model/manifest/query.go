@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	_ "crypto/sha256" // references with a digest parse only where its algorithm is linked in
 	"fmt"
 	"slices"
@@ -21,8 +22,6 @@ type Workload struct {
 	scenarios.Workload
 	Replicas int
 	Template corev1.PodTemplateSpec
-	// governingService is a StatefulSet's serviceName, under which each of its pods has a DNS name.
-	governingService string
 }
 
 // Workloads lists the workloads, in the order written.
@@ -40,7 +39,6 @@ func (objects Objects) Workloads() []Workload {
 		if replicas, found, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "replicas"); found {
 			w.Replicas = int(replicas)
 		}
-		w.governingService, _, _ = unstructured.NestedString(o.Object, "spec", "serviceName")
 		workloads = append(workloads, w)
 	}
 	return workloads
@@ -55,15 +53,37 @@ func (objects Objects) Workload(name scenarios.Workload) (Workload, bool) {
 	return find(objects.Workloads(), func(w Workload) bool { return w.Workload == name })
 }
 
-// Container finds a container, or the first one for an empty name.
+// Container finds a container as FindContainer does.
 func (w Workload) Container(name string) (corev1.Container, bool) {
-	return find(w.Template.Spec.Containers, func(c corev1.Container) bool { return name == "" || c.Name == name })
+	if c := FindContainer(w.Template.Annotations, &w.Template.Spec, name); c != nil {
+		return *c, true
+	}
+	return corev1.Container{}, false
 }
 
-// ContainerNames lists the containers, without the init containers.
+// FindContainer returns one of the containers that keep running, or nil. With no name it chooses as kubectl does:
+// the one that the pod's annotations name, or else the first.
+func FindContainer(annotations map[string]string, pod *corev1.PodSpec, name string) *corev1.Container {
+	wanted := cmp.Or(name, annotations["kubectl.kubernetes.io/default-container"])
+	if c, found := find(lasting(pod), func(c *corev1.Container) bool { return c.Name == wanted }); found || name != "" || len(pod.Containers) == 0 {
+		return c
+	}
+	return &pod.Containers[0]
+}
+
+// lasting lists a pod's containers and native sidecars.
+func lasting(pod *corev1.PodSpec) []*corev1.Container {
+	all := containers(pod)
+	sidecars := slices.DeleteFunc(slices.Clone(all[:len(pod.InitContainers)]), func(c *corev1.Container) bool {
+		return c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+	})
+	return slices.Concat(all[len(pod.InitContainers):], sidecars)
+}
+
+// ContainerNames lists the containers and native sidecars.
 func (w Workload) ContainerNames() []string {
 	var names []string
-	for _, c := range w.Template.Spec.Containers {
+	for _, c := range lasting(&w.Template.Spec) {
 		names = append(names, c.Name)
 	}
 	return names

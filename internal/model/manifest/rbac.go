@@ -14,7 +14,7 @@ import (
 var (
 	readVerbs = []string{"get", "list", "watch"}
 	// writable lists the resources that leader election and stored state need. An application that could write pods,
-	// workloads, Services or policies could replace the rig, or the objects that preflight identified.
+	// workloads or Services could lead out of the fence, or replace the objects that preflight identified.
 	writable = []string{"configmaps", "events", "leases", "secrets"}
 	// readableParts leaves out exec, attach, portforward and proxy, where get opens a connection.
 	readableParts = []string{"", "log", "scale", "status"}
@@ -27,14 +27,14 @@ func checkRole(o Object) error {
 	}
 	for _, rule := range role.Rules {
 		if slices.ContainsFunc(slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), isWildcard) {
-			return errors.New("a wildcard grants ways into the rig; name the groups, resources and verbs")
+			return errors.New("a wildcard grants ways to change what is tested; name the groups, resources and verbs")
 		}
 		for _, resource := range rule.Resources {
 			_, part, _ := strings.Cut(resource, "/")
 			for _, verb := range rule.Verbs {
 				reads := slices.Contains(readVerbs, verb) && slices.Contains(readableParts, part)
 				if !reads && !slices.Contains(writable, resource) {
-					return fmt.Errorf("%s on %s could steer the rig or lift the isolation; a Role may read, and write only %s",
+					return fmt.Errorf("%s on %s could change what is tested or lead out of the fence; a Role may read, and write only %s",
 						verb, resource, strings.Join(writable, ", "))
 				}
 			}

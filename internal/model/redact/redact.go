@@ -42,16 +42,17 @@ func (p Policy) Fields(raw field.Set) field.Set {
 }
 
 // Matches reports whether a redacted string came from the raw one.
-func (p Policy) Matches(reduced, raw string) bool { return reduced == raw || reduced == p.hash(raw) }
+func (p Policy) Matches(reduced, raw string) bool { return reduced == raw || reduced == p.Hash(raw) }
 
 func (p Policy) reduce(s string, plain bool) string {
 	if p.Replayed && IsHash(s) || slices.Contains(p.Named, s) && !p.Secrets.wholeIn(s) || plain && token.MatchString(s) && !p.Secrets.In(s) {
 		return s
 	}
-	return p.hash(s)
+	return p.Hash(s)
 }
 
-func (p Policy) hash(s string) string {
+// Hash is keyed, so it can be compared within a run and not guessed.
+func (p Policy) Hash(s string) string {
 	h := hmac.New(sha256.New, p.Key)
 	h.Write([]byte(s))
 	return "#" + hex.EncodeToString(h.Sum(nil)[:6])

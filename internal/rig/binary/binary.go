@@ -25,7 +25,8 @@ const module = "github.com/shakedown/shakedown"
 
 // inputs are the parts of the module that the rig is built from.
 var inputs = []string{
-	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server", "internal/host/relay", "internal/host/sleep",
+	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server", "internal/host/sleep", "internal/model/label",
+	"internal/model/network", "internal/model/traffic",
 	"internal/model/expr", "internal/model/field", "internal/model/redact", "internal/model/toxic", "internal/rig", "internal/model/verdict",
 }
 
@@ -34,9 +35,9 @@ type Program string
 
 // The rig's programs.
 const (
-	// Helper runs in the application's containers.
+	// Helper is the CNI plugin, and does the rig's other small jobs.
 	Helper Program = "shakedown-rig"
-	// Server runs in the rig's own pod.
+	// Server is the rig itself.
 	Server Program = "shakedown-rig-server"
 )
 

@@ -1,38 +1,45 @@
+//go:build linux
+
 package server
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/model/label"
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/witness"
 )
 
-const (
-	token = "token"
+const token = "token"
 
-	echoLink = rig.FirstPort + iota
-	echoForward
-	witnessLink
-	witnessPort
-	otherWitnessPort
-)
-
-// A bench is a rig on loopback, in front of a server that echoes.
+// A bench is a rig on loopback behind a fake API server. Its client is that of the namespace "shop", whose one
+// Service is loopback, where a server echoes.
 type bench struct {
 	*testing.T
 	*rig.Client
-	echo  string
-	ports sync.Map
-	dials atomic.Int64
-	wire  atomic.Pointer[net.Conn]
-	stop  func()
+	api API
+	// namespaces holds the API server's, as JSON by their names.
+	namespaces sync.Map
+	server     *Server
+	echo       string
+	controls   atomic.Pointer[string]
+	dials      atomic.Int64
+	wire       atomic.Pointer[net.Conn]
+	stop       func()
 }
 
 func must(t *testing.T, err error) {
@@ -53,152 +60,109 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 func newBench(t *testing.T) *bench {
 	t.Parallel()
-	echo, err := net.Listen("tcp", loopback+":0")
-	must(t, err)
-	t.Cleanup(func() { _ = echo.Close() })
-	go func() {
-		_ = accept(func(conn *net.TCPConn) {
-			_, _ = io.Copy(conn, struct{ io.Reader }{conn})
-			_ = conn.Close()
-		})(echo)
-	}()
-	b := &bench{T: t, echo: echo.Addr().String()}
-	b.start(func(ctx context.Context, address string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	})
-	b.pin()
+	b := &bench{T: t}
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if object, found := b.namespaces.Load(strings.TrimPrefix(r.URL.Path, "/api/v1/namespaces/")); found {
+			_, _ = fmt.Fprint(w, object)
+		} else {
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(api.Close)
+	b.api = API{URL: api.URL, Client: api.Client(), TokenFile: os.DevNull}
+	b.echo = b.serve(func(conn net.Conn) { _, _ = io.Copy(conn, struct{ io.Reader }{conn}) }).Addr().String()
+	b.start()
+	b.Client = b.enrolled("shop", token, map[netip.Addr]string{netip.MustParseAddr("127.0.0.1"): "echo"})
+	b.dials.Store(1)
 	return b
 }
 
-func (b *bench) start(tunnel func(context.Context, string) (net.Conn, error)) {
-	config := rig.Config{
-		TokenHash: rig.HashToken(token),
-		Links:     []rig.Link{{Name: "echo", Port: echoLink, Upstream: b.echo}, {Name: "target", Port: witnessLink, Witness: "payments"}},
-		Forwards:  []rig.Forward{{Port: echoForward, Upstream: b.echo}},
-		Witnesses: []rig.Witness{
-			{Name: "payments", Port: witnessPort, Identity: "text", Status: 201, Headers: map[string]string{"X-Paid": "yes"}, Body: []byte(`{"ok":true}`)},
-			{Name: "mail", Port: otherWitnessPort, Identity: "path", After: delay},
-		},
-	}
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	listen := func(_ string, port int) (net.Listener, error) {
-		listener, err := net.Listen("tcp", loopback+":0")
-		if err == nil {
-			b.ports.Store(port, listener.Addr().String())
-		}
-		if port == rig.ReadyPort {
-			close(ready)
-		}
-		return listener, err
-	}
-	ctx, cancel := context.WithCancel(b.Context())
-	go func() { ended <- Serve(ctx, config, Network{Listen: listen, Tunnel: tunnel}) }()
-	b.stop = sync.OnceFunc(func() {
-		cancel()
-		must(b.T, <-ended)
-	})
-	select {
-	case <-ready:
-		b.Cleanup(b.stop)
-	case err := <-ended:
-		b.Fatal(err)
-	}
-}
-
-func (b *bench) pin() {
-	instance, err := rig.Identify(b.Context(), b.dialControls, token)
+func (b *bench) listen() net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(b.T, err)
-	b.Client = rig.NewClient(b.dialControls, token, instance)
-	b.Cleanup(b.Close)
-	b.dials.Store(0)
+	b.Cleanup(func() { _ = listener.Close() })
+	return listener
 }
 
-func (b *bench) address(port int) string {
-	address, _ := b.ports.Load(port)
-	return address.(string)
+func (b *bench) serve(handle func(net.Conn)) net.Listener {
+	listener := b.listen()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func(conn net.Conn) { handle(conn); _ = conn.Close() }(conn)
+		}
+	}()
+	return listener
+}
+
+func (b *bench) start() {
+	listener, server := b.listen(), New(Node{API: b.api})
+	b.server = server
+	b.controls.Store(new(listener.Addr().String()))
+	ctx, cancel := context.WithCancel(b.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(ctx, listener) })
+	b.stop = func() { cancel(); serving.Wait() }
+	b.Cleanup(b.stop)
 }
 
 func (b *bench) dialControls(context.Context) (net.Conn, error) {
 	b.dials.Add(1)
-	conn, err := net.Dial("tcp", b.address(rig.ControlPort))
+	conn, err := net.Dial("tcp", *b.controls.Load())
 	b.wire.Store(&conn)
 	return conn, err
 }
 
-// connect returns a connection that has carried bytes both ways, as one in a pool has.
-func (b *bench) connect(port int) *net.TCPConn {
-	b.Helper()
-	conn, err := dialUpstream(b.address(port))
+// putNamespace gives the API server a namespace whose UID is its name and "-uid".
+func (b *bench) putNamespace(name, installation, stamp, tokenHash string) {
+	b.namespaces.Store(name, fmt.Sprintf(`{"metadata": {"uid": %q, "labels": {%q: %q}, "annotations": {%q: %q, %q: %q}}}`,
+		name+"-uid", label.Installation, installation, label.Stamp, stamp, label.Token, tokenHash))
+}
+
+func (b *bench) client(uid, token string) *rig.Client {
+	instance, err := rig.Identify(b.Context(), b.dialControls)
 	must(b.T, err)
-	b.Cleanup(func() { _ = conn.Close() })
-	must(b.T, conn.SetDeadline(time.Now().Add(time.Minute)))
-	b.echoes(conn, "hello")
-	return conn
+	c := rig.NewClient(b.dialControls, rig.Credentials{Instance: instance, Namespace: uid, Token: token})
+	b.Cleanup(c.Close)
+	return c
 }
 
-func exchange(conn net.Conn, text string) (string, error) {
-	if _, err := io.WriteString(conn, text); err != nil {
-		return "", err
-	}
-	answer := make([]byte, len(text))
-	n, err := io.ReadFull(conn, answer)
-	return string(answer[:n]), err
+func (b *bench) enrolled(name, token string, services map[netip.Addr]string) *rig.Client {
+	b.putNamespace(name, "ours", name+"-uid", rig.HashToken(token))
+	c := b.client(name+"-uid", token)
+	must(b.T, c.Enrol(b.Context(), rig.Enrolment{Name: name, Services: services, Witnesses: []rig.Witness{{Name: "payments", Identity: "path"}}}))
+	return c
 }
 
-func (b *bench) echoes(conn net.Conn, text string) {
+// fault acts on a fault that takes a link down.
+func (b *bench) fault(c *rig.Client, verb rig.Verb) rig.LinkFault {
 	b.Helper()
-	if got, err := exchange(conn, text); err != nil || got != text {
-		b.Fatalf("want an echo of %d bytes, got %d, %v", len(text), len(got), err)
-	}
-}
-
-func newToxic(kind string, attributes map[string]int64) *rig.Toxic {
-	return &rig.Toxic{Name: kind, Type: kind, Stream: "downstream", Toxicity: 1, Attributes: attributes}
-}
-
-// request sends a request about the echo link, which must leave the fault in the given state.
-func (b *bench) request(request rig.LinkRequest, want rig.State) rig.LinkFault {
-	b.Helper()
-	request.Link = "echo"
-	fault, err := b.Link(b.Context(), request)
-	if err != nil || fault.State != want {
-		b.Fatalf("%s %s: want state %q, got %+v, %v", request.Verb, request.ID, want, fault, err)
-	}
-	return fault
-}
-
-func (b *bench) inject(id string, t *rig.Toxic) rig.LinkFault {
-	b.Helper()
-	return b.request(rig.LinkRequest{Verb: rig.Inject, ID: id, Toxic: t, Down: t == nil}, rig.Applied)
-}
-
-func (b *bench) read(id string) rig.LinkFault {
-	b.Helper()
-	fault, err := b.Link(b.Context(), rig.LinkRequest{Verb: rig.Read, ID: id, Link: "echo"})
+	fault, err := c.Link(b.Context(), rig.LinkRequest{Verb: verb, ID: "f", Link: network.Link{From: []string{"deployment/worker"}}, Down: true})
 	must(b.T, err)
 	return fault
 }
 
-func (b *bench) restore(id string) rig.LinkFault {
-	b.Helper()
-	return b.request(rig.LinkRequest{Verb: rig.Restore, ID: id}, rig.Restored)
-}
-
-// call posts to a witness, and gives the status, or 0 if there was no answer.
-func (b *bench) call(ctx context.Context, port int, body string) int {
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+b.address(port)+"/pay?case=2", strings.NewReader(body))
-	request.Header.Set("Idempotency-Key", "k")
-	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return 0
-	}
-	_ = answer.Body.Close()
-	return answer.StatusCode
-}
-
-func (b *bench) status() rig.Status {
-	b.Helper()
-	status, err := b.Status(b.Context())
+// callWitness returns once the witness of "shop" has answered.
+func (b *bench) callWitness() {
+	near, far := net.Pipe()
+	b.server.namespace("shop-uid").witnesses[firstWitness].Serve(&witness.Conn{Conn: far, Hold: func(context.Context) {}})
+	_, err := io.WriteString(near, "GET / HTTP/1.0\r\n\r\n")
 	must(b.T, err)
-	return status
+	_, err = io.ReadAll(near)
+	must(b.T, err)
+}
+
+func (b *bench) payments(c *rig.Client) rig.Tally {
+	b.Helper()
+	status, err := c.Status(b.Context())
+	must(b.T, err)
+	return status.Witnesses["payments"]
+}
+
+func echoes(conn net.Conn, text string) error {
+	got := make([]byte, len(text))
+	_, writeErr := io.WriteString(conn, text)
+	if _, err := io.ReadFull(conn, got); err != nil || string(got) != text {
+		return errors.Join(fmt.Errorf("want an echo of %q, got %q", text, got), writeErr, err)
+	}
+	return nil
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package server
 
 import (
@@ -5,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +22,7 @@ func wantAllChanged(t *testing.T, c *rig.Client, echo string) {
 	t.Helper()
 	ctx := t.Context()
 	_, status := c.Status(ctx)
-	_, restore := c.Link(ctx, rig.LinkRequest{Verb: rig.Restore, ID: "f", Link: "echo"})
+	_, restore := c.Link(ctx, rig.LinkRequest{Verb: rig.Restore, ID: "f"})
 	_, release := c.Release(ctx, "g")
 	_, dial := c.Dial(ctx, echo)
 	for _, err := range []error{status, restore, release, dial} {
@@ -30,9 +34,9 @@ func wantAllChanged(t *testing.T, c *rig.Client, echo string) {
 
 func TestARestartedRigIsAnotherTarget(t *testing.T) {
 	b := newBench(t)
-	b.inject("f", nil)
+	b.fault(b.Client, rig.Inject)
 	b.stop()
-	b.start(nil)
+	b.start()
 	eventually(t, "the client to dial again", func() bool {
 		_, err := b.Status(t.Context())
 		_, found := verdict.AsFinding(err)
@@ -43,10 +47,9 @@ func TestARestartedRigIsAnotherTarget(t *testing.T) {
 
 func TestTheControlsNeedTheTokenAndNotItsHash(t *testing.T) {
 	b := newBench(t)
-	b.inject("f", nil)
-	stranger := rig.NewClient(b.dialControls, rig.HashToken(token), b.Instance())
-	defer stranger.Close()
-	if wantAllChanged(t, stranger, b.echo); !b.read("f").Down {
+	b.fault(b.Client, rig.Inject)
+	stranger := b.client("shop-uid", rig.HashToken(token))
+	if wantAllChanged(t, stranger, b.echo); !b.fault(b.Client, rig.Read).Down {
 		t.Fatal("a stranger restored the fault")
 	}
 }
@@ -58,8 +61,7 @@ func TestEverythingSharesOneConnectionWhichIsDialledAgain(t *testing.T) {
 		all.Go(func() {
 			conn, err := b.Dial(t.Context(), b.echo)
 			if err == nil {
-				_, err = exchange(conn, "side by side")
-				err = errors.Join(err, conn.Close())
+				err = errors.Join(echoes(conn, "side by side"), conn.Close())
 			}
 			if err != nil {
 				t.Error(err)
@@ -78,20 +80,13 @@ func TestEverythingSharesOneConnectionWhichIsDialledAgain(t *testing.T) {
 
 func TestATunnelOutlivesItsDialAndDeliversTheEndOfAnAnswer(t *testing.T) {
 	b := newBench(t)
-	listener, err := net.Listen("tcp", loopback+":0")
-	must(t, err)
 	want := strings.Repeat("x", 1<<20)
-	go func() {
-		_ = accept(func(conn *net.TCPConn) {
-			_, _ = io.WriteString(conn, want)
-			_ = conn.Close()
-		})(listener)
-	}()
+	listener := b.serve(func(conn net.Conn) { _, _ = io.WriteString(conn, want) })
 	ctx, cancel := context.WithCancel(t.Context())
 	conn, err := b.Dial(ctx, listener.Addr().String())
 	cancel()
 	must(t, err)
-	b.status() // an unread tunnel does not hold up the controls
+	b.payments(b.Client) // an unread tunnel does not hold up the controls
 	if got, err := io.ReadAll(conn); err != nil || string(got) != want {
 		t.Fatalf("got %d of %d bytes, %v", len(got), len(want), err)
 	}
@@ -105,7 +100,7 @@ func TestABrokenTunnelIsNotTheEndOfAnAnswer(t *testing.T) {
 	b := newBench(t)
 	conn, err := b.Dial(t.Context(), b.echo)
 	must(t, err)
-	b.echoes(conn, "the first half")
+	must(t, echoes(conn, "the first half"))
 	must(t, (*b.wire.Load()).Close())
 	if _, err := io.ReadAll(conn); err == nil {
 		t.Fatal("the answer seemed whole")
@@ -114,23 +109,27 @@ func TestABrokenTunnelIsNotTheEndOfAnAnswer(t *testing.T) {
 
 func TestTheRigMakesAnExchange(t *testing.T) {
 	b := newBench(t)
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Paid", "yes")
+		w.WriteHeader(http.StatusCreated)
+		_, _ = io.Copy(w, r.Body)
+	}))
+	defer app.Close()
 	answer, err := b.Exchange(t.Context(), rig.Request{
-		Method: "POST", URL: "http://" + b.address(witnessPort), Body: []byte("pay"), Timeout: time.Minute, Limit: 5,
+		Method: "POST", URL: app.URL, Body: []byte(`{"ok":true}`), Timeout: time.Minute, Limit: 5,
 		Turn: &rig.Turn{Stream: "s", Every: time.Second},
 	})
-	if err != nil || answer.Status != 201 || answer.Header.Get("X-Paid") != "yes" || string(answer.Body) != `{"ok"` || b.payments().Calls != 1 {
+	if err != nil || answer.Status != 201 || answer.Header.Get("X-Paid") != "yes" || string(answer.Body) != `{"ok"` {
 		t.Fatalf("got %+v, %v", answer, err)
 	}
 }
 
-func TestTheTunnelRefusesTheRigsLoopback(t *testing.T) {
+func TestTheTunnelReachesOnlyItsOwnNamespace(t *testing.T) {
 	b := newBench(t)
-	b.stop()
-	b.start(PodNetwork("ns.svc.cluster.local").Tunnel)
-	b.pin()
-	for _, port := range []int{rig.ControlPort, echoLink} {
-		if _, err := b.Dial(t.Context(), b.address(port)); err == nil || !strings.Contains(err.Error(), errOffLimits.Error()) {
-			t.Errorf("want port %d refused, got %v", port, err)
+	neighbour := b.enrolled("other", "theirs", nil)
+	for _, address := range []string{*b.controls.Load(), b.echo} {
+		if _, err := neighbour.Dial(t.Context(), address); err == nil || !strings.Contains(err.Error(), errOffLimits.Error()) {
+			t.Errorf("want %s refused, got %v", address, err)
 		}
 	}
 }
@@ -143,9 +142,9 @@ func TestNamesStayInTheNamespace(t *testing.T) {
 		"api.other": "api.other.ns.svc.cluster.local.",
 		"localhost": "localhost.ns.svc.cluster.local.",
 
-		"api.other.svc.cluster.local": "", "shakedown-link-1": "", "shakedown-link-1.ns.svc": "",
+		"api.other.svc.cluster.local": "",
 	} {
-		if got, err := namespace("ns.svc.cluster.local").qualify(host); got != want || (err != nil) != (want == "") {
+		if got, err := qualify(host, "ns.svc.cluster.local"); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: want %q, got %q, %v", host, want, got, err)
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build linux
+
 package server
 
 import (
@@ -12,15 +14,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/host/relay"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
 const dialTimeout = 10 * time.Second
 
 // tunnel joins one HTTP/2 stream to a connection.
-func (s *server) tunnel(w http.ResponseWriter, r *http.Request) {
-	conn, err := s.network.Tunnel(r.Context(), r.Header.Get(rig.AddressHeader))
+func (n *namespace) tunnel(w http.ResponseWriter, r *http.Request) {
+	conn, err := n.dial(r.Context(), r.Header.Get(rig.AddressHeader))
 	if err != nil {
 		status := http.StatusBadGateway
 		if errors.Is(err, errOffLimits) {
@@ -52,86 +53,47 @@ func (f flushing) Write(p []byte) (int, error) {
 
 var errOffLimits = errors.New("the tunnel reaches only the application's Services and pods")
 
-// A namespace is the DNS domain of an experiment's Services.
-type namespace string
-
-func (n namespace) dial(ctx context.Context, address string) (net.Conn, error) {
+// dial connects from the node, so the harness's own traffic never crosses a link.
+func (n *namespace) dial(ctx context.Context, address string) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errOffLimits, err)
 	}
-	if host, err = n.qualify(host); err != nil {
+	if host, err = qualify(host, n.domain()); err != nil {
 		return nil, err
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, Control: refuseSelf}
+	dialer := net.Dialer{Timeout: dialTimeout, Control: n.checkDial}
 	return dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port))
 }
 
 // qualify makes a name absolute, so that no search path leads out of the namespace.
-func (n namespace) qualify(host string) (string, error) {
+func qualify(host, domain string) (string, error) {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return host, nil
 	}
 	name := strings.ToLower(strings.TrimSuffix(host, "."))
 	// "api.NS.svc.cluster.local", "api.NS.svc" and "api.NS" are all "api".
-	for domain := "." + string(n); domain != ""; domain = domain[:strings.LastIndex(domain, ".")] {
-		if short, ok := strings.CutSuffix(name, domain); ok {
+	for suffix := "." + domain; suffix != ""; suffix = suffix[:strings.LastIndex(suffix, ".")] {
+		if short, ok := strings.CutSuffix(name, suffix); ok {
 			name = short
 			break
 		}
 	}
 	// What is left is a Service, or a pod behind a headless one.
-	labels := strings.Split(name, ".")
-	if len(labels) > 2 || strings.HasPrefix(labels[len(labels)-1], rig.Prefix) {
+	if strings.Count(name, ".") > 1 {
 		return "", errOffLimits
 	}
-	return name + "." + string(n) + ".", nil
+	return name + "." + domain + ".", nil
 }
 
-// refuseSelf sees the address after it is resolved. The rig's own addresses lead to its controls and links.
-func refuseSelf(_, address string, _ syscall.RawConn) error {
-	target, err := netip.ParseAddrPort(address)
-	if err != nil || !target.Addr().IsGlobalUnicast() {
+// checkDial sees the address after it is resolved. That of a pod that has gone may be another namespace's by now.
+func (n *namespace) checkDial(_, address string, socket syscall.RawConn) error {
+	target, _ := netip.ParseAddrPort(address)
+	switch p, service, inside := n.locate(target.Addr()); {
+	case !inside:
 		return errOffLimits
+	case p == nil && service == "":
+		return syscall.EHOSTUNREACH
 	}
-	own, err := net.InterfaceAddrs()
-	if err != nil {
-		return fmt.Errorf("list the rig's addresses: %w", err)
-	}
-	for _, a := range own {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr() == target.Addr().Unmap() {
-			return errOffLimits
-		}
-	}
-	return nil
-}
-
-// forward passes connections through, including their half-closes and resets.
-func forward(ctx context.Context, upstream string) func(*net.TCPConn) {
-	return func(client *net.TCPConn) {
-		server, err := dialUpstream(upstream)
-		if err != nil {
-			reset(client)
-			return
-		}
-		relay.Join(ctx, resettable{client}, resettable{server})
-	}
-}
-
-type resettable struct{ *net.TCPConn }
-
-func (c resettable) Reset() { reset(c.TCPConn) }
-
-func dialUpstream(address string) (*net.TCPConn, error) {
-	conn, err := net.DialTimeout("tcp", address, dialTimeout)
-	if err != nil {
-		return nil, err
-	}
-	return conn.(*net.TCPConn), nil
-}
-
-// reset closes with RST. An error means that the connection has ended already.
-func reset(conn *net.TCPConn) {
-	_ = conn.SetLinger(0)
-	_ = conn.Close()
+	return setTTL(socket, probeTTL)
 }

@@ -3,7 +3,6 @@ package commit
 import (
 	"context"
 	"maps"
-	"runtime"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -19,7 +18,6 @@ import (
 type Images struct {
 	// Images is keyed by repository for the project's own images, and by reference for the others.
 	Images map[string]image.Built `json:"images"`
-	Rig    image.Built            `json:"rig"`
 }
 
 // Built is saved by the build stage.
@@ -56,9 +54,6 @@ func (c *Commit) build(ctx context.Context) error {
 		if built.Images[key], err = image.Build(ctx, request); err != nil {
 			return err
 		}
-	}
-	if built.Rig, err = image.Rig(ctx, runtime.GOARCH); err != nil {
-		return err
 	}
 	return Built(c.run).Save(built)
 }

@@ -84,24 +84,10 @@ func (c *Commit) Deployment(ctx context.Context, variants ...scenarios.Variant) 
 	return d, err
 }
 
-// instrumentation depends on the whole contract, so that every namespace of every run is instrumented alike.
 func instrumentation(loaded *project.Loaded, built Images) manifest.Instrumentation {
-	in := manifest.Instrumentation{
-		Project: loaded.Project, Rigged: slices.Clone(loaded.Project.Workers), Images: map[string]cluster.Image{}, RigImage: built.Rig.Image,
-	}
+	in := manifest.Instrumentation{Project: loaded.Project, Images: map[string]cluster.Image{}}
 	for key, image := range built.Images {
 		in.Images[key] = image.Image
-	}
-	for _, s := range loaded.Scenarios {
-		if s.Fault == nil {
-			continue
-		}
-		if s.Fault.Kind.Traits().Scope == scenarios.OnContainer && !slices.Contains(in.Rigged, s.Fault.Target) {
-			in.Rigged = append(in.Rigged, s.Fault.Target)
-		}
-		if s.Fault.Kind.HasVictim() {
-			in.Victims = append(in.Victims, s.Fault.Target)
-		}
 	}
 	return in
 }

@@ -62,7 +62,7 @@ func (c *Cluster) Create(ctx context.Context, egress []scenarios.Address) error 
 	if saved.Egress, err = kube.Resolve(ctx, egress); err != nil {
 		return err
 	}
-	saved.Kubeconfig = created.Kubeconfig
+	saved.Kubeconfig, saved.CNI = created.Kubeconfig, created.CNI
 	client, err := c.connect(saved)
 	if err != nil {
 		return err
@@ -103,21 +103,19 @@ func (c *Cluster) Import(ctx context.Context, images []cluster.Image) error {
 	return provider.Import(ctx, saved.Site.Name, images)
 }
 
-// MeasureIsolation finds out whether the cluster keeps namespaces apart. A warm cluster is measured only once.
-func (c *Cluster) MeasureIsolation(ctx context.Context, rig cluster.Image) error {
+// StartRig puts the rig on the cluster's node, unless it is there already, and proves that it works.
+func (c *Cluster) StartRig(ctx context.Context, image cluster.Image) error {
 	saved, client, err := c.open()
 	if err != nil {
 		return err
 	}
-	cache := store.File[bool](c.run.Path("isolates.json"))
-	if saved.Site.Warm {
-		cache = store.File[bool](c.run.Store.Home.Path("clusters", saved.Identity.UID+".isolates.json"))
+	if err := c.Import(ctx, []cluster.Image{image}); err != nil {
+		return err
 	}
-	isolates, err := cache.Once(func() (bool, error) { return client.Isolates(ctx, c.owner(), rig) })
-	if err != nil {
-		return fmt.Errorf("measure the isolation of namespaces: %w", err)
+	if err := client.StartRig(ctx, kube.RigSetup{Image: image, CNI: saved.CNI, Owner: c.owner(), Log: c.run.Log(store.HarnessLog)}); err != nil {
+		return err
 	}
-	saved.Identity.IsolatesNamespaces = &isolates
+	saved.Identity.IsolatesNamespaces = new(true)
 	return c.run.Cluster().Save(saved)
 }
 
@@ -164,7 +162,8 @@ func (c *Cluster) Namespace(name string, d Deployment) (live.Config, error) {
 	token, err := hkdf.Key(sha256.New, key, nil, "rig token of "+c.run.Run+"/"+name, sha256.Size)
 	d.Plan.Egress, d.Log = saved.Egress, c.run.Log(name)
 	return live.Config{
-		State: c.run.Path("work", "labs", name+".json"), Namespace: api.NamespaceName(c.run.Run, name), Owner: c.owner(),
+		State: c.run.Path("work", "labs", name+".json"), Traffic: c.run.Path("traffic", name+".json"),
+		Namespace: api.NamespaceName(c.run.Run, name), Owner: c.owner(),
 		Client: client, ClusterUID: saved.Identity.UID, PodSecurity: saved.Identity.PodSecurity, Turns: c.clusters.deploying,
 		Deployment: d.Deployment, Contract: c.run.Request.Contract, CheckContract: d.CheckContract,
 		Token: hex.EncodeToString(token), Known: c.run.Store.Secrets(),

@@ -3,8 +3,10 @@ package runner
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/image"
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -34,26 +36,26 @@ func (r *Run) CreateCluster(ctx context.Context) error {
 	return r.Cluster.Create(ctx, loaded.Project.Egress)
 }
 
-// ImportImages loads the rig and the candidate into the cluster.
+// ImportImages loads the candidate into the cluster.
 func (r *Run) ImportImages(ctx context.Context) error {
 	built, err := commit.Built(r.Files).Require()
 	if err != nil {
 		return err
 	}
-	images := []cluster.Image{built.Rig.Image}
-	for _, image := range built.Images {
-		images = append(images, image.Image)
+	var images []cluster.Image
+	for _, built := range built.Images {
+		images = append(images, built.Image)
 	}
 	return r.Cluster.Import(ctx, images)
 }
 
-// MeasureIsolation uses the rig to find out whether the cluster keeps namespaces apart.
-func (r *Run) MeasureIsolation(ctx context.Context) error {
-	built, err := commit.Built(r.Files).Require()
+// StartRig puts this build's rig on the cluster's node.
+func (r *Run) StartRig(ctx context.Context) error {
+	built, err := image.Rig(ctx, runtime.GOARCH)
 	if err != nil {
 		return err
 	}
-	return r.Cluster.MeasureIsolation(ctx, built.Rig.Image)
+	return r.Cluster.StartRig(ctx, built.Image)
 }
 
 // Experiment returns one of the contract's experiments. Only opening it reads the contract.

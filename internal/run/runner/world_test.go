@@ -27,7 +27,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -217,8 +217,8 @@ func (p *fakeProvider) addNamespace(name, installation, run string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.namespaces[name] = corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		Name: name, UID: types.UID(name), Annotations: map[string]string{manifest.StampAnnotation: name},
-		Labels: map[string]string{manifest.InstallationLabel: installation, manifest.RunLabel: run},
+		Name: name, UID: types.UID(name), Annotations: map[string]string{label.Stamp: name},
+		Labels: map[string]string{label.Installation: installation, label.Run: run},
 	}}
 }
 

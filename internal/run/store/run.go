@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/network"
 )
 
 // A Run is the directory of one attempt at one commit. Its subdirectory "work" goes with the run's
@@ -58,6 +59,7 @@ type Cluster struct {
 	Kubeconfig string              `json:"kubeconfig,omitempty"`
 	Identity   evidence.Cluster    `json:"cluster,omitzero"`
 	Egress     []manifest.Endpoint `json:"egress,omitempty"`
+	CNI        network.CNI         `json:"cni,omitzero"`
 }
 
 // Cluster is saved with its Site before the cluster exists, so that teardown finds a half-made one.

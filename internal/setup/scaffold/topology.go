@@ -70,10 +70,10 @@ func (a *application) guessLinks() {
 	}
 }
 
-// addLink adds a link unless the rig could not route it.
+// addLink adds a link unless it leads nowhere.
 func (a *application) addLink(l link) {
-	project := scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}, Links: map[string]scenarios.Link{l.Name: l.Link}}
-	if _, err := manifest.Wire(a.objects, project); len(l.From) > 0 && err == nil {
+	plan := manifest.Instrumentation{Project: scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}}}
+	if _, err := plan.Link(l.Link, a.objects); len(l.From) > 0 && err == nil {
 		a.Links = append(a.Links, l)
 	}
 }

@@ -43,15 +43,15 @@ func serveKnobs() {
 		"give-up": func() { stuck.Store(true) },
 		"crash":   func() { time.AfterFunc(100*time.Millisecond, func() { os.Exit(1) }) },
 		// The child is the largest process, so it is the one that the kernel kills.
-		"hog":    func() { _ = exec.Command(os.Args[0], "hog").Run() },
-		"clog":   stopReading,
-		"unclog": func() { _ = (*clog.Load()).Close() },
+		"hog":  func() { _ = exec.Command(os.Args[0], "hog").Run() },
+		"clog": stopReading,
 	} {
 		http.HandleFunc("/knobs/"+name, func(http.ResponseWriter, *http.Request) { turn() })
 	}
 	http.HandleFunc("/flood", flood)
 	http.HandleFunc("/flooded", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, flooded.Load()) })
 	http.HandleFunc("/echo", echo)
+	http.HandleFunc("/reaches/{address}", reaches)
 	if secret := os.Getenv("RELAY_SECRET"); secret != "" {
 		log.Print("starting with ", secret)
 	}
@@ -111,6 +111,14 @@ func stopReading() {
 		clog.Store(&conn)
 		fmt.Fprint(conn, "GET /flood HTTP/1.1\r\nHost: store\r\n\r\n")
 	}
+}
+
+func reaches(w http.ResponseWriter, r *http.Request) {
+	conn, err := net.DialTimeout("tcp", r.PathValue("address"), 3*time.Second)
+	if err == nil {
+		_ = conn.Close()
+	}
+	fmt.Fprint(w, err == nil)
 }
 
 func flood(w http.ResponseWriter, _ *http.Request) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
@@ -12,7 +13,9 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/cluster/enclosure"
+	"github.com/shakedown/shakedown/internal/cluster/k3d"
 	"github.com/shakedown/shakedown/internal/cluster/node"
+	"github.com/shakedown/shakedown/internal/rig"
 )
 
 // In the node image, the test binary is the entrypoint, and the node's programs have a directory to themselves.
@@ -42,13 +45,18 @@ func runNode(args []string) error {
 		// k3d rewrites this file after the start. Nothing reads it here.
 		os.MkdirAll(filepath.Dir(manifest), 0o755),
 		os.WriteFile(manifest, []byte("kind: ConfigMap\ndata: {}\n"), 0o600),
+		os.MkdirAll(filepath.Dir(k3d.CNI.Config), 0o755),
 	)
+	if err := os.Symlink(node.CNI.Config, k3d.CNI.Config); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
 	if err != nil {
 		return err
 	}
 	config := node.Config{
-		Dir:        "/var/lib/node",
-		Programs:   map[string]string{},
+		Dir: "/var/lib/node",
+		// The runtime finds the rig's plugin where k3s would.
+		Programs:   map[string]string{filepath.Base(rig.Helper): k3d.CNI.Bin + rig.Helper},
 		Kubeconfig: os.Getenv("K3S_KUBECONFIG_OUTPUT"),
 		Server:     "https://" + node.APIAddress,
 	}

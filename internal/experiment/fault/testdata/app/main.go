@@ -2,17 +2,26 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
 func main() {
+	if len(os.Args) > 1 {
+		hog()
+	}
 	var lamp atomic.Int64
 	var kept []byte
 	http.HandleFunc("/lamp", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, lamp.Load()) })
@@ -26,8 +35,21 @@ func main() {
 			kept[i] = 1
 		}
 	})
-	http.HandleFunc("/call", func(w http.ResponseWriter, _ *http.Request) {
-		answer, err := http.Post("http://target/", "text/plain", nil)
+	http.HandleFunc("/hog", func(http.ResponseWriter, *http.Request) { hog() })
+	http.HandleFunc("/hog/child", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, exec.Command("/app", "hog").Run()) })
+	http.HandleFunc("/usage", func(w http.ResponseWriter, _ *http.Request) {
+		for _, file := range []string{"memory.current", "memory/memory.usage_in_bytes"} {
+			text, _ := os.ReadFile("/sys/fs/cgroup/" + file)
+			fmt.Fprint(w, strings.TrimSpace(string(text)))
+		}
+	})
+	http.HandleFunc("/continue", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, continueOthers()) })
+	http.HandleFunc("/outside", func(w http.ResponseWriter, _ *http.Request) {
+		_, err := net.DialTimeout("tcp", os.Getenv("KUBERNETES_SERVICE_HOST")+":443", 2*time.Second)
+		fmt.Fprint(w, err == nil)
+	})
+	http.HandleFunc("/call", func(w http.ResponseWriter, r *http.Request) {
+		answer, err := http.Post(cmp.Or(r.URL.RawQuery, "http://target/"), "text/plain", nil)
 		if err != nil {
 			fmt.Fprint(w, "lost")
 			return
@@ -35,12 +57,26 @@ func main() {
 		defer answer.Body.Close()
 		io.Copy(w, answer.Body)
 	})
-	http.HandleFunc("/dial", func(w http.ResponseWriter, r *http.Request) {
-		conn, err := net.DialTimeout("tcp", r.URL.RawQuery, 10*time.Second)
-		if err == nil {
-			conn.Close()
+	log.Fatal(http.ListenAndServe(":"+cmp.Or(os.Getenv("PORT"), "8080"), nil))
+}
+
+// hog takes more memory than any test's limit allows.
+func hog() {
+	memory, _ := syscall.Mmap(-1, 0, 512<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	for i := 0; i < len(memory); i += 4096 {
+		memory[i] = 1
+	}
+	os.Exit(4)
+}
+
+// continueOthers sends SIGCONT to the pod's other copies of this program, and counts them.
+func continueOthers() (count int) {
+	files, _ := filepath.Glob("/proc/[0-9]*/comm")
+	for _, file := range files {
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+		if name, _ := os.ReadFile(file); string(name) == "app\n" && pid != os.Getpid() && syscall.Kill(pid, syscall.SIGCONT) == nil {
+			count++
 		}
-		fmt.Fprint(w, err == nil)
-	})
-	log.Fatal(http.ListenAndServe(":8080", nil))
+	}
+	return count
 }

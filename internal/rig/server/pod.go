@@ -1,0 +1,214 @@
+//go:build linux
+
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/internal/model/traffic"
+	"github.com/shakedown/shakedown/internal/rig/container"
+	"github.com/shakedown/shakedown/internal/rig/proxy"
+	"github.com/shakedown/shakedown/internal/rig/tap"
+	"github.com/shakedown/shakedown/internal/rig/witness"
+)
+
+// A pod decides about its own flows, as a tap.Handler. A call to a Service is judged where it arrives, since only
+// then is it known which pod answers.
+type pod struct {
+	network.Pod
+	namespace     *namespace
+	ip            netip.Addr
+	nodeAddresses []netip.Addr
+	tap           *tap.Tap
+	cgroup        *container.Pod
+	// probed is when the harness last connected, in Unix nanoseconds.
+	probed atomic.Int64
+
+	mu sync.Mutex
+	// arrivals says where the rig's dials from this pod have arrived, by the sequence number of their SYN. A source
+	// port would not do: dials to two addresses may share one, and a Service may change it.
+	arrivals map[uint32]arrival
+	// turnedAway counts the dials that were refused on arrival, and recorded there, but have not returned yet.
+	turnedAway int
+}
+
+type arrival struct {
+	callee *network.Pod
+	port   int
+	// expiry forgets one whose dial has failed.
+	expiry *time.Timer
+}
+
+// longestDial is more than the time for which Linux repeats a SYN.
+const longestDial = 3 * time.Minute
+
+// Arrive admits the harness, and the namespace's pods as far as policies and faults allow.
+func (p *pod) Arrive(flow tap.Flow) bool {
+	n := p.namespace
+	if slices.Contains(p.nodeAddresses, flow.From.Addr()) {
+		if flow.TTL <= routingTTL {
+			n.noteRouted(p)
+			return false
+		}
+		p.probed.Store(time.Now().UnixNano())
+		return true
+	}
+	caller, _, _ := n.locate(flow.From.Addr())
+	if caller == nil {
+		return false
+	}
+	route := network.Route{Caller: &caller.Pod, Callee: &p.Pod, Protocol: flow.Protocol, Dialled: flow.To, Port: int(flow.To.Port())}
+	admitted := caller == p || n.fence.Connects(route)
+	if !admitted {
+		n.proxy.NotConnected(route, traffic.Fenced)
+	}
+	if flow.Protocol != network.TCP {
+		return admitted
+	}
+	admitted = admitted && n.proxy.Admit(route)
+	caller.mu.Lock()
+	defer caller.mu.Unlock()
+	if admitted {
+		caller.arrivals[flow.Sequence] = arrival{&p.Pod, route.Port, time.AfterFunc(longestDial, func() { caller.takeArrival(flow.Sequence) })}
+	} else {
+		caller.turnedAway++
+	}
+	return admitted
+}
+
+func (p *pod) route(flow tap.Flow) (route network.Route, inside bool) {
+	route = network.Route{Caller: &p.Pod, Protocol: flow.Protocol, Dialled: flow.To, Port: int(flow.To.Port())}
+	_, route.Service, inside = p.namespace.locate(flow.To.Addr())
+	return route, inside
+}
+
+// Leave keeps all but TCP inside the namespace.
+func (p *pod) Leave(flow tap.Flow) bool {
+	route, inside := p.route(flow)
+	if !inside {
+		p.namespace.proxy.NotConnected(route, traffic.Fenced)
+	}
+	return inside
+}
+
+// Connect leads to a witness, to DNS, or wherever the pod dialled if the fence allows that.
+func (p *pod) Connect(ctx context.Context, flow tap.Flow) (tap.Call, error) {
+	n := p.namespace
+	route, inside := p.route(flow)
+	c := &call{proxy: n.proxy, Connection: proxy.Connection{Route: route, Socket: func() uint32 { return p.tap.Socket(flow) }}}
+	w := n.witnesses[flow.To.Addr()]
+	if w != nil && w.Port == route.Port {
+		c.Witness = w.Name
+	}
+	switch {
+	case flow.To == netip.AddrPortFrom(n.node.DNS, dnsPort):
+		return dnsCall{p}, nil
+	case c.Witness == "" && !inside && !n.fence.LetsOut(route):
+		n.proxy.NotConnected(route, traffic.Fenced)
+		return nil, syscall.ECONNREFUSED
+	case !n.proxy.Admit(c.Route):
+		return nil, syscall.ECONNREFUSED
+	case c.Witness != "":
+		return c, c.joinWitness(w)
+	}
+	return c, p.dial(ctx, c)
+}
+
+// dial connects from inside the pod, and completes the call's route with where that arrived.
+func (p *pod) dial(ctx context.Context, c *call) error {
+	conn, err := p.tap.Dial(ctx, c.Dialled)
+	if err != nil {
+		p.recordFailure(c.Route, err)
+		return err
+	}
+	sequence, err := tap.Sequence(conn)
+	if err != nil {
+		return errors.Join(err, conn.Close())
+	}
+	c.callee = conn
+	if arrived, ok := p.takeArrival(sequence); ok {
+		c.Callee, c.Port = arrived.callee, arrived.port
+	} else if c.Service != "" {
+		c.Callee = &p.Pod // a Service that leads back to its caller does so from the node's address
+	}
+	return nil
+}
+
+func (p *pod) takeArrival(sequence uint32) (arrival, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	arrived, ok := p.arrivals[sequence]
+	if ok {
+		arrived.expiry.Stop()
+		delete(p.arrivals, sequence)
+	}
+	return arrived, ok
+}
+
+func (p *pod) recordFailure(route network.Route, err error) {
+	outcome := traffic.Unanswered
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED) && p.takeTurnedAway():
+		return
+	case errors.Is(err, syscall.ECONNREFUSED):
+		outcome = traffic.Refused
+	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+		outcome = traffic.Unreachable
+	}
+	if callee, _, _ := p.namespace.locate(route.Dialled.Addr()); callee != nil {
+		route.Callee = &callee.Pod
+	}
+	p.namespace.proxy.NotConnected(route, outcome)
+}
+
+func (p *pod) takeTurnedAway() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.turnedAway--
+	taken := p.turnedAway >= 0
+	p.turnedAway = max(p.turnedAway, 0)
+	return taken
+}
+
+// A call is a connection that goes through the proxy.
+type call struct {
+	proxy.Connection
+	proxy  *proxy.Proxy
+	callee proxy.Conn
+}
+
+func (c *call) Carry(caller *net.TCPConn) { c.proxy.Carry(c.Connection, caller, c.callee) }
+
+func (c *call) Abandon() { _ = c.callee.Close() }
+
+// joinWitness uses a pair of sockets, which unlike a pipe have buffers and can be half-closed.
+func (c *call) joinWitness(w *witness.Witness) error {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	near, nearErr := connOf(pair[0])
+	far, farErr := connOf(pair[1])
+	if err := errors.Join(nearErr, farErr); err != nil {
+		return err
+	}
+	c.callee = near.(*net.UnixConn)
+	w.Serve(&witness.Conn{Conn: far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { c.proxy.HoldCall(ctx, c.Connection) }})
+	return nil
+}
+
+func connOf(fd int) (net.Conn, error) {
+	file := os.NewFile(uintptr(fd), "witness")
+	defer func() { _ = file.Close() }()
+	return net.FileConn(file)
+}
