@@ -29,11 +29,15 @@ func TestANodeThatStartsNoPodSaysWhy(t *testing.T) {
 	i := harness.New(t)
 	plugin, err := warmEnclosure(t, i).Path("/run/node/bin/ptp")
 	harness.Must(t, err)
-	harness.Must(t, os.Remove(plugin))
+	harness.Must(t, os.Rename(plugin, plugin+".away"))
 	repo := harness.Relay(t, "baseline")
 	repo.Commit("Add the relay")
 
-	p := i.Qualify(t, repo, "--draft").Exits(3).Finds(verdict.ClusterUnhealthy).Says("the node cannot start a pod", "its network plugin failed")
+	p := i.Qualify(t, repo, "--draft")
+	p.Await(`deploy +inconclusive`)
+	// Without the plugin, the node could not remove the pods either.
+	harness.Must(t, os.Rename(plugin+".away", plugin))
+	p.Exits(3).Finds(verdict.ClusterUnhealthy).Says("the node cannot start a pod", "its network plugin failed")
 	if strings.Contains(p.Text(), "not ready after") {
 		t.Error("the run waited for the deployment's timeout")
 	}

@@ -21,9 +21,14 @@ import (
 // application's code has run by then.
 var sandboxReasons = []string{"FailedCreatePodSandBox", "FailedCreatePodContainer", "FailedPodSandBoxStatus", "NetworkNotReady"}
 
-// sandboxPatience lets a pod's first failure be retried, which the kubelet does within 15 s, and outlasts the 5 s for
-// which it remembers that the network was not ready.
-const sandboxPatience = 8 * time.Second
+const (
+	// sandboxRepeat is how far apart two failures must be to count as two attempts. The kubelet remembers for 5 s that
+	// the network was not ready.
+	sandboxRepeat = 8 * time.Second
+	// sandboxRetry is time enough for the kubelet's retry, which comes within 15 s. It reports no second failure if it
+	// cannot even remove what the first one left.
+	sandboxRetry = 20 * time.Second
+)
 
 // exhausted matches the errors of a machine that has run out of something.
 var exhausted = regexp.MustCompile(`no space left on device|too many open files|disk quota exceeded`)
@@ -72,7 +77,10 @@ func (f sandboxFailure) holdsBack(pod Pod) bool {
 		pod.condition(corev1.PodReadyToStartContainers).Status != corev1.ConditionTrue
 }
 
-func (f sandboxFailure) persists() bool { return f.last.LastTimestamp.Sub(f.first) >= sandboxPatience }
+// retried reports whether the kubelet has had its second chance.
+func (f sandboxFailure) retried(now time.Time) bool {
+	return f.last.LastTimestamp.Sub(f.first) >= sandboxRepeat || now.Sub(f.first) >= sandboxRetry
+}
 
 func (f sandboxFailure) finding() verdict.Finding {
 	var cause string
@@ -115,7 +123,7 @@ func (c *Client) whilePodsCanStart(ctx context.Context, namespace string, log io
 func (c *Client) stuckPod(ctx context.Context, namespace string) (_ sandboxFailure, stuck bool) {
 	events, _ := c.warningEvents(ctx, namespace)
 	for _, failure := range sandboxFailures(events) {
-		if !failure.persists() {
+		if !failure.retried(time.Now()) {
 			continue
 		}
 		if pod, err := c.core.Pods(namespace).Get(ctx, failure.last.InvolvedObject.Name, metav1.GetOptions{}); err == nil && failure.holdsBack(Pod{pod}) {

@@ -31,10 +31,12 @@ func sandboxPod(made corev1.ConditionStatus, container corev1.ContainerStatus) [
 func TestASandboxGetsOneRetry(t *testing.T) {
 	const message = `failed to setup network for sandbox "Canary"`
 	once := []corev1.Event{sandboxEvent("kubelet", 0, "")}
-	equal(t, "once", false, sandboxFailures(once)[0].persists())
-	equal(t, "forged", false, sandboxFailures(append(once, sandboxEvent("app", 12, message)))[0].persists())
+	now := sandboxOrigin.Add(13 * time.Second)
+	equal(t, "once, long ago", true, sandboxFailures(once)[0].retried(sandboxOrigin.Add(sandboxRetry)))
+	equal(t, "once", false, sandboxFailures(once)[0].retried(now))
+	equal(t, "forged", false, sandboxFailures(append(once, sandboxEvent("app", 12, message)))[0].retried(now))
 	twice := sandboxFailures(append([]corev1.Event{sandboxEvent("kubelet", 12, message)}, once...))[0]
-	equal(t, "twice", true, twice.persists())
+	equal(t, "twice", true, twice.retried(now))
 	if got := twice.finding(); got.Code != verdict.ClusterUnhealthy || !strings.Contains(got.Detail, "network plugin") || strings.Contains(got.Detail, "Canary") {
 		t.Errorf("got %v", got)
 	}
