@@ -51,7 +51,7 @@ soak: ## qualify the example ROUNDS times; any other verdict fails
 
 lint: ## gofmt, go vet, golangci-lint and workflowcheck
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:" $$unformatted; exit 1; }
-	go vet -tags real,k3d,bench,torture ./...
+	go vet -tags real,k3d,cgroup2,bench,torture ./...
 	go -C examples/courier vet -tags e2e ./...
 	lint=$$(go run ./deploy/tools golangci-lint) && "$$lint" run ./... && cd examples/courier && "$$lint" run ./...
 	go -C deploy/lint build -o ../../bin/workflowcheck go.temporal.io/sdk/contrib/tools/workflowcheck
@@ -72,13 +72,16 @@ install: ## shakedown, into PREFIX/bin
 dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
 	BUILDFLAGS="$(BUILDFLAGS)" deploy/dist.sh dist "$(VERSION)" $(PLATFORMS)
 
-.PHONY: test-k3d cross
+.PHONY: test-k3d test-cgroup2 cross
 
 # Where Docker does not answer, this is empty, and the tests start a private engine, which needs Linux and root.
 SHAKEDOWN_TEST_DOCKER ?= $(shell docker info >/dev/null 2>&1 && docker context inspect --format '{{.Endpoints.docker.Host}}')
 
 test-k3d: ## the k3d provider, Dockerfile builds and the example, on a real Docker engine
 	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -p 1 -count 1 -timeout 30m ./internal/cluster/k3d ./internal/candidate/image ./test/k3d
+
+test-cgroup2: ## the native provider on cgroup v2, in an emulated machine; needs Debian on amd64
+	go test -tags cgroup2 -count 1 -timeout 40m -v ./test/cgroup2
 
 cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown

@@ -33,8 +33,8 @@ func ready(w http.ResponseWriter, _ *http.Request) {
 }
 
 func serveKnobs() {
-	for os.Args[1] == "hog" {
-		hoard = append(hoard, bytes.Repeat([]byte{1}, 8<<20))
+	if os.Args[1] == "hog" {
+		bloat()
 	}
 	for name, turn := range map[string]func(){
 		"sicken":  func() { sick.Store(true) },
@@ -42,6 +42,7 @@ func serveKnobs() {
 		"resume":  func() { paused.Store(false) },
 		"give-up": func() { stuck.Store(true) },
 		"crash":   func() { time.AfterFunc(100*time.Millisecond, func() { os.Exit(1) }) },
+		"bloat":   func() { time.AfterFunc(time.Second, bloat) },
 		// The child is the largest process, so it is the one that the kernel kills.
 		"hog":  func() { _ = exec.Command(os.Args[0], "hog").Run() },
 		"clog": stopReading,
@@ -63,6 +64,12 @@ func serveKnobs() {
 }
 
 var hoard [][]byte
+
+func bloat() {
+	for {
+		hoard = append(hoard, bytes.Repeat([]byte{1}, 8<<20))
+	}
+}
 
 func unlessPaused(queue chan task) chan task {
 	if paused.Load() {
