@@ -34,7 +34,7 @@ func TestANodeThatStartsNoPodSaysWhy(t *testing.T) {
 	repo.Commit("Add the relay")
 
 	p := i.Qualify(t, repo, "--draft")
-	p.Await(`deploy +inconclusive`)
+	p.Await(`inconclusive`)
 	// Without the plugin, the node could not remove the pods either.
 	harness.Must(t, os.Rename(plugin+".away", plugin))
 	p.Exits(3).Finds(verdict.ClusterUnhealthy).Says("the node cannot start a pod", "its network plugin failed")

@@ -79,7 +79,9 @@ func delegate(dir, leaf string) (err error) {
 			return err
 		}
 	}
-	if err != nil {
+	if errors.Is(err, syscall.EBUSY) {
+		return fmt.Errorf("%s holds processes from outside this container, so it cannot delegate: give the container a cgroup of its own", dir)
+	} else if err != nil {
 		return fmt.Errorf("delegate the controllers of %s: %w", dir, err)
 	}
 	return nil
