@@ -62,6 +62,13 @@ func (v *view) WaitFor(ctx context.Context, condition func() bool) error {
 	}
 }
 
+// Changed returns a channel that is closed at the next change to a pod.
+func (v *view) Changed() <-chan struct{} {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.changed
+}
+
 // Live is false while the watch is broken, when all other answers may be stale.
 func (v *view) Live() bool {
 	v.mu.Lock()

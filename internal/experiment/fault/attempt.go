@@ -83,6 +83,7 @@ func poll(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(k
 	last := pendingError{saw: "the cluster gave no answer"}
 	for {
 		var proof evidence.Proof
+		podsChanged := env.Namespace.Changed()
 		k, err := p.verify(ctx, env)
 		if err == nil {
 			proof, err = try(k)
@@ -99,6 +100,7 @@ func poll(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(k
 			return evidence.Proof{Summary: "the fault is undone"}, rig.ErrRestarted
 		}
 		select {
+		case <-podsChanged:
 		case <-time.After(retryInterval):
 		case <-ctx.Done():
 			if last.undone {
