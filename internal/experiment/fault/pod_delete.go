@@ -69,15 +69,23 @@ func (k podDelete) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof
 	switch {
 	case err != nil:
 		return evidence.Proof{}, err
-	case exists && pod.Terminating():
-		return evidence.Proof{}, notYet("pod %s is still terminating", pod.Name)
-	case exists:
+	case exists && !pod.Terminating():
 		return evidence.Proof{}, notYet("pod %s is still there", pod.Name)
+	case exists && !leftTheNode(ctx, env, p.Victim):
+		return evidence.Proof{}, notYet("pod %s is still terminating", pod.Name)
 	}
 	if err := k.wasOurs(ctx, env, p); err != nil {
 		return evidence.Proof{}, err
 	}
 	return evidence.Proof{Summary: fmt.Sprintf("pod %s is gone", p.Victim.Pod), Facts: p.Victim.facts()}, nil
+}
+
+// leftTheNode reports whether the runtime has taken a pod's network away, which it does after the last of its
+// processes has ended. The kubelet takes two seconds more to say so.
+func leftTheNode(ctx context.Context, env Env, v Victim) bool {
+	watched, err := env.Rig.Activity(ctx, 0)
+	_, isThere := watched[v.PodUID]
+	return err == nil && !isThere
 }
 
 func (k podDelete) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
