@@ -41,27 +41,27 @@ func (a *Activities) Observe(ctx context.Context, in api.StepID) (api.Progress, 
 
 // PrepareFault journals the exact target, and how to undo the fault.
 func (a *Activities) PrepareFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return a.inSession(ctx, in, (*experiment.Session).Prepare)
+	return a.onFault(ctx, in, experiment.Fault.Prepare)
 }
 
 // InjectFault is undone by RestoreFault.
 func (a *Activities) InjectFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return a.inSession(ctx, in, (*experiment.Session).Inject)
+	return a.onFault(ctx, in, experiment.Fault.Inject)
 }
 
 // ConfirmFault measures that the fault took effect.
 func (a *Activities) ConfirmFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return a.inSession(ctx, in, (*experiment.Session).Confirm)
+	return a.onFault(ctx, in, experiment.Fault.Confirm)
 }
 
 // HoldFault leaves the fault in force until its time is up.
 func (a *Activities) HoldFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return a.inSession(ctx, in, (*experiment.Session).Hold)
+	return a.onFault(ctx, in, experiment.Fault.Hold)
 }
 
 // RestoreFault undoes the fault, and measures that it is gone.
 func (a *Activities) RestoreFault(ctx context.Context, in api.StepID) (api.Progress, error) {
-	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.Progress, error) { return r.RestoreFault(ctx, in.ExperimentID) })
+	return inRun(ctx, a, in.Run, func(r *runner.Run) (api.Progress, error) { return r.RestoreFault(ctx, in.FaultID) })
 }
 
 // Converge watches until the system is at rest.
@@ -87,6 +87,12 @@ func (a *Activities) TeardownExperiment(ctx context.Context, in api.ExperimentID
 func (a *Activities) inStep(ctx context.Context, in api.StepID, work func(*experiment.Session, context.Context, int) (api.Progress, error)) (api.Progress, error) {
 	return a.inSession(ctx, in, func(s *experiment.Session, ctx context.Context) (api.Progress, error) {
 		return work(s, ctx, in.Step)
+	})
+}
+
+func (a *Activities) onFault(ctx context.Context, in api.StepID, work func(experiment.Fault, context.Context) (api.Progress, error)) (api.Progress, error) {
+	return a.inSession(ctx, in, func(s *experiment.Session, ctx context.Context) (api.Progress, error) {
+		return work(s.Fault(in.Fault), ctx)
 	})
 }
 

@@ -9,6 +9,39 @@ import (
 	"github.com/shakedown/shakedown/internal/model/toxic"
 )
 
+const (
+	maxFaults = 16
+	// A kubelet runs at most 110 pods.
+	maxReplicas = 100
+)
+
+func (c checker) faults(s *Scenario) {
+	switch {
+	case s.Fault != nil && len(s.Faults) > 0:
+		c.Report(at("faults"), "fault and faults exclude each other; give the single fault a name under faults")
+	case len(s.Faults) > maxFaults:
+		c.Report(at("faults"), "%d faults are over the limit of %d; split the scenario", len(s.Faults), maxFaults)
+	case s.Fault != nil && s.Fault.Gate != nil:
+		c.Report(at("fault", "gate"), "the gate of a single fault stands beside it; move it up one level")
+	case s.Gate != nil && len(s.Faults) > 0:
+		c.Report(at("gate"), "this does not say which fault the gate is for; move it into that fault")
+	case s.Gate != nil && s.Fault == nil:
+		c.Report(at("gate"), "a gate holds its call until the fault is applied, and there is no fault; add one, or remove the gate")
+	}
+	for name := range s.Faults {
+		c.label(faultAt(name), name)
+	}
+	for _, name := range s.FaultNames() {
+		fault, gate := s.fault(name)
+		if gate != nil {
+			c.gate(gateAt(name), gate)
+		}
+		if fault != nil {
+			c.fault(faultAt(name), fault)
+		}
+	}
+}
+
 func (c checker) fault(at path, f *Fault) {
 	c.positive(at.To("within"), f.Within)
 	if !c.known(at.To("kind"), "kind of fault", string(f.Kind), names(faultKinds)) {
@@ -44,7 +77,7 @@ func (c checker) keysOfKind(at path, kind FaultKind) {
 	}
 	allowed = slices.Compact(slices.Sorted(slices.Values(allowed)))
 	for _, key := range c.Keys(at) {
-		if key != "kind" && !slices.Contains(allowed, key) {
+		if key != "kind" && key != "gate" && !slices.Contains(allowed, key) {
 			c.Report(at.To(key), "this key does not belong to a %s fault; remove it (the kind takes %s)", kind, strings.Join(allowed, ", "))
 		}
 	}
@@ -52,8 +85,8 @@ func (c checker) keysOfKind(at path, kind FaultKind) {
 
 func (c checker) scaleFault(at path, f *Fault) {
 	f.Replicas = cmp.Or(f.Replicas, new(0))
-	if *f.Replicas != 0 {
-		c.Report(at.To("replicas"), "a scale fault takes its target away altogether; write replicas: 0")
+	if *f.Replicas < 0 || *f.Replicas > maxReplicas {
+		c.Report(at.To("replicas"), "%d replicas cannot run on one node; write a count from 0 to %d", *f.Replicas, maxReplicas)
 	}
 	if f.Target.Kind == "DaemonSet" {
 		c.Report(at.To("target"), "a DaemonSet cannot be scaled; use pod-delete")

@@ -21,10 +21,7 @@ func (c checker) checkScenario(s *Scenario) {
 	c.variant(nil, s.Variant)
 	c.inheritConverge(&s.Converge)
 	c.converge(at("converge"), s.Converge)
-	c.gate(at("gate"), s)
-	if s.Fault != nil {
-		c.fault(at("fault"), s.Fault)
-	}
+	c.faults(s)
 	c.arrangeSteps(s)
 	if !c.known(at("operation"), "operation", s.Operation, names(c.project.Operations)) {
 		return // every field would be reported as unknown
@@ -57,14 +54,8 @@ func (c checker) env(at path, variables map[string]string) {
 	}
 }
 
-func (c checker) gate(at path, s *Scenario) {
-	if s.Gate == nil {
-		return
-	}
-	if s.Fault == nil {
-		c.Report(at, "a gate holds its call until the fault is applied, and there is no fault; add one, or remove the gate")
-	}
-	switch g := s.Gate; c.oneOf(at, map[string]bool{"witness": c.Has(at.To("witness")), "link": c.Has(at.To("link"))}) {
+func (c checker) gate(at path, g *Gate) {
+	switch c.oneOf(at, map[string]bool{"witness": c.Has(at.To("witness")), "link": c.Has(at.To("link"))}) {
 	case "witness":
 		c.known(at.To("witness"), "witness", g.Witness, names(c.project.Witnesses))
 		c.onlyWith(at, "link", false, "match")
@@ -77,14 +68,14 @@ func (c checker) gate(at path, s *Scenario) {
 			c.over(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
 		}
 	}
-	if s.Gate.Call < 1 {
+	if g.Call < 1 {
 		c.Report(at.To("call"), "calls count from 1; write 1 or more")
 	}
 }
 
 func (c checker) control(at path, s *Scenario) {
 	control := s.Control
-	if s.Fault == nil {
+	if len(s.FaultNames()) == 0 {
 		c.Report(at, "a control shows that a fault breaks a weak build, and there is no fault; add one, or remove the control")
 	}
 	if len(control.Env) == 0 && len(control.Patches) == 0 {

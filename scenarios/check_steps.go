@@ -15,46 +15,76 @@ const maxSteps = 100
 func (c checker) arrangeSteps(s *Scenario) {
 	if len(s.Steps) == 0 {
 		s.Steps = []Step{{Kind: StepStart}}
-		if s.Fault != nil {
-			s.Steps = append(s.Steps, Step{Kind: StepInject})
+		for _, name := range s.FaultNames() {
+			s.Steps = append(s.Steps, Step{Kind: StepInject, Inject: name})
 		}
 	}
 	if len(s.Steps) > maxSteps {
 		c.Report(at("steps"), "%d steps are over the limit of %d; split the scenario", len(s.Steps), maxSteps)
 	}
-	seen := map[StepKind]bool{}
-	starts := func(step Step) bool { return step.Kind == StepStart }
+	var inForce []string
 	for i := range s.Steps {
 		place, step := at("steps").Item(i), &s.Steps[i]
 		if step.Kind == "" {
 			c.mapStep(place, step)
-			continue
 		}
 		switch {
-		case seen[step.Kind] && step.Kind == StepStart:
+		case *step == Step{Kind: StepStart} && slices.Contains(s.Steps[:i], *step):
 			c.Report(place, "the operation is started twice; write the second as {start: %s, as: NAME}", s.Operation)
-		case seen[step.Kind]:
-			c.Report(place, "%s comes twice, and a scenario has one fault; remove this step", step.Kind)
-		case step.Kind != StepStart && s.Fault == nil:
-			c.Report(place, "there is no fault to %s; add one, or remove this step", step.Kind)
-		case step.Kind == StepRestore && !seen[StepInject]:
-			c.Report(place, "restore comes before inject; move it after")
-		case step.Kind == StepInject && s.Gate != nil && !slices.ContainsFunc(s.Steps[:i], starts):
-			c.Report(place, "inject waits for the gate, which no call can reach before start; move start above it")
-		case step.Kind == StepRestore && !slices.ContainsFunc(s.Steps[:i], starts) && slices.ContainsFunc(s.Steps[i:], starts):
-			c.Report(place, "the fault is undone before the operation starts, so it would miss it; move start above restore")
+		case step.Kind == StepInject || step.Kind == StepRestore:
+			inForce = c.faultStep(s, i, inForce)
 		}
-		seen[step.Kind] = true
 	}
-	if !seen[StepStart] {
+	if !slices.Contains(s.Steps, Step{Kind: StepStart}) {
 		c.Report(at("steps"), "the operation is never started; add the step start")
 	}
-	if s.Fault != nil && !seen[StepInject] {
-		c.Report(at("steps"), "the fault is never injected; add the step inject")
+	for _, name := range s.FaultNames() {
+		if inject := (Step{Kind: StepInject, Inject: name}); !slices.Contains(s.Steps, inject) {
+			c.Report(at("steps"), "the fault is never injected; add the step %s", inject.spelling())
+		}
 	}
-	if seen[StepInject] && !seen[StepRestore] {
-		s.Steps = append(s.Steps, Step{Kind: StepRestore})
+	for _, name := range slices.Backward(inForce) {
+		s.Steps = append(s.Steps, Step{Kind: StepRestore, Restore: name})
 	}
+}
+
+// faultStep checks an inject or a restore, and returns the faults that are in force after it.
+func (c checker) faultStep(s *Scenario, i int, inForce []string) []string {
+	place, step := at("steps").Item(i), s.Steps[i]
+	name := step.Inject + step.Restore
+	_, gate := s.fault(name)
+	starts := func(step Step) bool { return step.Kind == StepStart }
+	started := slices.ContainsFunc(s.Steps[:i], starts)
+	switch {
+	case len(s.FaultNames()) == 0:
+		c.Report(place, "there is no fault to %s; add one, or remove this step", step.Kind)
+	case name == "" && s.Fault == nil:
+		c.Report(place, "this does not say which fault; write {%s: NAME}", step.Kind)
+	case name != "" && s.Fault != nil:
+		c.Report(place, "a single fault has no name; write %s alone, or name the fault under faults", step.Kind)
+	case name != "" && !c.known(place.To(string(step.Kind)), "fault", name, s.FaultNames()):
+	case name == "" && slices.Contains(s.Steps[:i], step):
+		c.Report(place, "%s comes twice; remove this step, or name the fault under faults to repeat it", step.Kind)
+	case step.Kind == StepInject && slices.Contains(inForce, name):
+		c.Report(place, "%s is still in force; put {restore: %[1]s} before this step", name)
+	case step.Kind == StepRestore && !slices.Contains(inForce, name):
+		c.Report(place, "restore comes before inject; move it after")
+	case step.Kind == StepInject && gate != nil && !started:
+		c.Report(place, "inject waits for the gate, which no call can reach before start; move start above it")
+	case step.Kind == StepRestore && !started && slices.ContainsFunc(s.Steps[i:], starts):
+		c.Report(place, "the fault is undone before the operation starts, so it would miss it; move start above restore")
+	}
+	if inForce = slices.DeleteFunc(inForce, func(other string) bool { return other == name }); step.Kind == StepInject {
+		return append(inForce, name)
+	}
+	return inForce
+}
+
+func (s Step) spelling() string {
+	if name := s.Inject + s.Restore; name != "" {
+		return "{" + string(s.Kind) + ": " + name + "}"
+	}
+	return string(s.Kind)
 }
 
 func (c checker) mapStep(at path, step *Step) {
@@ -80,10 +110,10 @@ func (c checker) mapStep(at path, step *Step) {
 // followSteps checks what each step reads against what exists by then, and returns what exists at the end.
 func (c checker) followSteps(s *Scenario) scope {
 	now := scope{fields: c.harnessFields(), noBefore: notYetInjected}
-	if s.Fault == nil {
+	if len(s.FaultNames()) == 0 {
 		now.noBefore = noFault
 	}
-	if s.Gate != nil {
+	if s.Gate != nil || slices.ContainsFunc(s.Injections(), func(in Injection) bool { return in.Gate != nil }) {
 		now.fields[field.GateHolding] = true
 	}
 	own := c.project.Operations[s.Operation]
@@ -96,6 +126,8 @@ func (c checker) followSteps(s *Scenario) scope {
 		c.define(at, *p, now.fields)
 	}
 	for i, step := range s.Steps {
+		name := step.Inject + step.Restore
+		fault, gate := s.fault(name)
 		switch place := at("steps").Item(i); {
 		case step.Kind == StepStart && step.Start == "":
 			for _, p := range slices.Concat(own.Setup, own.Start, own.Observe) {
@@ -109,30 +141,31 @@ func (c checker) followSteps(s *Scenario) scope {
 			c.condition(place.To(string(step.Kind)), cmp.Or(step.Wait, step.Keep), now)
 		case step.Kind == StepDo:
 			act(place.To("do"), step.Do)
-		case step.Kind == StepInject && s.Fault != nil:
-			if s.Fault.Pod != "" {
-				c.reads(at("fault", "pod"), c.compile(at("fault", "pod"), s.Fault.Pod, expr.Compile), now)
+		case fault == nil || slices.Contains(s.Steps[:i], step): // a repeat reads what its first use did
+		case step.Kind == StepInject:
+			if place = faultAt(name); fault.Pod != "" {
+				c.reads(place.To("pod"), c.compile(place.To("pod"), fault.Pod, expr.Compile), now)
 			}
 			now.noBefore = ""
-			for j := range s.Fault.Inject {
-				act(at("fault", "inject").Item(j), &s.Fault.Inject[j])
+			for j := range fault.Inject {
+				act(place.To("inject").Item(j), &fault.Inject[j])
 			}
-			if s.Gate != nil && s.Gate.Until != "" {
-				c.condition(at("gate", "until"), s.Gate.Until, now)
+			if gate != nil && gate.Until != "" {
+				c.condition(gateAt(name).To("until"), gate.Until, now)
 			}
-			if s.Fault.Confirm != "" {
-				c.condition(at("fault", "confirm"), s.Fault.Confirm, now)
+			if fault.Confirm != "" {
+				c.condition(place.To("confirm"), fault.Confirm, now)
 			}
-		case step.Kind == StepRestore && s.Fault != nil:
-			for j := range s.Fault.Restore {
-				act(at("fault", "restore").Item(j), &s.Fault.Restore[j])
+		case step.Kind == StepRestore:
+			for j := range fault.Restore {
+				act(faultAt(name).To("restore").Item(j), &fault.Restore[j])
 			}
-			if s.Fault.Restored != "" {
-				c.condition(at("fault", "restored"), s.Fault.Restored, now)
+			if fault.Restored != "" {
+				c.condition(faultAt(name).To("restored"), fault.Restored, now)
 			}
 		}
 	}
-	if s.Fault != nil {
+	if len(s.FaultNames()) > 0 {
 		now.noBefore = ""
 	}
 	return now

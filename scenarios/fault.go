@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -9,7 +10,7 @@ import (
 // DefaultFor is how long a lasting fault stays in force where neither its for nor a step says.
 const DefaultFor = Duration(15 * time.Second)
 
-// A Fault is the one thing that a scenario breaks. Each kind takes only some of the keys.
+// A Fault is one thing that a scenario breaks. Each kind takes only some of the keys.
 type Fault struct {
 	Kind FaultKind `json:"kind"`
 	// Confirm is CEL over the fields: further proof, from the application. It must be false beforehand.
@@ -19,6 +20,8 @@ type Fault struct {
 	// For is the least time that a lasting fault stays in force after its proof. With no wait or keep
 	// between inject and restore, the default is 15 seconds, and until every running stream has ended.
 	For *Duration `json:"for,omitempty"`
+	// Gate belongs to one of several faults. That of a single fault is written beside it.
+	Gate *Gate `json:"gate,omitempty"`
 
 	Target Workload `json:"target,omitzero"`
 	// Container may be a native sidecar. The default is the one whose connection the gate holds, or else
@@ -33,7 +36,7 @@ type Fault struct {
 	// Grace overrides the grace period in a pod-delete.
 	Grace *Duration `json:"grace,omitempty"`
 
-	// Replicas is 0 in a scale fault.
+	// Replicas is the count that a scale fault sets, by default 0.
 	Replicas *int `json:"replicas,omitempty"`
 	// LosesData admits that scaling down wipes an emptyDir.
 	LosesData bool `json:"loses_data,omitempty"`
@@ -83,6 +86,9 @@ func (f Fault) Delay() Duration {
 	return Duration(time.Duration(millis) * time.Millisecond)
 }
 
+// ScaledTo is the count of replicas under a scale fault.
+func (f Fault) ScaledTo() int { return *cmp.Or(f.Replicas, new(0)) }
+
 // LinkIn returns the link that the fault is on.
 func (f Fault) LinkIn(p Project) Link {
 	if f.Link != "" {
@@ -114,6 +120,8 @@ func (f Fault) Summary() string {
 			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
 		}
 		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.LinkName())
+	case f.ScaledTo() > 0:
+		return fmt.Sprintf("%s of %s to %d", f.Kind, f.Target, f.ScaledTo())
 	case f.Target.Name != "":
 		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
 	}

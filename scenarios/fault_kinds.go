@@ -25,7 +25,7 @@ const (
 var faultKinds = map[FaultKind]FaultTraits{
 	PodDelete: {
 		Scope: OnPod, Required: []string{"target"}, Optional: []string{"pod", "grace"},
-		Instant: true, CutsCaller: true,
+		Instant: true, CutsCaller: true, ReplacesPods: true,
 		Remedy: "Let the workload replace the deleted pod, and wait until the new one is ready.",
 	},
 	ContainerKill: {
@@ -40,7 +40,7 @@ var faultKinds = map[FaultKind]FaultTraits{
 	},
 	Scale: {
 		Scope: OnWorkload, Required: []string{"target"}, Optional: []string{"replicas", "loses_data"}, check: checker.scaleFault,
-		CutsCaller: true, WipesEmptyDirs: true,
+		CutsCaller: true, ReplacesPods: true, WipesEmptyDirs: true,
 		Remedy: "Scale the workload back to its usual replicas, and wait until they are ready.",
 	},
 	Network: {
@@ -68,7 +68,7 @@ var faultKinds = map[FaultKind]FaultTraits{
 // judged by Instant and NeedsTraffic, so those must not change for a kind that has been released.
 type FaultTraits struct {
 	Scope FaultScope
-	// Required and Optional are the kind's keys, beside kind, confirm, within and for.
+	// Required and Optional are the kind's keys, beside kind, confirm, within, for and gate.
 	Required, Optional []string
 
 	NeedsTraffic     bool // it cannot be confirmed until the application uses what it broke
@@ -76,7 +76,8 @@ type FaultTraits struct {
 	Instant          bool // it is over at once, where others last until they are restored
 	Restarts         bool // it may restart its victim once, which the standing checks then allow
 	CutsCaller       bool // it may close the connection of the call that a gate holds
-	WipesEmptyDirs   bool // it removes every pod of its target, and their emptyDir volumes with them
+	ReplacesPods     bool // it takes pods of its target away, and with them any other fault that is in one
+	WipesEmptyDirs   bool // it removes pods of its target, and their emptyDir volumes with them
 
 	// Remedy tells a person on call how to undo it, in a runbook.
 	Remedy string

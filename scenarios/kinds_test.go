@@ -15,7 +15,7 @@ func TestEveryKindOfFaultHasACompleteRow(t *testing.T) {
 	for _, key := range strictyaml.KeysOf(reflect.TypeFor[Fault]()) {
 		keys = append(keys, key.Name)
 	}
-	used := []string{"kind", "confirm", "within", "for"}
+	used := []string{"kind", "confirm", "within", "for", "gate"}
 	targetKey := map[FaultScope]string{OnContainer: "target", OnPod: "target", OnWorkload: "target", OnLink: "link", OnNamespace: "inject"}
 	for _, kind := range FaultKinds() {
 		row := kind.Traits()

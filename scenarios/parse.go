@@ -49,7 +49,7 @@ func parse(file string, text []byte, target any, check func(*strictyaml.Document
 	if err == nil && version < 1 {
 		doc.Report(at("version"), "there is no version %v; write version: %d", version, Version)
 	}
-	doc.Unsupported = unsupported
+	doc.Unsupported, doc.Several = unsupported, several
 	doc.Decode(target)
 	check(doc)
 	return doc.Problems().Err()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -61,11 +62,27 @@ func TestDefaults(t *testing.T) {
 
 const head = "version: 1\nname: s\nhypothesis: h\noperation: job\n"
 
+const twoFaults = "faults: {b: {kind: network, link: broker, down: true}, a: {kind: pod-delete, target: deploy/worker}}\n"
+
+func TestEachUseOfAFaultHasItsOwnID(t *testing.T) {
+	project, _ := fixtures(t)
+	s, err := ParseScenario("s.yaml", []byte(head+twoFaults+"steps: [start, inject: a, inject: b, restore: a, inject: a]"), project)
+	var got []string
+	for _, in := range s.Injections() {
+		got = append(got, fmt.Sprintf("%s %d-%d", in.ID, in.Inject, in.Restore))
+	}
+	if want := "a 1-3, b 2-6, a.2 4-5"; err != nil || strings.Join(got, ", ") != want {
+		t.Errorf("want %s, got %v and %v", want, got, err)
+	}
+}
+
 func TestDefaultSteps(t *testing.T) {
 	project, _ := fixtures(t)
 	for text, want := range map[string]string{
 		"": `["start"]`,
 		"fault: {kind: pod-delete, target: deploy/worker}": `["start","inject","restore"]`,
+		twoFaults: `["start",{"inject":"a"},{"inject":"b"},{"restore":"b"},{"restore":"a"}]`,
+		twoFaults + "steps: [inject: b, start, inject: a]": `[{"inject":"b"},"start",{"inject":"a"},{"restore":"a"},{"restore":"b"}]`,
 		"steps: [start, wait: retries == 0]":               `["start",{"wait":"retries == 0","within":"30s"}]`,
 	} {
 		s, err := ParseScenario("s.yaml", []byte(head+text), project)

@@ -75,6 +75,7 @@ func TestBadScenarios(t *testing.T) {
 		kill    = "fault: {kind: pod-delete, target: deploy/worker}\n"
 		network = "fault: {kind: network, link: broker, toxic: "
 		down    = "fault: {kind: network, down: true, "
+		two     = "faults: {a: {kind: pod-delete, target: deploy/worker}, b: {kind: network, link: broker, down: true}}\n"
 		weak    = "control: {env: {deploy/worker: {A: b}}, violates: "
 	)
 	for text, want := range map[string]string{
@@ -100,7 +101,7 @@ func TestBadScenarios(t *testing.T) {
 		kill + "gate: {link: broker, call: 1, at: reqest}":                `unknown moment "reqest"; did you mean "request"?`,
 		kill + "gate: {link: broker, call: 1, match: summry == 'a'}":      `did you mean "summary"?`,
 		kill + "gate: {link: broker, call: 1, match: verb ==}":            `gate.match: `,
-		"fault: {kind: scale, replicas: 1}":                               `write replicas: 0`,
+		"fault: {kind: scale, replicas: -1}":                              `write a count from 0 to 100`,
 		"fault: {kind: scale, target: ds/a}":                              `a DaemonSet cannot be scaled`,
 		"fault: {kind: memory, headroom: [64MB]}":                         `"64MB" is not an amount of memory`,
 		"fault: {kind: memory, headroom: [0, 1k]}":                        `list the headroom from most to least`,
@@ -142,6 +143,21 @@ func TestBadScenarios(t *testing.T) {
 		kill + "gate: {witness: payment, call: 1}":                          `unknown witness "payment"; did you mean "payments"?`,
 		kill + "gate: {witness: payments, call: 0}":                         `calls count from 1`,
 		"gate: {witness: payments, call: 1}":                                `there is no fault; add one, or remove the gate`,
+
+		kill + two: `fault and faults exclude each other`,
+		"fault: [{kind: pod-delete}, {kind: scale}]":               `give each a name under faults`,
+		"faults: {a: {kind: pod-delete}}":                          `faults.a.target: a pod-delete fault needs this key`,
+		"faults: {a: }":                                            `faults.a: the value is missing`,
+		"faults: {a@b: {kind: pod-delete, target: deploy/worker}}": `"a@b" cannot name a file`,
+		"faults: {a: {kind: pod-delete, target: deploy/worker, gate: {witness: payments, call: 0}}}": `faults.a.gate.call: calls count from 1`,
+		"fault: {kind: pod-delete, target: deploy/worker, gate: {witness: payments, call: 1}}":       `move it up one level`,
+		two + "gate: {witness: payments, call: 1}":                                                   `move it into that fault`,
+		two + "steps: [start, inject]":                                                               `write {inject: NAME}`,
+		two + "steps: [start, inject: a]":                                                            `add the step {inject: b}`,
+		two + "steps: [start, inject: a, inject: c]":                                                 `unknown fault "c"`,
+		two + "steps: [start, inject: a, inject: b, inject: b]":                                      `put {restore: b} before this step`,
+		two + "steps: [start, inject: a, restore: b, inject: b]":                                     `steps[2]: restore comes before inject`,
+		kill + "steps: [start, inject: a]":                                                           `a single fault has no name`,
 
 		"always: {a: before.retries == 0}":                              `but this scenario has no fault`,
 		"always: {a: harness.gate_holding}":                             `it needs a scenario with a gate`,

@@ -184,7 +184,7 @@ func (s *Step) UnmarshalJSON(text []byte) error {
 		return nil
 	}
 	if json.Unmarshal(text, (*stepKeys)(s)) != nil || len(given(s.verbs())) != 1 {
-		return errors.New("this is not a step; write start, inject, restore, or a map with one of start, wait, keep and do")
+		return errors.New("this is not a step; write start, inject, restore, or a map with one of those, wait, keep and do")
 	}
 	s.Kind = StepKind(given(s.verbs())[0])
 	return nil
@@ -192,5 +192,7 @@ func (s *Step) UnmarshalJSON(text []byte) error {
 
 // verbs tells, for each verb, whether a step written as a map gives it.
 func (s Step) verbs() map[string]bool {
-	return map[string]bool{"start": s.Start != "", "wait": s.Wait != "", "keep": s.Keep != "", "do": s.Do != nil}
+	return map[string]bool{
+		"start": s.Start != "", "inject": s.Inject != "", "restore": s.Restore != "", "wait": s.Wait != "", "keep": s.Keep != "", "do": s.Do != nil,
+	}
 }

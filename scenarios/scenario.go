@@ -18,7 +18,10 @@ type Scenario struct {
 	// Fault is absent in a baseline.
 	Fault *Fault `json:"fault,omitempty"`
 	Gate  *Gate  `json:"gate,omitempty"`
-	// Steps default to start, and with a fault to start, inject, restore.
+	// Faults gives names to several faults, in place of Fault and Gate.
+	Faults map[string]*Fault `json:"faults,omitempty"`
+	// Steps default to start, and then an inject of each fault in order of name. Faults that are in force after the
+	// last step are restored in reverse order.
 	Steps []Step `json:"steps,omitempty"`
 	// Always maps a name to CEL that must hold at every observation.
 	Always map[string]string `json:"always,omitempty" format:"cel"`
@@ -32,8 +35,10 @@ type Scenario struct {
 
 // Actions lists the scenario's own probes: those that inject and restore a custom fault, then those of its do steps.
 func (s Scenario) Actions() (probes []Probe) {
-	if s.Fault != nil {
-		probes = slices.Concat(s.Fault.Inject, s.Fault.Restore)
+	for _, name := range s.FaultNames() {
+		if f, _ := s.fault(name); f != nil {
+			probes = slices.Concat(probes, f.Inject, f.Restore)
+		}
 	}
 	for _, step := range s.Steps {
 		if step.Do != nil {
@@ -71,12 +76,15 @@ const (
 	AtResponse = "response"
 )
 
-// A Step is one of the words start, inject and restore, or a map with one of start, wait, keep and do.
+// A Step is one of the words start, inject and restore, or a map with one of those, wait, keep and do.
 type Step struct {
 	Kind StepKind `json:"-"`
 	// Start names a further operation, whose fields appear under As.
 	Start string `json:"start,omitempty"`
 	As    string `json:"as,omitempty"`
+	// Inject and Restore name one of several faults.
+	Inject  string `json:"inject,omitempty"`
+	Restore string `json:"restore,omitempty"`
 	// Wait is CEL that must come true Within some time, by default 30 seconds.
 	Wait   string   `json:"wait,omitempty" format:"cel"`
 	Within Duration `json:"within,omitempty"`

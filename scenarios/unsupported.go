@@ -46,6 +46,12 @@ var unsupported = map[reflect.Type][]strictyaml.Unsupported{
 	},
 }
 
+var several = map[reflect.Type]string{
+	reflect.TypeFor[Fault](): "give each a name under faults",
+	reflect.TypeFor[Gate]():  "give each a fault of its own under faults",
+	reflect.TypeFor[Toxic](): "give each a fault of its own under faults",
+}
+
 func lack(keys, feature, remedy string) strictyaml.Unsupported {
 	return strictyaml.Unsupported{Keys: strings.Fields(keys), Feature: feature, Remedy: remedy}
 }

@@ -3,6 +3,7 @@ package workflows
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -34,10 +35,10 @@ func (in ExperimentInput) id() api.ExperimentID {
 // Experiment runs one scenario in a namespace of its own. An error or a cancellation skips the remaining
 // steps, but never the restoration, the judgement or the teardown.
 func Experiment(ctx workflow.Context, in ExperimentInput) (api.ExperimentResult, error) {
-	e := &experiment{ExperimentInput: in, progress: api.Progress{Next: api.Continue}}
+	e := &experiment{ExperimentInput: in, progress: api.Progress{Next: api.Continue}, journals: map[string]journal.State{}}
 	e.setUp(ctx)
 	e.takeSteps(ctx)
-	e.restore(ctx)
+	e.restoreAll(ctx)
 	e.converge(ctx)
 	result := e.judge(disconnected(ctx))
 	// After a failed rollback, the namespace is kept for inspection.
@@ -49,73 +50,95 @@ func Experiment(ctx workflow.Context, in ExperimentInput) (api.ExperimentResult,
 
 type experiment struct {
 	ExperimentInput
-	// progress is the last activity's answer, and the workflow's only view of the fault's journal.
+	// progress is the last activity's answer.
 	progress api.Progress
+	// journals mirrors the state that each fault's last activity returned.
+	journals map[string]journal.State
 	// findings are those that the machine cannot know itself, such as a cancellation.
 	findings verdict.Findings
-	// mustRestore is set before injecting, because an injection may succeed without replying.
-	mustRestore bool
+	// mustRestore lists a fault before it is injected, because an injection may succeed without replying.
+	mustRestore []api.Step
 }
 
 func (e *experiment) setUp(ctx workflow.Context) {
-	e.step(ctx, act.DeployExperiment, 0, "Deploy to a new namespace")
-	e.step(ctx, act.Preflight, 0, "Pin the cluster, pods, images and rig")
+	e.step(ctx, act.DeployExperiment, e.at(0, ""), "Deploy to a new namespace")
+	e.step(ctx, act.Preflight, e.at(0, ""), "Pin the cluster, pods, images and rig")
 	if e.Control {
-		e.step(ctx, act.RunUnharmed, 0, "Run the operation once with no fault")
+		e.step(ctx, act.RunUnharmed, e.at(0, ""), "Run the operation once with no fault")
 	}
 }
 
 func (e *experiment) takeSteps(ctx workflow.Context) {
-	// Some faults can be proved only once an operation sends traffic through them.
-	provable := !e.Scenario.NeedsTraffic
-	for i, step := range e.Scenario.Steps {
+	steps, started := e.Scenario.Steps, false
+	for i, step := range steps {
 		e.take(ctx, i+1, step)
-		provable = provable || step.Kind == scenarios.StepStart
-		if provable && e.progress.Journal == journal.Injecting {
-			e.step(ctx, act.ConfirmFault, i+1, "Prove that the fault took effect")
+		started = started || step.Kind == scenarios.StepStart
+		// Some faults can be proved only once an operation sends traffic through them. That wait comes after the
+		// injections that follow at once, whose gates may be holding the traffic up.
+		flowing := started && (i+1 == len(steps) || steps[i+1].Kind != scenarios.StepInject)
+		for _, fault := range e.mustRestore {
+			if e.journals[fault.Fault] == journal.Injecting && (flowing || !fault.NeedsTraffic) {
+				e.step(ctx, act.ConfirmFault, e.at(i+1, fault.Fault), "Prove that "+called(fault)+" took effect")
+			}
 		}
 	}
 }
 
 func (e *experiment) take(ctx workflow.Context, number int, step api.Step) {
-	summary := fmt.Sprintf("Step %d: %s %s", number, step.Kind, code(step.Summary))
+	at, summary := e.at(number, step.Fault), fmt.Sprintf("Step %d: %s %s", number, step.Kind, code(step.Summary))
 	switch step.Kind {
 	case scenarios.StepStart:
-		e.step(ctx, act.StartOperation, number, summary)
+		e.step(ctx, act.StartOperation, at, summary)
 	case scenarios.StepWait, scenarios.StepKeep:
-		e.step(ctx, act.Observe, number, summary)
+		e.step(ctx, act.Observe, at, summary)
 	case scenarios.StepDo:
-		e.step(ctx, act.Act, number, summary)
+		e.step(ctx, act.Act, at, summary)
 	case scenarios.StepInject:
 		// An inject can time out after the fault has landed, so restoration is armed first.
-		e.mustRestore = e.progress.Next == api.Continue
-		e.step(ctx, act.PrepareFault, number, "Journal the target of "+code(e.Scenario.Fault))
-		e.step(ctx, act.InjectFault, number, "Check every identity again, and inject")
+		if e.progress.Next == api.Continue {
+			e.mustRestore = append(e.mustRestore, step)
+		}
+		e.step(ctx, act.PrepareFault, at, "Journal the target of "+code(step.Summary))
+		e.step(ctx, act.InjectFault, at, "Check every identity again, and inject")
 	case scenarios.StepRestore:
 		if e.progress.Hold {
-			e.step(ctx, act.HoldFault, number, "Leave the fault in force until its time is up")
+			e.step(ctx, act.HoldFault, at, "Leave "+called(step)+" in force until its time is up")
 		}
-		e.restore(ctx)
+		// Once the steps have been cut short, their order no longer counts, and restoreAll takes over.
+		if e.progress.Next == api.Continue {
+			e.restore(ctx, step)
+		}
 	}
 }
 
-func (e *experiment) restore(ctx workflow.Context) {
-	if !e.mustRestore {
-		return
+// restoreAll undoes what is left in reverse order. One fault that stays does not stop the others from going.
+func (e *experiment) restoreAll(ctx workflow.Context) {
+	for len(e.mustRestore) > 0 {
+		e.restore(ctx, e.mustRestore[len(e.mustRestore)-1])
 	}
-	e.mustRestore = false
-	if e.lost() || !e.execute(disconnected(ctx), forUndo, act.RestoreFault, 0, "Undo the fault, and prove that it is gone") {
-		e.findings = append(e.findings, verdict.Found(verdict.RollbackFailed, "the fault may still be in place"))
+}
+
+func (e *experiment) restore(ctx workflow.Context, fault api.Step) {
+	e.mustRestore = slices.DeleteFunc(e.mustRestore, func(other api.Step) bool { return other.Fault == fault.Fault })
+	if e.lost() || !e.execute(disconnected(ctx), forUndo, act.RestoreFault, e.at(0, fault.Fault), "Undo "+called(fault)+", and prove that it is gone") {
+		e.findings = append(e.findings, judge.AboutFault(fault.Fault, verdict.Found(verdict.RollbackFailed, "the fault may still be in place")))
 	}
+}
+
+func called(fault api.Step) string {
+	if fault.Fault == "" {
+		return "the fault"
+	}
+	return "fault " + code(fault.Fault)
 }
 
 func (e *experiment) converge(ctx workflow.Context) {
 	if e.progress.Next != api.Stop {
-		e.execute(ctx, onMachine, act.Converge, 0, "Watch until the system is at rest")
+		e.execute(ctx, onMachine, act.Converge, e.at(0, ""), "Watch until the system is at rest")
 	}
 	if e.progress.Next != api.Stop && e.progress.Quiet {
-		e.tellParent(ctx, api.Settled)
-		e.execute(ctx, onMachine, act.WatchQuiet, 0, "Watch for late effects")
+		e.tellParent(ctx, api.Event{State: api.Settled})
+		e.execute(ctx, onMachine, act.WatchQuiet, e.at(0, ""), "Watch for late effects")
 	}
 }
 
@@ -137,19 +160,22 @@ func (e *experiment) teardown(ctx workflow.Context) {
 	}
 }
 
+func (e *experiment) at(step int, fault string) api.StepID {
+	return api.StepID{FaultID: api.FaultID{ExperimentID: e.id(), Fault: fault}, Step: step}
+}
+
 // step does nothing once an earlier step has ended the scenario.
-func (e *experiment) step(ctx workflow.Context, activity any, number int, summary string) {
+func (e *experiment) step(ctx workflow.Context, activity any, at api.StepID, summary string) {
 	if e.progress.Next == api.Continue {
-		e.execute(ctx, onMachine, activity, number, summary)
+		e.execute(ctx, onMachine, activity, at, summary)
 	}
 }
 
 // execute reports whether the activity gave an answer.
-func (e *experiment) execute(ctx workflow.Context, with options, activity any, number int, summary string) bool {
-	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(string(e.progress.Journal))))
+func (e *experiment) execute(ctx workflow.Context, with options, activity any, at api.StepID, summary string) bool {
+	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(e.journalStates())))
 	var progress api.Progress
-	in := api.StepID{ExperimentID: e.id(), Step: number}
-	if err := workflow.ExecuteActivity(allowing(with(ctx, e.Assignment, summary), e.Limit), activity, in).Get(ctx, &progress); err != nil {
+	if err := workflow.ExecuteActivity(allowing(with(ctx, e.Assignment, summary), e.Limit), activity, at).Get(ctx, &progress); err != nil {
 		e.findings = append(e.findings, activities.FindingOf(err))
 		e.progress.Next = api.Stop
 		return false
@@ -157,17 +183,30 @@ func (e *experiment) execute(ctx workflow.Context, with options, activity any, n
 	if e.progress.Next == api.Stop {
 		progress.Next = api.Stop
 	}
-	// Injecting is not reported: it lasts a moment, and each signal lengthens the parent's history.
-	if progress.Journal != e.progress.Journal && progress.Journal != journal.Injecting {
-		e.tellParent(ctx, string(progress.Journal))
-	}
 	e.progress = progress
+	if state := progress.Journal; state != "" && state != e.journals[at.Fault] {
+		e.journals[at.Fault] = state
+		// Injecting is not reported: it lasts a moment, and each signal lengthens the parent's history.
+		if state != journal.Injecting {
+			e.tellParent(ctx, api.Event{State: string(state), Detail: judge.FaultLabel(at.Fault)})
+		}
+	}
 	return true
 }
 
-func (e *experiment) tellParent(ctx workflow.Context, state string) {
+func (e *experiment) journalStates() string {
+	var states []string
+	for _, step := range e.Scenario.Steps {
+		if state := e.journals[step.Fault]; step.Kind == scenarios.StepInject && state != "" {
+			states = append(states, strings.TrimSpace(step.Fault+" "+string(state)))
+		}
+	}
+	return strings.Join(states, ", ")
+}
+
+func (e *experiment) tellParent(ctx workflow.Context, event api.Event) {
 	if parent := workflow.GetInfo(ctx).ParentWorkflowExecution; parent != nil {
-		event := api.Event{Stage: evidence.Chaos, Experiment: e.id().Name(), State: state}
+		event.Stage, event.Experiment = evidence.Chaos, e.id().Name()
 		workflow.SignalExternalWorkflow(disconnected(ctx), parent.ID, parent.RunID, journalSignal, event)
 	}
 }

@@ -1,6 +1,8 @@
 package workflows_test
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -23,7 +25,7 @@ func (s *script) experiment(t *testing.T, env *testsuite.TestWorkflowEnvironment
 
 func TestExperimentOrdersItsSteps(t *testing.T) {
 	traffic := outline("slow", "inject start wait restore")
-	traffic.NeedsTraffic = true
+	traffic.Steps[0].NeedsTraffic = true
 	for want, o := range map[string]api.Outline{
 		"StartOperation": outline("baseline", "start"),
 		"StartOperation PrepareFault InjectFault ConfirmFault Observe RestoreFault Act":         outline("killed", "start inject keep restore do"),
@@ -127,4 +129,22 @@ func TestExperimentRestoresAFaultThatIsCancelledWhileHeld(t *testing.T) {
 	s.cancelAt(env, "HoldFault")
 	s.experiment(t, env, outline("down", "start inject restore"))
 	s.wantOrder(t, "HoldFault RestoreFault Judge TeardownExperiment")
+}
+
+func TestExperimentUndoesSeveralFaultsInReverseThoughOneStays(t *testing.T) {
+	s := newScript().say("Observe", nil, errors.New("no answer"))
+	var undone []string
+	s.answers["RestoreFault"] = func(_ context.Context, first json.RawMessage) (any, error) {
+		var at api.StepID
+		err := json.Unmarshal(first, &at)
+		if undone = append(undone, at.Fault); at.Fault == "b" {
+			err = errors.New("it hangs")
+		}
+		return api.Progress{Next: api.Continue}, err
+	}
+	result := s.experiment(t, s.environment(), outline("three", "start inject@a inject@b inject@c wait restore@a restore@b restore@c"))
+	if got := strings.Join(slices.Compact(undone), " "); got != "c b a" || !slices.Contains(result.Codes, verdict.RollbackFailed) {
+		t.Errorf("want c b a and rollback_failed, got %s and %v", got, result.Codes)
+	}
+	s.wantNone(t, "TeardownExperiment")
 }

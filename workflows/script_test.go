@@ -176,8 +176,9 @@ func concluded[T any](t *testing.T, env *testsuite.TestWorkflowEnvironment) T {
 
 func outline(name, steps string) api.Outline {
 	o := api.Outline{Name: name, Hypothesis: "It holds."}
-	for kind := range strings.FieldsSeq(steps) {
-		if o.Steps = append(o.Steps, api.Step{Kind: scenarios.StepKind(kind)}); kind == "inject" {
+	for step := range strings.FieldsSeq(steps) {
+		kind, fault, _ := strings.Cut(step, api.FaultSeparator)
+		if o.Steps = append(o.Steps, api.Step{Kind: scenarios.StepKind(kind), Fault: fault}); kind == "inject" {
 			o.Fault = "pod-delete of deployment/worker"
 		}
 	}

@@ -99,10 +99,10 @@ func restoreAll(cmd *cobra.Command, run *runner.Run) error {
 	for _, p := range pending {
 		unchecked, err := run.Recover(cmd.Context(), p)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("restore %s: %w", p.Name(), err))
+			errs = append(errs, fmt.Errorf("restore %s: %w", p.FaultID, err))
 			continue
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s: restored, from %s\n", p.Name(), p.State)
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: restored, from %s\n", p.FaultID, p.State)
 		if unchecked {
 			fmt.Fprintln(cmd.OutOrStdout(), "  its restore probes succeeded; `restored` was not checked, since the run's checkout cannot be read")
 		}
@@ -137,7 +137,7 @@ func listUnfinished(cmd *cobra.Command, machine *runner.Machine, active []store.
 			fmt.Fprintf(out, "  %v\n", err)
 		}
 		for _, p := range pending {
-			fmt.Fprintf(out, "  %s: its fault stands at %s\n", p.Name(), p.State)
+			fmt.Fprintf(out, "  %s: its fault stands at %s\n", p.FaultID, p.State)
 		}
 	}
 	return nil

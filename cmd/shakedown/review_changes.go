@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -47,10 +48,11 @@ func (r *review) showChanges() int {
 func (r *review) showWhole() {
 	r.say("")
 	for _, scenario := range r.loaded.Scenarios {
-		fault := "no fault"
-		if scenario.Fault != nil {
-			fault = string(scenario.Fault.Kind)
+		var kinds []string
+		for _, in := range scenario.Injections() {
+			kinds = append(kinds, string(in.Fault.Kind))
 		}
+		fault := cmp.Or(strings.Join(kinds, ", "), "no fault")
 		r.say("  %s (%s): %s", scenario.Name, fault, strings.Join(strings.Fields(scenario.Hypothesis), " "))
 	}
 	r.say("")

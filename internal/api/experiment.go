@@ -1,6 +1,8 @@
 package api
 
 import (
+	"strings"
+
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -28,9 +30,22 @@ func (e ExperimentID) Namespace() string { return NamespaceName(e.Run, e.Name())
 // namespace's name, so that says nothing of the run or the scenario.
 func NamespaceName(run, name string) string { return "env-" + digest(run+"/"+name, 12) }
 
-// A StepID names an experiment, and one of its steps where that matters. Steps count from 1.
-type StepID struct {
+// FaultSeparator joins the name of an experiment to the ID of one of its several faults.
+const FaultSeparator = "@"
+
+// A FaultID names one fault of an experiment. Fault is empty for a single one.
+type FaultID struct {
 	ExperimentID
+	Fault string `json:"fault,omitempty"`
+}
+
+func (f FaultID) String() string {
+	return strings.TrimSuffix(f.Name()+FaultSeparator+f.Fault, FaultSeparator)
+}
+
+// A StepID names an experiment, and one of its faults or steps where that matters. Steps count from 1.
+type StepID struct {
+	FaultID
 	Step int `json:"step,omitempty"`
 }
 
@@ -48,10 +63,11 @@ const (
 
 // Progress is all that workflow history learns from a step.
 type Progress struct {
-	Next    Next           `json:"next"`
+	Next Next `json:"next"`
+	// Journal is the state of the fault that the step was about, if it was about one.
 	Journal journal.State  `json:"journal,omitempty"`
 	Codes   []verdict.Code `json:"codes,omitempty"`
-	// Hold says that the fault must stay in force for longer, and Quiet that a quiet period has begun.
+	// Hold says that some fault must stay in force for longer, and Quiet that a quiet period has begun.
 	Hold  bool `json:"hold,omitempty"`
 	Quiet bool `json:"quiet,omitempty"`
 }

@@ -19,7 +19,7 @@ func TestLimitsCoverWhatTheContractAllows(t *testing.T) {
 	}
 	short := scenarios.Scenario{Converge: scenarios.Converge{Deadline: minutes(1)}}
 	long := scenarios.Scenario{
-		Steps:    []scenarios.Step{{Within: minutes(10)}, {For: minutes(20)}},
+		Steps:    []scenarios.Step{{Within: minutes(10)}, {For: minutes(20)}, {Kind: scenarios.StepInject}},
 		Fault:    &scenarios.Fault{For: new(minutes(40))},
 		Converge: scenarios.Converge{Deadline: minutes(2), Quiet: new(minutes(5))},
 	}

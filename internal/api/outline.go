@@ -37,21 +37,24 @@ type Outline struct {
 	Name       string `json:"name"`
 	Hypothesis string `json:"hypothesis"`
 	Steps      []Step `json:"steps"`
-	// Fault describes the fault, and NeedsTraffic says that its proof must wait for a running operation.
-	Fault        string `json:"fault,omitempty"`
-	NeedsTraffic bool   `json:"needs_traffic,omitempty"`
-	HasControl   bool   `json:"has_control,omitempty"`
+	// Fault describes the faults.
+	Fault      string `json:"fault,omitempty"`
+	HasControl bool   `json:"has_control,omitempty"`
 }
 
 // OutlineOf derives an outline from a scenario's rules.
 func OutlineOf(rules evidence.Rules) Outline {
 	o := Outline{Name: rules.Name, Hypothesis: redact.Shorten(rules.Hypothesis, 300), HasControl: len(rules.Violates) > 0}
-	if f := rules.Fault; f != nil {
-		// A confirm condition reads the application's fields, which exist only once an operation runs.
-		o.Fault, o.NeedsTraffic = f.Summary, f.Kind.Traits().NeedsTraffic || f.Confirm != ""
-	}
-	for _, step := range rules.Steps {
-		o.Steps = append(o.Steps, Step{Kind: step.Kind, Summary: redact.Shorten(step.Alias+step.Condition, 90)})
+	o.Fault = redact.Shorten(rules.FaultSummary(), 300)
+	for _, rule := range rules.Steps {
+		step := Step{Kind: rule.Kind, Fault: rule.Fault, Summary: redact.Shorten(rule.Alias+rule.Condition, 90)}
+		for _, f := range rules.AllFaults() {
+			if rule.Kind == scenarios.StepInject && f.ID == rule.Fault {
+				// A confirm condition reads the application's fields, which exist only once an operation runs.
+				step.Summary, step.NeedsTraffic = f.Summary, f.Kind.Traits().NeedsTraffic || f.Confirm != ""
+			}
+		}
+		o.Steps = append(o.Steps, step)
 	}
 	return o
 }
@@ -60,6 +63,9 @@ func OutlineOf(rules evidence.Rules) Outline {
 type Step struct {
 	Kind    scenarios.StepKind `json:"kind"`
 	Summary string             `json:"summary,omitempty"`
+	// Fault is the ID of the one that it injects or restores. NeedsTraffic says that the proof must wait for a running operation.
+	Fault        string `json:"fault,omitempty"`
+	NeedsTraffic bool   `json:"needs_traffic,omitempty"`
 }
 
 // Limits are the longest that a contract lets each stage take. Activity timeouts are derived from them.
@@ -102,7 +108,8 @@ func scenarioLimit(s scenarios.Scenario) time.Duration {
 			limit += probesLimit(*step.Do)
 		}
 	}
-	if f := s.Fault; f != nil {
+	for _, in := range s.Injections() {
+		f := in.Fault
 		limit += f.Within.Std() + f.Delay().Std() + optional(f.For) + optional(f.Grace) + probesLimit(slices.Concat(f.Inject, f.Restore)...)
 	}
 	return limit

@@ -68,16 +68,17 @@ func (s *Session) pauseSampler() (resume func()) {
 func (s *Session) stopSampler() { s.updateSampler(func(b *sampler) { b.stopped = true }) }
 
 // keepRenewing runs only while a step does. If the worker dies, the lease expires and the fault undoes itself.
-func (s *Session) keepRenewing(ctx context.Context) {
+func (f Fault) keepRenewing(ctx context.Context) {
+	s := f.session
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var due bool
-		s.locked(func() { due = time.Since(s.renewed) > renewEvery })
-		if !due || !s.marked(evidence.Applied, 0) || s.marked(evidence.Restoring, 0) {
+		s.locked(func() { due = time.Since(s.renewed[f.rules.ID]) > renewEvery })
+		if !due || !f.marked(evidence.Applied) || f.marked(evidence.Restoring) {
 			return
 		}
-		j, err := s.Journal.Read()
-		if err == nil && s.note(ctx, s.env.Renew(ctx, j.Plan)) == nil {
-			s.locked(func() { s.renewed = time.Now() })
+		j, err := f.journal.Read()
+		if err == nil && s.note(ctx, f.own(s.env.Renew(ctx, j.Plan))) == nil {
+			s.locked(func() { s.renewed[f.rules.ID] = time.Now() })
 		}
 	}, time.Second)
 }

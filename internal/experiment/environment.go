@@ -50,7 +50,7 @@ type Namespace interface {
 // Operations give the application work.
 type Operations interface {
 	// Begin forgets earlier operations and zeroes the harness's counters. The pass is evidence.Unharmed,
-	// or evidence.Begun, which also arms the gate.
+	// or evidence.Begun, which also arms the gates.
 	Begin(ctx context.Context, pass evidence.Event) error
 	// Start returns once the operation with this alias is under way.
 	Start(ctx context.Context, alias string) error
@@ -66,12 +66,13 @@ type Observer interface {
 
 // A FaultDriver carries out the steps of a fault. The journal decides which step may be taken.
 type FaultDriver interface {
-	// AwaitGate returns once the gate has been reached.
-	AwaitGate(ctx context.Context) error
+	// AwaitGate returns once the gate of the fault with this ID has been reached.
+	AwaitGate(ctx context.Context, id string) error
 	// Plan picks the exact target. If named is not nil, the victim is the pod that it accepts.
-	Plan(ctx context.Context, named func(pod string) bool) (Plan, error)
-	// Revalidate checks that nothing which preflight or the plan pinned has changed.
-	Revalidate(ctx context.Context, pinned evidence.Identity, plan Plan) error
+	Plan(ctx context.Context, id string, named func(pod string) bool) (Plan, error)
+	// Revalidate checks that nothing which preflight or the plan pinned has changed. What earlier faults were meant to
+	// change is pinned again, and returned.
+	Revalidate(ctx context.Context, pinned evidence.Identity, plan Plan) (repinned []evidence.Workload, err error)
 	// Inject applies the fault and then opens the gate. A gate with an until is left for Confirm to open.
 	Inject(ctx context.Context, plan Plan) (gateHeld bool, err error)
 	// Confirm waits for the proof that the fault took effect, until the context ends.
@@ -81,6 +82,8 @@ type FaultDriver interface {
 	// Restore undoes the fault, and waits for the proof until the context ends. It may return a finding
 	// beside a proof: the fault is gone, but not as planned.
 	Restore(ctx context.Context, plan Plan) (evidence.Proof, error)
+	// Undo is Restore without the wait for the application's pods, which another fault may be keeping unready.
+	Undo(ctx context.Context, plan Plan) (evidence.Proof, error)
 }
 
 // A SampleRequest says which observation is wanted.

@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -33,7 +34,7 @@ func (f JournalFile) restore(advance func(journal.State, Plan) error, undo func(
 	return advance(journal.Restored, nil)
 }
 
-// RollBack is Session.Restore with no session. It needs no contract, and observes and records nothing.
+// RollBack is Fault.Restore with no session. It needs no contract, and observes and records nothing.
 func (f JournalFile) RollBack(undo func(Plan) (evidence.Proof, error)) error {
 	advance := func(to journal.State, plan Plan) error {
 		_, err := f.advance(to, plan, time.Now())
@@ -49,17 +50,17 @@ func (f JournalFile) RollBack(undo func(Plan) (evidence.Proof, error)) error {
 }
 
 // Restore undoes what the journal says was done, and nothing else. It is safe with no inject before it.
-func (s *Session) Restore(ctx context.Context) (api.Progress, error) {
-	return s.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
+func (f Fault) Restore(ctx context.Context) (api.Progress, error) {
+	return f.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {
 		if j.State() == "" {
-			if s.marked(evidence.Injecting, 0) {
+			if f.marked(evidence.Injecting) {
 				return verdict.Found(verdict.RollbackFailed, "the journal is gone")
 			}
 			return nil
 		}
-		err := s.Journal.restore(s.advance, func(plan Plan) error { return s.asFailedRollback(s.undo(ctx, plan)) })
+		err := f.journal.restore(f.advance, func(plan Plan) error { return f.asFailedRollback(f.undo(ctx, plan)) })
 		if err == nil {
-			s.mark(evidence.Restored, 0)
+			f.mark(evidence.Restored)
 		}
 		return err
 	})
@@ -67,34 +68,47 @@ func (s *Session) Restore(ctx context.Context) (api.Progress, error) {
 
 // asFailedRollback reports any finding that stopped the proof as rollback_failed, so that the environment
 // is kept. That includes a changed target, whose replacement may still have the fault.
-func (s *Session) asFailedRollback(err error) error {
-	f, known := verdict.AsFinding(err)
-	if !known || f.Code == verdict.RollbackFailed {
+func (f Fault) asFailedRollback(err error) error {
+	finding, known := verdict.AsFinding(err)
+	if !known || finding.Code == verdict.RollbackFailed {
 		return err
 	}
-	if f.Code == verdict.TargetChanged {
-		if err := s.find(f); err != nil {
+	if finding.Code == verdict.TargetChanged {
+		if err := f.session.find(judge.AboutFault(f.rules.ID, finding)); err != nil {
 			return err
 		}
 	}
-	return verdict.Found(verdict.RollbackFailed, "the restoration was not proved: %s", f.Error())
+	return verdict.Found(verdict.RollbackFailed, "the restoration was not proved: %s", finding.Error())
 }
 
-func (s *Session) undo(ctx context.Context, plan Plan) error {
-	s.mark(evidence.Restoring, 0)
+func (f Fault) undo(ctx context.Context, plan Plan) error {
+	s := f.session
+	f.mark(evidence.Restoring)
 	// Coming back is the application's work, so it gets as long as it has to converge.
-	limited, cancel := s.withTimeout(ctx, max(s.Rules.Fault.Within, s.Rules.Converge.Deadline).Std())
+	limited, cancel := s.withTimeout(ctx, max(f.rules.Within, s.Rules.Converge.Deadline).Std())
 	defer cancel()
-	proof, err := s.env.Restore(limited, plan)
+	restore := s.env.Restore
+	if f.othersRemain() {
+		restore = s.env.Undo
+	}
+	proof, err := restore(limited, plan)
 	if proof.Summary == "" {
 		return err
 	}
-	if err := s.note(ctx, err); err != nil {
+	if err := s.note(ctx, f.own(err)); err != nil {
 		return err
 	}
-	if err := s.awaitConditions(ctx, judge.Trace.Unrestored); err != nil {
+	if err := f.awaitConditions(ctx, judge.FaultTrace.Unrestored); err != nil {
 		return err
 	}
-	s.locked(func() { s.record.Restoration = &proof })
+	f.change(func(r *evidence.FaultRecord) { r.Restoration = &proof })
 	return nil
+}
+
+// othersRemain reports whether another fault that lasts may be in force. The application cannot be asked to recover then.
+func (f Fault) othersRemain() bool {
+	return slices.ContainsFunc(f.session.Rules.AllFaults(), func(rules evidence.FaultRules) bool {
+		other := f.session.Fault(rules.ID)
+		return rules.ID != f.rules.ID && rules.Kind.Lasts() && other.marked(evidence.Injecting) && !other.marked(evidence.Restored)
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -19,9 +18,9 @@ import (
 type Config struct {
 	Rules   evidence.Rules
 	Control bool
-	// Victim is CEL that names the pod to hit, or empty.
-	Victim string
-	Policy redact.Policy
+	// Victims holds the CEL that names the pod to hit, by the ID of each fault that has some.
+	Victims map[string]string
+	Policy  redact.Policy
 	// Record is the file that the experiment's record is kept in.
 	Record  string
 	Journal JournalFile
@@ -46,7 +45,8 @@ type Session struct {
 	recorder *judge.Recorder
 	clock    clock
 	sampler  sampler
-	renewed  time.Time
+	// renewed is when each fault's lease last was, by ID.
+	renewed map[string]time.Time
 
 	unsaved chan struct{}
 	saving  sync.Mutex
@@ -68,7 +68,7 @@ func Open(config Config, env Environment) (*Session, error) {
 	}
 	s := &Session{
 		Config: config, env: env, record: record, recorder: judge.NewRecorder(config.Rules, record), clock: resume(config.Time, record),
-		sampling: make(chan struct{}, 1), unsaved: make(chan struct{}, 1), stop: func() {},
+		sampling: make(chan struct{}, 1), unsaved: make(chan struct{}, 1), stop: func() {}, renewed: map[string]time.Time{},
 	}
 	var named []string
 	s.mentioned, named = judge.Mentions(config.Rules)
@@ -85,10 +85,14 @@ func (s *Session) Close() {
 	s.env.Close()
 }
 
-// perform runs one step while keeping the fault's lease alive. A finding goes into the record
+// perform runs one step while keeping the faults' leases alive. A finding goes into the record
 // and is no error, so that it is never retried.
 func (s *Session) perform(ctx context.Context, work func(context.Context) error) (api.Progress, error) {
-	defer inBackground(ctx, s.keepRenewing)()
+	var renewals []func(context.Context)
+	for _, rules := range s.Rules.AllFaults() {
+		renewals = append(renewals, s.Fault(rules.ID).keepRenewing)
+	}
+	defer inBackground(ctx, renewals...)()
 	s.updateSampler(func(b *sampler) { b.running++ })
 	defer s.updateSampler(func(b *sampler) { b.running, b.lastStepEnded = b.running-1, time.Now() })
 	s.catchUp()
@@ -124,8 +128,8 @@ func (s *Session) find(findings ...verdict.Finding) error {
 
 func (s *Session) progress() api.Progress {
 	record, trace := s.snapshot(), s.trace()
-	p := api.Progress{Next: api.Continue, Journal: journal.Journal{Transitions: record.Journal}.State(), Codes: record.Findings.Codes()}
-	p.Hold, p.Quiet = trace.MustHold() && !s.marked(evidence.Restoring, 0), s.marked(evidence.Settled, 0)
+	p := api.Progress{Next: api.Continue, Codes: record.Findings.Codes()}
+	p.Hold, p.Quiet = trace.AnyMustHold(), s.marked(evidence.Settled, 0)
 	var broken verdict.Findings
 	for i := range s.Rules.Steps {
 		broken = append(broken, trace.Step(i+1)...)

@@ -46,7 +46,7 @@ func TestAWrongEndNeedsNoQuietPeriod(t *testing.T) {
 }
 
 func TestAFaultIsHeldForItsTime(t *testing.T) {
-	hold := func(r *evidence.Rules) { r.Hold = &evidence.HoldRules{For: scenarios.Duration(time.Minute)} }
+	hold := func(r *evidence.Rules) { r.Fault.Hold = &evidence.HoldRules{For: scenarios.Duration(time.Minute)} }
 	withRules(t, hold, func(t *testing.T, w *world, s *Session) {
 		w.play(s, "Deploy", "Confirm")
 		proved := time.Now()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -73,9 +74,11 @@ func (w *world) replace(s *Session) *Session {
 var script = []string{"Deploy", "Preflight", "Start", "Prepare", "Inject", "Confirm", "Watch", "Hold", "Restore", "Converge", "WatchQuiet"}
 
 func (w *world) try(s *Session, step string) (api.Progress, error) {
+	step, id, _ := strings.Cut(step, " ")
+	f := s.Fault(id)
 	return map[string]func(context.Context) (api.Progress, error){
-		"Deploy": s.Deploy, "Preflight": s.Preflight, "Prepare": s.Prepare, "Inject": s.Inject, "Confirm": s.Confirm,
-		"Restore": s.Restore, "Converge": s.Converge, "Hold": s.Hold, "WatchQuiet": s.WatchQuiet,
+		"Deploy": s.Deploy, "Preflight": s.Preflight, "Prepare": f.Prepare, "Inject": f.Inject, "Confirm": f.Confirm,
+		"Restore": f.Restore, "Converge": s.Converge, "Hold": f.Hold, "WatchQuiet": s.WatchQuiet,
 		"Start": func(ctx context.Context) (api.Progress, error) { return s.Start(ctx, 1) },
 		"Watch": func(ctx context.Context) (api.Progress, error) { return s.Watch(ctx, 3) },
 	}[step](w.t.Context())
@@ -149,7 +152,7 @@ func (w *world) Observe(context.Context, SampleRequest) (field.Set, error) {
 	return w.fields, err
 }
 
-func (w *world) Plan(context.Context, func(string) bool) (Plan, error) {
+func (w *world) Plan(context.Context, string, func(string) bool) (Plan, error) {
 	return Plan(`{"replicas":2}`), w.call("Plan")
 }
 
@@ -169,8 +172,15 @@ func (w *world) Restore(_ context.Context, plan Plan) (evidence.Proof, error) {
 	return evidence.Proof{Summary: "two pods"}, nil
 }
 
-func (w *world) Revalidate(context.Context, evidence.Identity, Plan) error {
-	return w.call("Revalidate")
+func (w *world) Undo(context.Context, Plan) (evidence.Proof, error) {
+	if err := w.call("Undo"); err != nil {
+		return evidence.Proof{}, err
+	}
+	return evidence.Proof{Summary: "undone"}, nil
+}
+
+func (w *world) Revalidate(context.Context, evidence.Identity, Plan) ([]evidence.Workload, error) {
+	return nil, w.call("Revalidate")
 }
 func (w *world) Deploy(context.Context) (verdict.Findings, error)     { return nil, nil }
 func (w *world) Secrets() redact.Secrets                              { return redact.Secrets{} }

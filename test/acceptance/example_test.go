@@ -40,10 +40,12 @@ func TestExampleQualifies(t *testing.T) {
 			if s.Rules.Name == "baseline" {
 				continue
 			}
-			if !s.Judgement.FaultProved || !slices.Equal(states(s.Experiment), journal.States()) {
-				t.Errorf("%s: its journal is %v", s.Rules.Name, states(s.Experiment))
+			for _, f := range s.Rules.AllFaults() {
+				if got := states(s.Experiment.Fault(f.ID)); !slices.Equal(got, journal.States()) || s.Control.Fault(f.ID).Activation == nil {
+					t.Errorf("%s: the journal of %s is %v, and its control has %+v", s.Rules.Name, f.Summary, got, s.Control.Fault(f.ID))
+				}
 			}
-			if s.Judgement.Control == nil || !slices.Equal(s.Judgement.Control.Violated, s.Rules.Violates) || s.Control.Activation == nil {
+			if !s.Judgement.FaultProved || s.Judgement.Control == nil || !slices.Equal(s.Judgement.Control.Violated, s.Rules.Violates) {
 				t.Errorf("%s: its control gave %+v", s.Rules.Name, s.Judgement.Control)
 			}
 		}

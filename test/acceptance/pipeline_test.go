@@ -23,7 +23,7 @@ func begun(run evidence.Run) (stages []evidence.StageName) {
 	return stages
 }
 
-func states(e *evidence.Record) (states []journal.State) {
+func states(e evidence.FaultRecord) (states []journal.State) {
 	for _, transition := range e.Journal {
 		states = append(states, transition.State)
 	}
@@ -37,7 +37,7 @@ func TestLinkWithNoTrafficIsInconclusive(t *testing.T) {
 		Edit("shakedown.yaml", `store: {from: deployment/worker`, `store: {from: deployment/api`).
 		Edit("scenarios/store-slow.yaml", "link: store", "link: store\n  within: 3s")
 	run := i.Qualify(t, repo.Review(i)).Exits(3).Finds(verdict.FaultNotActivated).Evidence()
-	if got := states(run.Scenarios[0].Experiment); slices.Contains(got, journal.Activated) || !slices.Contains(got, journal.Restored) {
+	if got := states(run.Scenarios[0].Experiment.FaultRecord); slices.Contains(got, journal.Activated) || !slices.Contains(got, journal.Restored) {
 		t.Errorf("want a fault that was never confirmed and still restored, got %v", got)
 	}
 }
@@ -52,8 +52,8 @@ func TestInterruptRestoresAndTearsDown(t *testing.T) {
 	harness.Must(t, p.Process.Signal(os.Interrupt))
 
 	e := p.Exits(3).Finds(verdict.Cancelled).Evidence().Scenarios[0].Experiment
-	if !slices.Equal(states(e), journal.States()) || e.Restoration == nil {
-		t.Errorf("want a proved restoration, got %v and %v", states(e), e.Restoration)
+	if !slices.Equal(states(e.FaultRecord), journal.States()) || e.Restoration == nil {
+		t.Errorf("want a proved restoration, got %v and %v", states(e.FaultRecord), e.Restoration)
 	}
 	p.Await(`teardown +passed`)
 	if left := processesUsing(t, i.Dir); len(left) > 0 {

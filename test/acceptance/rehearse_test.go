@@ -23,8 +23,10 @@ func TestExampleRehearses(t *testing.T) {
 		t.Errorf("want 14 scenarios on fixtures that do not qualify, got %d on %s and %+v", len(run.Scenarios), run.Source, run.Outcome)
 	}
 	for _, s := range run.Scenarios {
-		if j := s.Judgement; s.Rules.Fault != nil && (!j.FaultProved || len(j.Control.Violated) == 0 || len(s.Control.Journal) != len(journal.States())) {
-			t.Errorf("%s: want a proved fault and a control that broke, got %+v", s.Rules.Name, j)
+		for _, f := range s.Rules.AllFaults() {
+			if j := s.Judgement; !j.FaultProved || len(j.Control.Violated) == 0 || len(s.Control.Fault(f.ID).Journal) != len(journal.States()) {
+				t.Errorf("%s: want a proved fault and a control that broke, got %+v", s.Rules.Name, j)
+			}
 		}
 	}
 	if _, err := os.Stat(i.Path("clusters")); err == nil {

@@ -192,8 +192,8 @@ func TestNewerPushCancelsTheOlder(t *testing.T) {
 	if got := h.awaitStatuses(older, "pending", "error"); !strings.Contains(got, "cancelled") {
 		t.Errorf("want the cancellation named, got %q", got)
 	}
-	if e := follower.Exits(3).Evidence().Scenarios[0].Experiment; !slices.Equal(states(e), journal.States()) || e.Restoration == nil {
-		t.Errorf("want a proved restoration, got %v and %v", states(e), e.Restoration)
+	if e := follower.Exits(3).Evidence().Scenarios[0].Experiment; !slices.Equal(states(e.FaultRecord), journal.States()) || e.Restoration == nil {
+		t.Errorf("want a proved restoration, got %v and %v", states(e.FaultRecord), e.Restoration)
 	}
 	settledRuns(t, i)
 	h.push("main", "", older)

@@ -24,7 +24,7 @@ func Verify(run evidence.Run, commit string) Verification {
 			continue
 		}
 		// A failure with no fault is the simplest to repeat, and may be the cause of the others.
-		if s.Rules.Fault == nil {
+		if s.Rules.IsBaseline() {
 			v.Failed = s.Rules.Name
 			break
 		}

@@ -63,9 +63,7 @@ func (t tools) listScenarios(ctx context.Context, _ *mcp.CallToolRequest, in rev
 	for _, s := range loaded.Scenarios {
 		rules := judge.RulesFor(loaded.Project, s)
 		entry := scenario{Name: rules.Name, Hypothesis: rules.Hypothesis, Expect: rules.Expect, Always: rules.Always}
-		if rules.Fault != nil {
-			entry.Fault = rules.Fault.Summary
-		}
+		entry.Fault = rules.FaultSummary()
 		list.Scenarios = append(list.Scenarios, entry)
 	}
 	return nil, list, nil

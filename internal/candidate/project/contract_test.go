@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -173,6 +174,41 @@ func TestAFaultsOwnLinkIsReviewed(t *testing.T) {
 	for _, left := range []string{"deploy/worker", "deploy/api"} {
 		if changes := contract.Diff(reviewed.Terms, with(left, "sts/redis:6379")); len(changes) != 1 || changes[0].Effect != contract.Weaker {
 			t.Errorf("with only %s, want one weaker change, got %v", left, changes)
+		}
+	}
+}
+
+func TestWhichWayIsWeakerForSeveralFaults(t *testing.T) {
+	const several = `version: 1
+name: several
+hypothesis: It holds.
+operation: order
+faults:
+  fewer: {kind: scale, target: deployment/worker, replicas: 0, loses_data: true}
+  more: {kind: scale, target: deployment/api, replicas: 4, loses_data: true}
+  slow: {kind: network, link: queue, toxic: {type: latency, attributes: {latency: 750}}, gate: {link: queue, call: 2}}
+`
+	of := func(text string) contract.Contract {
+		return load(t, treetest.New(t, treetest.Shop(), files{"scenarios/several.yaml": text})).Contract
+	}
+	reviewed := of(several)
+	for _, c := range []struct {
+		old, now, key string
+		want          contract.Effect
+	}{
+		{"750", "200", "slow > toxic > attributes > latency", contract.Weaker},
+		{", gate: {link: queue, call: 2}", "", "slow > gate", contract.Weaker},
+		{"  slow:", "  # slow:", "slow", contract.Weaker},
+		{"replicas: 0", "replicas: 1", "fewer > replicas", contract.Weaker},
+		{"replicas: 4", "replicas: 3", "more > replicas", contract.Weaker},
+		{"replicas: 4", "replicas: 5", "more > replicas", contract.Stricter},
+		{"replicas: 0", "replicas: 9", "fewer > replicas", contract.Unclear},
+	} {
+		changes := contract.Diff(reviewed.Terms, of(strings.Replace(several, c.old, c.now, 1)))
+		if !slices.ContainsFunc(changes, func(got contract.Change) bool {
+			return got.Key == "scenario > several > faults > "+c.key && got.Effect == c.want
+		}) {
+			t.Errorf("%s to %s: got %+v", c.old, c.now, changes)
 		}
 	}
 }

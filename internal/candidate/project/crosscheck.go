@@ -74,23 +74,27 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 	own := *s
 	own.Variant, own.Control = scenarios.Variant{}, nil
 	in.check(&own)
-	if s.Fault != nil {
-		in.fault(s.Fault)
-		l.checkCallee(file, s.Fault.To, objects)
+	for _, name := range s.FaultNames() {
+		fault, at := s.NamedFault(name)
+		in.fault(at, fault)
+		l.checkCallee(file, at, fault.To, objects)
 	}
 	if s.Control == nil {
 		return
 	}
-	if _, weak := l.checkVariant(file, strictyaml.At("control"), objects, s.Control.Variant); s.Fault != nil && len(s.Control.Patches) > 0 {
+	if _, weak := l.checkVariant(file, strictyaml.At("control"), objects, s.Control.Variant); len(s.Control.Patches) > 0 {
 		weak.check(&own)
-		weak.fault(s.Fault)
+		for _, name := range s.FaultNames() {
+			fault, at := s.NamedFault(name)
+			weak.fault(at, fault)
+		}
 	}
 }
 
 // checkCallee checks the `to` of a fault that describes its own link.
-func (l *loader) checkCallee(file *source, to scenarios.Address, objects manifest.Objects) {
+func (l *loader) checkCallee(file *source, at strictyaml.Path, to scenarios.Address, objects manifest.Objects) {
 	if _, err := (manifest.Instrumentation{Project: l.Project}).Link(scenarios.Link{To: to}, objects); err != nil && to.Host != "" {
-		file.fail(strictyaml.At("fault", "to"), err)
+		file.fail(at.To("to"), err)
 	}
 }
 
@@ -186,14 +190,16 @@ func (in inventory) workloadField(at strictyaml.Path, name string, whole bool) {
 	}
 }
 
-func (in inventory) fault(f *scenarios.Fault) {
-	at := strictyaml.At("fault")
+func (in inventory) fault(at strictyaml.Path, f *scenarios.Fault) {
 	w, found := in.workloads[f.Target.String()]
 	if !found {
 		return
 	}
 	if w.Replicas == 0 {
 		in.file.report(at.To("target"), "%s has no replicas, so there is nothing to break; give it some", f.Target)
+	}
+	if w.Replicas > 0 && w.Replicas == f.ScaledTo() {
+		in.file.report(at.To("replicas"), "%s has %d replicas already, so this would do nothing; write another count", f.Target, w.Replicas)
 	}
 	traits := f.Kind.Traits()
 	if traits.Scope == scenarios.OnContainer {

@@ -84,25 +84,11 @@ func wrongImage(pod, container, want, got string) verdict.Finding {
 	return verdict.Finding{Code: verdict.TargetChanged, Check: "pod/" + pod, Want: want, Got: digest, Detail: "the image of container " + container}
 }
 
-// Revalidate checks that what preflight pinned is still there, unchanged and ready. It reads from the
-// API server, since the watch may be a moment behind.
+// Revalidate checks that what preflight pinned is still there, unchanged and ready.
 func (n *Namespace) Revalidate(ctx context.Context, identity evidence.Identity) error {
-	if identity.ClusterUID != n.ref.ClusterUID || identity.Namespace != n.Name() || identity.NamespaceUID != n.ref.UID {
-		return changed("namespace/"+n.Name(), "preflight pinned another cluster or namespace")
-	}
-	var names []string
-	for _, pinned := range identity.Workloads {
-		names = append(names, pinned.Name)
-	}
-	now, err := n.snapshot(ctx, names)
+	now, _, err := n.compare(ctx, identity, nil)
 	if err != nil {
 		return err
-	}
-	// A changed target often makes others unready, and is the better explanation.
-	for _, pinned := range identity.Workloads {
-		if err := now.workloads[pinned.Name].checkSame(pinned); err != nil {
-			return err
-		}
 	}
 	for _, pinned := range identity.Workloads {
 		w := now.workloads[pinned.Name]
@@ -114,6 +100,35 @@ func (n *Namespace) Revalidate(ctx context.Context, identity evidence.Identity) 
 		}
 	}
 	return nil
+}
+
+// Repin is Revalidate after a fault. The workloads that were hit may have other pods, and are pinned again. Nothing
+// need be ready, since the fault may be the cause.
+func (n *Namespace) Repin(ctx context.Context, identity evidence.Identity, hit []string) ([]evidence.Workload, error) {
+	_, repinned, err := n.compare(ctx, identity, hit)
+	return repinned, err
+}
+
+// compare reads from the API server, since the watch may be a moment behind.
+func (n *Namespace) compare(ctx context.Context, identity evidence.Identity, hit []string) (now snapshot, repinned []evidence.Workload, err error) {
+	if identity.ClusterUID != n.ref.ClusterUID || identity.Namespace != n.Name() || identity.NamespaceUID != n.ref.UID {
+		return now, nil, changed("namespace/"+n.Name(), "preflight pinned another cluster or namespace")
+	}
+	var names []string
+	for _, pinned := range identity.Workloads {
+		names = append(names, pinned.Name)
+	}
+	if now, err = n.snapshot(ctx, names); err != nil {
+		return now, nil, err
+	}
+	for _, pinned := range identity.Workloads {
+		if w := now.workloads[pinned.Name]; w.uid == pinned.UID && slices.Contains(hit, pinned.Name) {
+			repinned = append(repinned, w.pin())
+		} else if err := w.checkSame(pinned); err != nil {
+			return now, nil, err
+		}
+	}
+	return now, repinned, nil
 }
 
 func (w workload) checkSame(pinned evidence.Workload) error {

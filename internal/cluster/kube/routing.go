@@ -110,20 +110,21 @@ func readyPods(slice *discoveryv1.EndpointSlice) (pods []*corev1.ObjectReference
 	return pods
 }
 
-// ReadyEndpoints counts the ready endpoints, in any Service, that are a workload's pods. An endpoint
+// ReadyEndpoints counts a workload's pods that are a ready endpoint of any Service. An endpoint
 // whose pod is gone counts too, since it may have been one of them.
 func (n *Namespace) ReadyEndpoints(ctx context.Context, workload scenarios.Workload) (int, error) {
 	list, err := n.client.discovery.EndpointSlices(n.Name()).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return 0, fmt.Errorf("list the endpoints of %s: %w", n.Name(), err)
 	}
-	count := 0
+	// One pod may stand behind several Services.
+	pods := map[string]bool{}
 	for i := range list.Items {
 		for _, ready := range readyPods(&list.Items[i]) {
 			if pod, found := n.Pod(ready.Name); !found || pod.Workload() == workload.String() {
-				count++
+				pods[ready.Name] = true
 			}
 		}
 	}
-	return count, nil
+	return len(pods), nil
 }

@@ -95,6 +95,9 @@ func poll(ctx context.Context, env Env, p Plan, failure verdict.Code, try func(k
 		if errors.As(err, &last) {
 			err = nil
 		}
+		if last.undone && env.undoneIsEnough {
+			return evidence.Proof{Summary: "the fault is undone; under the faults that remain, " + last.saw}, nil
+		}
 		// Without the rig that it was enrolled with, the application can reach nothing and is not to blame.
 		if last.undone && errors.Is(env.Rig.Ping(ctx), rig.ErrRestarted) {
 			return evidence.Proof{Summary: "the fault is undone"}, rig.ErrRestarted

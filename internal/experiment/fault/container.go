@@ -8,6 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -66,7 +67,9 @@ func (k inContainer) undo(ctx context.Context, env Env, p Plan, prove func(rig.C
 	}
 	v := p.Victim
 	pod, err := v.present(ctx, env)
-	if err != nil {
+	if p.wentWithItsPod(err) {
+		return evidence.Proof{Summary: fmt.Sprintf("another fault has taken pod %s away", v.Pod), Facts: v.facts()}, lapse(report.State)
+	} else if err != nil {
 		return evidence.Proof{}, err
 	}
 	status, _ := pod.Container(v.Container)
@@ -83,6 +86,12 @@ func (k inContainer) undo(ctx context.Context, env Env, p Plan, prove func(rig.C
 		}
 	}
 	return proof, lapse(report.State)
+}
+
+// wentWithItsPod reports whether an error says only that the victim is gone, as the scenario meant it to be.
+func (p Plan) wentWithItsPod(err error) bool {
+	finding, _ := verdict.AsFinding(err)
+	return p.MayBeReplaced && finding.Code == verdict.TargetChanged
 }
 
 func (k inContainer) order(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.ContainerFault, error) {
@@ -102,7 +111,7 @@ type leased struct{ inContainer }
 
 func (k leased) renew(ctx context.Context, env Env, p Plan) error {
 	report, err := k.order(ctx, env, p, rig.Renew)
-	if err == nil {
+	if err == nil && !p.MayBeReplaced {
 		_, err = p.Victim.present(ctx, env)
 	}
 	return cmp.Or(err, lapse(report.State))

@@ -59,6 +59,8 @@ type Env struct {
 	Link func(scenarios.Fault) (network.Link, error)
 	// Lease may shorten rig.Lease.
 	Lease time.Duration
+	// undoneIsEnough ends a restoration without waiting for the application's pods.
+	undoneIsEnough bool
 }
 
 // A plan of version 1 was for a rig that ran inside its namespace.
@@ -81,6 +83,8 @@ type Plan struct {
 	Victim      Victim `json:"victim,omitzero"`
 	// Pods are the UIDs of the target's pods, none of which can be a replacement.
 	Pods []string `json:"pods,omitempty"`
+	// MayBeReplaced says that another of the scenario's faults takes pods of the same target away.
+	MayBeReplaced bool `json:"may_be_replaced,omitempty"`
 }
 
 // tag is a short hash of the fault's ID, for use in Kubernetes names.
@@ -144,6 +148,12 @@ func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 		}
 		return proof, err
 	})
+}
+
+// Undo is Restore without the wait for the application to come back.
+func Undo(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
+	env.undoneIsEnough = true
+	return Restore(ctx, env, p)
 }
 
 // verify returns the plan's kind, if the environment is the one that the plan was made in.

@@ -25,10 +25,32 @@ var hardCases = map[string]func(*bench){
 	"wrong targets":          wrongTargets,
 	"failed rollback":        failedRollback,
 	"ended early":            endedEarly,
+	"any count":              scaleToAnyCount,
 	"stateful set":           statefulSet,
 	"peers and sidecars":     peersAndSidecars,
 	"oom kills and liveness": func(b *bench) { oomKillsAreCounted(b); livenessEndsAPause(b) },
 	"another namespace":      ordersStayInTheirNamespace,
+}
+
+// Each scale is undone to the count that it found, so they nest.
+func scaleToAnyCount(b *bench) {
+	wantPods := func(want int) {
+		b.Helper()
+		if got := len(b.Namespace.Pods(app)); got != want {
+			b.Fatalf("want %d pods, got %d", want, got)
+		}
+	}
+	up := b.inject(scenarios.Fault{Kind: scenarios.Scale, Target: app, Replicas: new(3)})
+	b.prove("confirm", Confirm, up, "")
+	wantPods(3)
+	down := b.inject(scenarios.Fault{Kind: scenarios.Scale, Target: app, Replicas: new(2)})
+	b.prove("confirm", Confirm, down, "")
+	wantPods(2)
+	b.prove("restore", Restore, down, "")
+	wantPods(3)
+	b.prove("restore", Restore, up, "")
+	wantPods(1)
+	b.whole()
 }
 
 // A StatefulSet's new pod has the old one's name.

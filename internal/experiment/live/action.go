@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/experiment/probe"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -21,8 +22,8 @@ func (ops *operations) Do(ctx context.Context, step int) error {
 }
 
 // sendInject sends a custom fault's inject probes.
-func (ops *operations) sendInject(ctx context.Context, probes []scenarios.Probe) error {
-	return recode(ops.sendOnce(ctx, injectAction, probes...), verdict.FaultNotActivated, verdict.OperationRejected)
+func (ops *operations) sendInject(ctx context.Context, id string, probes []scenarios.Probe) error {
+	return recode(ops.sendOnce(ctx, strings.TrimSpace(injectAction+" "+id), probes...), verdict.FaultNotActivated, verdict.OperationRejected)
 }
 
 // sendRestore sends a custom fault's restore probes. Unlike other actions, they are repeated until they succeed.
@@ -40,8 +41,8 @@ func (ops *operations) sendOnce(ctx context.Context, name string, probes ...scen
 		answered, sent = s.Actions[name]
 		s.Actions[name] = answered
 		scope = ops.scope(s, "")
-		if name == injectAction && !sent {
-			s.Early.Injected = s.Operations[""] == nil
+		if strings.HasPrefix(name, injectAction) && !sent {
+			s.Early.Injected = s.Early.Injected || s.Operations[""] == nil
 		}
 	})
 	if err != nil || answered {

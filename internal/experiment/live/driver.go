@@ -5,62 +5,114 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/internal/model/traffic"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
-
-// faultID names a namespace's one fault.
-const faultID = "fault"
 
 // A driver implements experiment.FaultDriver. Package fault does the work of each kind, and the driver adds
 // what all kinds share: the victim, the gate and the identities that preflight pinned.
 type driver struct {
-	ns   *Namespace
-	ops  *operations
-	gate gate
-	// spec is read only by Plan. Every later step has it in the plan.
-	spec *scenarios.Fault
+	ns  *Namespace
+	ops *operations
+	// injections is empty in a rollback, which has only the plan.
+	injections []scenarios.Injection
 }
 
-func (d *driver) AwaitGate(ctx context.Context) error {
+// injection finds a fault by its ID in the scenario or in the rig, with those that are injected before it.
+func (d *driver) injection(id string) (in scenarios.Injection, earlier []scenarios.Injection) {
+	for i, in := range d.injections {
+		if traffic.FaultID(in.ID) == traffic.FaultID(id) {
+			return in, d.injections[:i]
+		}
+	}
+	return in, nil
+}
+
+func (d *driver) gate(id string) gate {
+	in, _ := d.injection(id)
+	return gateOf(d.ns, in)
+}
+
+func (d *driver) AwaitGate(ctx context.Context, id string) error {
 	if err := d.ns.connect(ctx); err != nil {
 		return err
 	}
-	return d.gate.await(ctx)
+	if err := d.gate(id).arm(ctx); err != nil {
+		return err
+	}
+	return d.gate(id).await(ctx)
 }
 
-func (d *driver) Plan(ctx context.Context, named func(pod string) bool) (experiment.Plan, error) {
+// Plan waits for a target that is missing after an earlier fault, since it may be on its way back.
+func (d *driver) Plan(ctx context.Context, id string, named func(pod string) bool) (experiment.Plan, error) {
 	if err := d.ns.connect(ctx); err != nil {
 		return nil, err
 	}
-	choice, err := d.victim(ctx, named)
+	in, earlier := d.injection(id)
+	for deadline := time.Now().Add(in.Fault.Within.Std()); ; {
+		plan, err := d.plan(ctx, in, named)
+		if finding, _ := verdict.AsFinding(err); finding.Code != verdict.TargetNotFound || len(earlier) == 0 || time.Now().After(deadline) {
+			return plan, err
+		}
+		if err := sleep.For(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (d *driver) plan(ctx context.Context, in scenarios.Injection, named func(pod string) bool) (experiment.Plan, error) {
+	choice, err := d.victim(ctx, in, named)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := fault.Prepare(ctx, d.env(nil), *d.spec, faultID, choice)
+	plan, err := fault.Prepare(ctx, d.env(nil), *in.Fault, traffic.FaultID(in.ID), choice)
 	if err != nil {
 		return nil, err
 	}
+	plan.MayBeReplaced = slices.ContainsFunc(d.injections, func(other scenarios.Injection) bool {
+		return other.ID != in.ID && other.Fault.Target == in.Fault.Target && other.Fault.Kind.Traits().ReplacesPods
+	})
 	return json.Marshal(plan)
 }
 
-func (d *driver) Revalidate(ctx context.Context, pinned evidence.Identity, plan experiment.Plan) error {
+func (d *driver) Revalidate(ctx context.Context, pinned evidence.Identity, plan experiment.Plan) (repinned []evidence.Workload, err error) {
 	if err := d.ns.config.CheckContract(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	p, err := d.open(ctx, plan)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := d.ns.kube.Revalidate(ctx, pinned); err != nil {
-		return err
+	if _, earlier := d.injection(p.ID); len(earlier) == 0 {
+		err = d.ns.kube.Revalidate(ctx, pinned)
+	} else {
+		repinned, err = d.ns.kube.Repin(ctx, pinned, hitBy(earlier, pinned))
 	}
-	return fault.Revalidate(ctx, d.env(nil), p)
+	if err != nil {
+		return nil, err
+	}
+	return repinned, fault.Revalidate(ctx, d.env(nil), p)
+}
+
+// hitBy lists the workloads that some faults were meant to change. A custom fault's probes can reach any.
+func hitBy(faults []scenarios.Injection, pinned evidence.Identity) (hit []string) {
+	for _, w := range pinned.Workloads {
+		if slices.ContainsFunc(faults, func(in scenarios.Injection) bool {
+			return in.Fault.Target.String() == w.Name || in.Fault.Kind.Traits().Scope == scenarios.OnNamespace
+		}) {
+			hit = append(hit, w.Name)
+		}
+	}
+	return hit
 }
 
 func (d *driver) Inject(ctx context.Context, plan experiment.Plan) (gateHeld bool, err error) {
@@ -68,13 +120,16 @@ func (d *driver) Inject(ctx context.Context, plan experiment.Plan) (gateHeld boo
 	if err != nil {
 		return false, err
 	}
-	if err := d.gate.beforeInjection(ctx); err != nil {
+	in, _ := d.injection(p.ID)
+	gate := gateOf(d.ns, in)
+	if err := gate.beforeInjection(ctx); err != nil {
 		return false, err
 	}
-	if err := fault.Inject(ctx, d.env(d.ops.sendInject), p); err != nil {
+	send := func(ctx context.Context, probes []scenarios.Probe) error { return d.ops.sendInject(ctx, in.ID, probes) }
+	if err := fault.Inject(ctx, d.env(send), p); err != nil {
 		return false, err
 	}
-	return d.gate.afterInjection(ctx, p.Spec.Kind.Traits().CutsCaller)
+	return gate.afterInjection(ctx, p.Spec.Kind.Traits().CutsCaller)
 }
 
 func (d *driver) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
@@ -82,7 +137,7 @@ func (d *driver) Confirm(ctx context.Context, plan experiment.Plan) (evidence.Pr
 	if err != nil {
 		return evidence.Proof{}, err
 	}
-	if err := d.gate.releaseLate(ctx); err != nil {
+	if err := d.gate(p.ID).releaseLate(ctx); err != nil {
 		return evidence.Proof{}, err
 	}
 	return fault.Confirm(ctx, d.env(nil), p)
@@ -99,6 +154,14 @@ func (d *driver) Renew(ctx context.Context, plan experiment.Plan) error {
 }
 
 func (d *driver) Restore(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
+	return d.end(ctx, plan, fault.Restore)
+}
+
+func (d *driver) Undo(ctx context.Context, plan experiment.Plan) (evidence.Proof, error) {
+	return d.end(ctx, plan, fault.Undo)
+}
+
+func (d *driver) end(ctx context.Context, plan experiment.Plan, with func(context.Context, fault.Env, fault.Plan) (evidence.Proof, error)) (evidence.Proof, error) {
 	p, err := d.open(ctx, plan)
 	if err != nil {
 		return evidence.Proof{}, err
@@ -107,8 +170,8 @@ func (d *driver) Restore(ctx context.Context, plan experiment.Plan) (evidence.Pr
 		return evidence.Proof{}, err
 	}
 	// The gate is no part of the fault, so a rig that is gone must not stop the rollback.
-	_ = d.gate.releaseLate(ctx)
-	return fault.Restore(ctx, d.env(d.ops.sendRestore), p)
+	_ = d.gate(p.ID).releaseLate(ctx)
+	return with(ctx, d.env(d.ops.sendRestore), p)
 }
 
 // open decodes the plan, and connects to the namespace.

@@ -28,12 +28,13 @@ func newFaultWorld(t *testing.T) *world {
 		Inject:  probes(request("/lock?u=${unique}", "$id", "locked")),
 		Restore: probes(request("/unlock?u=${unique}&id=${id}", "unlocked")),
 	}
+	w.scenario.Steps = append(w.scenario.Steps, scenarios.Step{Kind: scenarios.StepInject})
 	return w
 }
 
 func (w *world) plan(env *Environment) experiment.Plan {
 	w.Helper()
-	plan, err := env.Plan(w.Context(), nil)
+	plan, err := env.Plan(w.Context(), "", nil)
 	w.must(err)
 	return plan
 }
@@ -105,7 +106,7 @@ func TestAPlanOfVersion1IsRestored(t *testing.T) {
 }
 
 func TestANewRigIsProofThatALinksFaultHasGone(t *testing.T) {
-	w := newWorld(t, job())
+	w := newFaultWorld(t)
 	w.scenario.Fault = &scenarios.Fault{
 		Kind: scenarios.Network, Down: true, From: []scenarios.Workload{worker}, To: scenarios.Address{Host: "bank", Port: 80},
 	}
@@ -189,7 +190,7 @@ func (w *world) reachGate(ctx context.Context, env *Environment) <-chan struct{}
 	w.Helper()
 	<-w.callWitness(ctx, "/1")
 	held := w.callWitness(ctx, "/2")
-	w.must(env.AwaitGate(w.Context()))
+	w.must(env.AwaitGate(w.Context(), ""))
 	w.awaitFields(env, map[string]any{field.GateHolding: true})
 	return held
 }
@@ -224,7 +225,7 @@ func TestAGateWhoseCallerTheFaultDisconnectedDidHold(t *testing.T) {
 	caller, hangUp := context.WithCancel(t.Context())
 	w.reachGate(caller, env)
 	// A first attempt gets as far as the fault, which ends the call.
-	w.must(env.driver.gate.beforeInjection(t.Context()))
+	w.must(env.driver.gate("").beforeInjection(t.Context()))
 	hangUp()
 	w.awaitFields(env, map[string]any{field.GateHolding: false})
 
@@ -232,7 +233,7 @@ func TestAGateWhoseCallerTheFaultDisconnectedDidHold(t *testing.T) {
 	if _, held := w.inject(env); !held {
 		t.Error("the gate does not count as held")
 	}
-	if held, err := env.driver.gate.afterInjection(t.Context(), false); held || err != nil {
+	if held, err := env.driver.gate("").afterInjection(t.Context(), false); held || err != nil {
 		t.Errorf("want no such credit for a fault that cannot end a call, got %t and %v", held, err)
 	}
 }
@@ -261,11 +262,11 @@ func TestAGateThatIsNeverReachedIsAFindingUnlessWeWereCancelled(t *testing.T) {
 	<-w.callWitness(t.Context(), "/1")
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	w.wantCode(env.AwaitGate(brief), verdict.GateNotReached)
+	w.wantCode(env.AwaitGate(brief, ""), verdict.GateNotReached)
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := env.AwaitGate(cancelled)
+	err := env.AwaitGate(cancelled, "")
 	if _, isFinding := verdict.AsFinding(err); err == nil || isFinding {
 		t.Errorf("want a plain error, got %v", err)
 	}

@@ -1,6 +1,6 @@
 // Package live is an experiment's environment on a real cluster. A [Namespace] is one deployment of the
 // candidate, which the deploy and e2e stages use by itself. An [Environment] adds what a scenario needs: the
-// operations that give the application work, the observer that reads fields, and the driver of the fault.
+// operations that give the application work, the observer that reads fields, and the driver of the faults.
 // They share one state file, from which another worker can take over.
 package live
 
@@ -25,17 +25,16 @@ func Open(config Config, scenario scenarios.Scenario) (*Environment, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate := gate{ns: ns, spec: scenario.Gate}
-	ops := &operations{ns: ns, scenario: scenario, gate: gate}
+	ops := &operations{ns: ns, scenario: scenario, gates: firstGates(ns, scenario)}
 	return &Environment{
 		Namespace:  ns,
 		operations: ops,
 		observer:   &observer{ns: ns, ops: ops, workloads: newWorkloads(ns)},
-		driver:     &driver{ns: ns, ops: ops, gate: gate, spec: scenario.Fault},
+		driver:     &driver{ns: ns, ops: ops, injections: scenario.Injections()},
 	}, nil
 }
 
-// Begin starts a pass: it forgets earlier operations, zeroes the harness's counters and arms the gate.
+// Begin starts a pass: it forgets earlier operations, zeroes the harness's counters and arms the gates.
 func (e *Environment) Begin(ctx context.Context, pass evidence.Event) error {
 	if err := e.connect(ctx); err != nil {
 		return err
@@ -54,5 +53,10 @@ func (e *Environment) Begin(ctx context.Context, pass evidence.Event) error {
 			return err
 		}
 	}
-	return e.driver.gate.arm(ctx)
+	for _, g := range e.gates {
+		if err := g.arm(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -7,19 +7,32 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// gateID names a namespace's one gate in the rig.
-const gateID = "gate"
-
 // A gate has the rig hold one call, so that the fault meets the application in mid-operation.
 type gate struct {
 	ns *Namespace
-	// spec is nil in a scenario that has no gate.
+	// id is that of its fault in the rig, and spec is nil if that has no gate.
+	id   string
 	spec *scenarios.Gate
+}
+
+func gateOf(ns *Namespace, in scenarios.Injection) gate {
+	return gate{ns: ns, id: traffic.FaultID(in.ID), spec: in.Gate}
+}
+
+// firstGates count calls from the scenario's start. That of a repeated fault counts from its own inject step.
+func firstGates(ns *Namespace, scenario scenarios.Scenario) (gates []gate) {
+	for _, in := range scenario.Injections() {
+		if !in.Repeat {
+			gates = append(gates, gateOf(ns, in))
+		}
+	}
+	return gates
 }
 
 // active is false in a control's unharmed pass, where no fault would come to release the call.
@@ -29,7 +42,7 @@ func (g gate) arm(ctx context.Context) error {
 	if !g.active() {
 		return nil
 	}
-	request := rig.GateRequest{ID: gateID, Call: g.spec.Call, Witness: g.spec.Witness, Match: g.spec.Match, AtRequest: g.spec.At == scenarios.AtRequest}
+	request := rig.GateRequest{ID: g.id, Call: g.spec.Call, Witness: g.spec.Witness, Match: g.spec.Match, AtRequest: g.spec.At == scenarios.AtRequest}
 	if g.spec.Link != "" {
 		link, err := g.ns.link(g.ns.project.Links[g.spec.Link])
 		if err != nil {
@@ -42,7 +55,7 @@ func (g gate) arm(ctx context.Context) error {
 
 // await returns once the call has arrived.
 func (g gate) await(ctx context.Context) error {
-	status, err := g.ns.rig.Await(ctx, gateID)
+	status, err := g.ns.rig.Await(ctx, g.id)
 	switch {
 	case status.Reached || err != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err
@@ -57,7 +70,7 @@ func (g gate) holder(ctx context.Context, pods []kube.Pod) (choice fault.Choice,
 	if !g.active() {
 		return choice, nil
 	}
-	status, err := g.ns.rig.Await(ctx, gateID)
+	status, err := g.ns.rig.Await(ctx, g.id)
 	for _, pod := range pods {
 		switch string(pod.UID) {
 		case status.Caller:
@@ -72,14 +85,19 @@ func (g gate) holder(ctx context.Context, pods []kube.Pod) (choice fault.Choice,
 // beforeInjection stores whether the caller is still waiting. A retry keeps the first answer, because the
 // first attempt's fault may have disconnected the caller since.
 func (g gate) beforeInjection(ctx context.Context) error {
-	if !g.active() || g.ns.store.read().GateWasHolding != nil {
+	if _, known := g.wasHolding(); !g.active() || known {
 		return nil
 	}
-	status, err := g.ns.rig.Await(ctx, gateID)
+	status, err := g.ns.rig.Await(ctx, g.id)
 	if err != nil {
 		return err
 	}
-	return g.ns.store.change(func(s *state) { s.GateWasHolding = &status.Holding })
+	return g.ns.store.change(func(s *state) { s.WasHolding[g.id] = status.Holding })
+}
+
+func (g gate) wasHolding() (holding, known bool) {
+	g.ns.store.locked(func(s *state) { holding, known = s.WasHolding[g.id] })
+	return holding, known
 }
 
 // afterInjection reports whether the call was held until the fault was in force. It releases the call, unless
@@ -92,14 +110,15 @@ func (g gate) afterInjection(ctx context.Context, cutsCaller bool) (held bool, e
 	if g.spec.Until != "" {
 		request = g.ns.rig.Await
 	}
-	status, err := request(ctx, gateID)
-	return status.Held || status.Holding || cutsCaller && *g.ns.store.read().GateWasHolding, err
+	status, err := request(ctx, g.id)
+	wasHolding, _ := g.wasHolding()
+	return status.Held || status.Holding || cutsCaller && wasHolding, err
 }
 
 // releaseLate releases the call that afterInjection left waiting for an until condition.
 func (g gate) releaseLate(ctx context.Context) (err error) {
 	if g.active() && g.spec.Until != "" {
-		_, err = g.ns.rig.Release(ctx, gateID)
+		_, err = g.ns.rig.Release(ctx, g.id)
 	}
 	return err
 }

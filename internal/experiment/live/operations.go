@@ -21,7 +21,7 @@ import (
 type operations struct {
 	ns       *Namespace
 	scenario scenarios.Scenario
-	gate     gate
+	gates    []gate
 }
 
 // An operation is one start of a project's operation.
@@ -94,9 +94,9 @@ func (ops *operations) Start(ctx context.Context, alias string) error {
 // run sends the probes and stores how they ended. It sends nothing if err says that the operation was not saved.
 func (ops *operations) run(ctx context.Context, alias string, o *operation, err error, underWay func()) {
 	defer underWay()
-	if alias == "" && ops.gate.active() {
+	for _, g := range ops.gates {
 		go func() {
-			if ops.gate.await(o.underWay) == nil {
+			if alias == "" && g.active() && g.await(o.underWay) == nil {
 				underWay()
 			}
 		}()

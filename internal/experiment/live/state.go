@@ -35,8 +35,8 @@ type state struct {
 	// ActionFields are the fields of the do, inject and restore probes.
 	ActionFields field.Set `json:"action_fields,omitempty"`
 	Early        early     `json:"early,omitzero"`
-	// GateWasHolding is whether the gate held a call just before the injection.
-	GateWasHolding *bool `json:"gate_was_holding,omitempty"`
+	// WasHolding says of each gate whether it held a call just before its injection.
+	WasHolding map[string]bool `json:"was_holding,omitempty"`
 }
 
 // A store keeps the state in memory and in its file.
@@ -53,6 +53,9 @@ func openStore(config Config) (*store, error) {
 	if !found {
 		s = state{Token: config.Token, Operations: map[string]*operation{}, Actions: map[string]bool{}}
 		s.Ref = kube.Ref{ClusterUID: config.ClusterUID, Name: config.Namespace, Owner: config.Owner}
+	}
+	if s.WasHolding == nil {
+		s.WasHolding = map[string]bool{}
 	}
 	for _, o := range s.Operations {
 		o.abandon()

@@ -21,21 +21,22 @@ const dispatchTime = 5 * time.Second
 
 // victim picks the pod to hit: the one that is named, or that the gate holds, or that has done the most work.
 // It is empty where the oldest pod will do.
-func (d *driver) victim(ctx context.Context, named func(pod string) bool) (choice fault.Choice, err error) {
-	if !d.spec.Kind.HasVictim() {
+func (d *driver) victim(ctx context.Context, in scenarios.Injection, named func(pod string) bool) (choice fault.Choice, err error) {
+	gate := gateOf(d.ns, in)
+	if !in.Fault.Kind.HasVictim() {
 		return choice, nil
 	}
-	pods := slices.DeleteFunc(d.ns.kube.Pods(d.spec.Target), func(pod kube.Pod) bool {
+	pods := slices.DeleteFunc(d.ns.kube.Pods(in.Fault.Target), func(pod kube.Pod) bool {
 		return pod.Terminating() || pod.Status.Phase != corev1.PodRunning
 	})
 	if named != nil {
 		i := slices.IndexFunc(pods, func(pod kube.Pod) bool { return named(pod.Name) })
 		if i < 0 {
-			return choice, verdict.Found(verdict.TargetNotFound, "the fault's pod expression names no running pod of %s", d.spec.Target)
+			return choice, verdict.Found(verdict.TargetNotFound, "the fault's pod expression names no running pod of %s", in.Fault.Target)
 		}
 		choice.Pod = pods[i].Name
 	}
-	holder, err := d.gate.holder(ctx, pods)
+	holder, err := gate.holder(ctx, pods)
 	if err != nil || holder.Pod != "" && (choice.Pod == "" || choice.Pod == holder.Pod) {
 		return holder, err
 	}
@@ -45,14 +46,14 @@ func (d *driver) victim(ctx context.Context, named func(pod string) bool) (choic
 	}
 	// A gate's caller must not be kept waiting, and work that starts later can reach any replica.
 	var timeout time.Duration
-	if allStarted && !d.gate.active() {
+	if allStarted && !gate.active() {
 		timeout = dispatchTime
 	}
-	replicas, err := survey{ns: d.ns, work: d.ops.workProbes(), target: d.spec.Target, pods: pods, since: since}.await(ctx, timeout)
+	replicas, err := survey{ns: d.ns, work: d.ops.workProbes(), target: in.Fault.Target, pods: pods, since: since}.await(ctx, timeout)
 	if err != nil {
 		return choice, err
 	}
-	choice.Pod, err = fault.PickVictim(d.spec.Target, replicas, choice.Pod)
+	choice.Pod, err = fault.PickVictim(in.Fault.Target, replicas, choice.Pod)
 	if !allStarted {
 		return choice, nil
 	}

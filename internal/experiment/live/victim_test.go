@@ -21,12 +21,12 @@ func TestTheVictimIsThePodThatIsNamedOrElseTheOneThatTheGateHolds(t *testing.T) 
 	env := w.begin(evidence.Begun)
 	w.reachGate(t.Context(), env)
 
-	if got, err := env.victim(t.Context(), nil); got.Pod != "caller" || err != nil {
+	if got, err := env.victim(t.Context(), w.scenario.Injections()[0], nil); got.Pod != "caller" || err != nil {
 		t.Errorf("want the gate's caller, got %q and %v", got, err)
 	}
-	if got, err := env.victim(t.Context(), func(pod string) bool { return pod == "bystander" }); got.Pod != "bystander" || err != nil {
+	if got, err := env.victim(t.Context(), w.scenario.Injections()[0], func(pod string) bool { return pod == "bystander" }); got.Pod != "bystander" || err != nil {
 		t.Errorf("want the named pod, got %q and %v", got, err)
 	}
-	_, err := env.victim(t.Context(), func(pod string) bool { return pod == "pending" })
+	_, err := env.victim(t.Context(), w.scenario.Injections()[0], func(pod string) bool { return pod == "pending" })
 	w.wantCode(err, verdict.TargetNotFound)
 }

@@ -127,8 +127,10 @@ func (d differ) altered(at string) Change {
 		return d.expectation(modified, at)
 	case parts[0] == ofProtected:
 		change.Words = describeFile(old, now)
+	case matches(parts, "scenario * fault replicas"):
+		change.Effect = d.effectOfScale(parts, old, now)
 	case matches(parts, "scenario * fault toxic attributes *"):
-		attribute, toxic := parts[len(parts)-1], d.now[strings.Join(append(parts[:4:4], "type"), separator)]
+		attribute, toxic := parts[len(parts)-1], d.now[strings.Join(slices.Concat(parts[:len(parts)-2], []string{"type"}), separator)]
 		change.Words = fmt.Sprintf("%s %s %s", attribute, change.Words, unitOf(toxic, attribute))
 		fallthrough
 	default:

@@ -17,11 +17,21 @@ func standing(terms Terms, parts []string) (field.Expectation, bool) {
 	if !field.IsStanding(name) && !slices.Contains(field.StandingTotals, name) {
 		return field.Expectation{}, false
 	}
-	kind := scenarios.FaultKind(terms[key(ofScenario, parts[1], "fault", "kind")])
-	if parts[0] == ofScenario && kind.Traits().Restarts && (name == field.WorkerRestarts || strings.HasSuffix(name, "."+field.Restarts)) {
-		return field.Expectation{Max: new(field.Int(1))}, true
+	if n := restarts(terms, parts[1]); parts[0] == ofScenario && n > 0 && (name == field.WorkerRestarts || strings.HasSuffix(name, "."+field.Restarts)) {
+		return field.Expectation{Max: new(field.Int(n))}, true
 	}
 	return field.Expectation{Equals: new(field.Int(0))}, true
+}
+
+// restarts counts a scenario's injections that may restart their victim.
+func restarts(terms Terms, scenario string) (n int) {
+	kinds := []string{terms[key(ofScenario, scenario, "fault", "kind")]}
+	for term, fault := range terms {
+		if matches(strings.Split(term, separator), "scenario "+scenario+" steps * inject") {
+			kinds = append(kinds, terms[key(ofScenario, scenario, "faults", fault, "kind")])
+		}
+	}
+	return len(slices.DeleteFunc(kinds, func(kind string) bool { return !scenarios.FaultKind(kind).Traits().Restarts }))
 }
 
 // loosensStanding reports whether a new always check replaces a standing one, and allows what that forbade.

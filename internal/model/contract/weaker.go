@@ -2,6 +2,7 @@ package contract
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -41,7 +42,19 @@ var (
 	}
 )
 
+// asSingleFault gives a key under one of several faults the spelling that it has under a single one.
+func asSingleFault(parts []string) []string {
+	switch {
+	case len(parts) < 3 || parts[0] != ofScenario || parts[2] != "faults":
+		return parts
+	case len(parts) > 4 && parts[4] == "gate":
+		return slices.Concat(parts[:2], parts[4:])
+	}
+	return slices.Concat(parts[:2], []string{"fault"}, parts[min(4, len(parts)):])
+}
+
 func matches(parts []string, patterns ...string) bool {
+	parts = asSingleFault(parts)
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		words, tail := strings.Fields(pattern), parts
 		if words[0] == "…" {
@@ -86,6 +99,18 @@ func effectOfAmount(parts []string, oldText, newText string) Effect {
 		return effect(now > old)
 	}
 	return Unclear
+}
+
+// effectOfScale finds a scale fault weaker as it comes closer to the count that its target has anyway.
+func (d differ) effectOfScale(parts []string, oldText, newText string) Effect {
+	target := d.now[strings.Join(slices.Concat(parts[:len(parts)-1], []string{"target"}), separator)]
+	usual, known := quantity(d.now[key(ofManifest, target, "replicas")])
+	old, _ := quantity(oldText)
+	now, _ := quantity(newText)
+	if !known || (old < usual) != (now < usual) {
+		return Unclear
+	}
+	return effect(math.Abs(now-usual) < math.Abs(old-usual))
 }
 
 func amount(text string) (float64, bool) {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
@@ -14,15 +12,13 @@ import (
 // A Record is what one experiment observed, after redaction.
 type Record struct {
 	// Started is the origin of every Millis in the record.
-	Started  time.Time            `json:"started"`
-	Identity Identity             `json:"identity,omitzero"`
-	Journal  []journal.Transition `json:"journal,omitempty"`
-	// GateHeld is whether the gate was holding a call when the fault was applied.
-	GateHeld     bool          `json:"gate_held,omitempty"`
-	Activation   *Proof        `json:"activation,omitempty"`
-	Restoration  *Proof        `json:"restoration,omitempty"`
-	Marks        []Mark        `json:"marks,omitempty"`
-	Observations []Observation `json:"observations,omitempty"`
+	Started  time.Time `json:"started"`
+	Identity Identity  `json:"identity,omitzero"`
+	// FaultRecord is that of a scenario's single fault. Faults holds those of several, by ID.
+	FaultRecord
+	Faults       map[string]FaultRecord `json:"faults,omitempty"`
+	Marks        []Mark                 `json:"marks,omitempty"`
+	Observations []Observation          `json:"observations,omitempty"`
 	// Samples is the total number of samples, which reveals a missing observation.
 	Samples int `json:"samples,omitempty"`
 	// Delays are the periods in which single fields were not read, because their probe was slow.
@@ -74,20 +70,19 @@ type Container struct {
 	Image string `json:"image"`
 }
 
-// A Proof is a measurement showing that a fault took effect, or is gone.
-type Proof struct {
-	// Summary is one sentence for people.
-	Summary string `json:"summary"`
-	// Facts are the identities and figures behind it, such as pod_uid or bytes.
-	Facts field.Set `json:"facts,omitempty"`
-}
-
 // A Mark is a moment in an experiment. Marks divide the observations into phases.
 type Mark struct {
 	Event Event `json:"event"`
 	// Step counts from 1, for the events that belong to a step.
-	Step int    `json:"step,omitempty"`
-	At   Millis `json:"at_ms"`
+	Step int `json:"step,omitempty"`
+	// Fault is an ID, for the events that belong to one of several faults.
+	Fault string `json:"fault,omitempty"`
+	At    Millis `json:"at_ms"`
+}
+
+// Same reports whether two marks are for the same moment of an experiment, whatever their times.
+func (m Mark) Same(other Mark) bool {
+	return m.Event == other.Event && m.Step == other.Step && m.Fault == other.Fault
 }
 
 // An Event names what happened at a mark.
@@ -114,6 +109,11 @@ const (
 	Ended   Event = "ended"
 )
 
+// IsOfFault reports whether each fault has the event once, where the experiment has the others once.
+func (e Event) IsOfFault() bool {
+	return slices.Contains([]Event{Injecting, Applied, Activated, Restoring, Restored}, e)
+}
+
 // A Delay is the longest gap between two readings of a field in one phase. Only excessive gaps are recorded.
 type Delay struct {
 	Field string `json:"field"`
@@ -134,14 +134,40 @@ func (r *Record) Delay(name string, gap Millis) {
 	r.Delays = append(r.Delays, delay)
 }
 
-// Find returns a mark and the number of the phase that it opens, or 0 if there is no such mark.
+// Find returns a mark and the number of the phase that it opens, or 0 if there is no such mark. It takes several faults
+// for one, which is injected with the first of them and restored with the last.
 func (r Record) Find(event Event, step int) (Mark, int) {
-	for i, mark := range r.Marks {
-		if mark.Event == event && mark.Step == step {
-			return mark, i + 1
-		}
+	if event == Restoring || event == Restored {
+		return r.lastOfAll(event)
+	}
+	return r.find(func(m Mark) bool { return m.Event == event && m.Step == step })
+}
+
+// FindOf is Find for an event of one fault.
+func (r Record) FindOf(event Event, fault string) (Mark, int) {
+	return r.find(func(m Mark) bool { return m.Event == event && m.Fault == fault })
+}
+
+func (r Record) find(matches func(Mark) bool) (Mark, int) {
+	if i := slices.IndexFunc(r.Marks, matches); i >= 0 {
+		return r.Marks[i], i + 1
 	}
 	return Mark{}, 0
+}
+
+// lastOfAll finds the last mark of an event, once every fault that was injected has one.
+func (r Record) lastOfAll(event Event) (last Mark, phase int) {
+	for i, mark := range r.Marks {
+		switch mark.Event {
+		case event:
+			last, phase = mark, i+1
+		case Injecting:
+			if _, own := r.FindOf(event, mark.Fault); own == 0 {
+				return Mark{}, 0
+			}
+		}
+	}
+	return last, phase
 }
 
 // An Outage is a period in which part of the cluster or the harness did not answer. The candidate is not blamed for what

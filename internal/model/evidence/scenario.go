@@ -21,10 +21,12 @@ type Scenario struct {
 type Rules struct {
 	// Version is the RulesVersion that recorded them, and is absent for version 1. A record is always judged again by the
 	// version that first judged it.
-	Version    int         `json:"version,omitempty"`
-	Name       string      `json:"name"`
-	Hypothesis string      `json:"hypothesis"`
-	Fault      *FaultRules `json:"fault,omitempty"`
+	Version    int    `json:"version,omitempty"`
+	Name       string `json:"name"`
+	Hypothesis string `json:"hypothesis"`
+	// A scenario has a single Fault, or several Faults, or none.
+	Fault  *FaultRules  `json:"fault,omitempty"`
+	Faults []FaultRules `json:"faults,omitempty"`
 	// Terminal maps each operation's alias to the CEL that ends it, which may be empty.
 	Terminal map[string]string            `json:"terminal"`
 	Steps    []StepRules                  `json:"steps"`
@@ -37,8 +39,6 @@ type Rules struct {
 	// Violates is what the control must break. It is empty where there is no control.
 	Violates []string `json:"violates,omitempty"`
 
-	// Hold is absent if there is no fault, or if the fault is instantaneous.
-	Hold       *HoldRules           `json:"hold,omitempty"`
 	Standing   *StandingRules       `json:"standing,omitempty"`
 	Invariants map[string]Invariant `json:"invariants,omitempty"`
 	// Recovered maps an operation's alias to the CEL that ends its time to recover, where it has one.
@@ -58,19 +58,12 @@ func (r Rules) Quiet() time.Duration {
 	return r.Converge.Quiet.Std()
 }
 
-// HoldRules say how long a fault stays in force after its proof.
-type HoldRules struct {
-	For scenarios.Duration `json:"for"`
-	// Streams keeps it in force until every stream has ended, too.
-	Streams bool `json:"streams,omitempty"`
-}
-
 // StandingRules are the exceptions to the checks that hold in every scenario.
 type StandingRules struct {
 	// Replaced lists the standing fields of which the contract has a check of its own.
 	Replaced []string `json:"replaced,omitempty"`
-	// Restarted names the workload that the fault itself may restart once.
-	Restarted string `json:"restarted,omitempty"`
+	// Restarted names a workload once for each fault that may restart it.
+	Restarted []string `json:"restarted,omitempty"`
 }
 
 // An Invariant is a CEL condition that must hold once the system has settled.
@@ -80,23 +73,13 @@ type Invariant struct {
 	Condition string `json:"condition"`
 }
 
-// FaultRules describe a fault, and its proofs in CEL.
-type FaultRules struct {
-	Kind scenarios.FaultKind `json:"kind"`
-	// Summary is a phrase such as "latency on link broker".
-	Summary  string             `json:"summary"`
-	Gated    bool               `json:"gated,omitempty"`
-	Until    string             `json:"until,omitempty"`
-	Confirm  string             `json:"confirm,omitempty"`
-	Restored string             `json:"restored,omitempty"`
-	Within   scenarios.Duration `json:"within"`
-}
-
 // StepRules describe a step.
 type StepRules struct {
 	Kind scenarios.StepKind `json:"kind"`
 	// Alias names the further operation that a start step begins.
 	Alias string `json:"alias,omitempty"`
+	// Fault is the ID of the one that an inject or a restore step is about.
+	Fault string `json:"fault,omitempty"`
 	// Condition and Time belong to wait and keep.
 	Condition string             `json:"condition,omitempty"`
 	Time      scenarios.Duration `json:"time,omitempty"`

@@ -11,17 +11,17 @@ import (
 )
 
 // activationProblems says why an injected fault does not count. It must be confirmed, and overlap unfinished work.
-func (t Trace) activationProblems() verdict.Findings {
-	if t.rules.Fault == nil || !t.reached(evidence.Activated) {
+func (t FaultTrace) activationProblems() verdict.Findings {
+	if !t.reached(evidence.Activated) {
 		return nil
 	}
-	if findings := slices.Concat(t.ConfirmedBeforeFault(), t.GateStillClosed(), t.Unconfirmed()); len(findings) > 0 || t.record.GateHeld {
+	if findings := slices.Concat(t.ConfirmedBeforeFault(), t.GateStillClosed(), t.Unconfirmed()); len(findings) > 0 || t.outcome.GateHeld {
 		return findings
 	}
 	workPending, open := t.workPending(), t.between(evidence.Activated, evidence.Restoring)
 	unfinished := t.seenAs(no, open) || workPending && t.seenAs(no, t.since(evidence.Activated))
 	switch {
-	case t.rules.Fault.Gated:
+	case t.rule.Gated:
 		// The caller timed out at the gate, which is a second fault that the harness caused.
 		return t.missed("the caller gave up on the gated call before the fault was applied", "give the caller a longer timeout with the scenario's `env`")
 	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
@@ -29,14 +29,14 @@ func (t Trace) activationProblems() verdict.Findings {
 		return nil
 	case !unfinished:
 		return t.missed("no operation was seen unfinished once the fault was proved", t.howToOverlap())
-	case t.rules.Fault.Kind.Traits().NeedsTraffic && t.rules.Fault.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
+	case t.rule.Kind.Traits().NeedsTraffic && t.rule.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
 		return t.attributeToGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
 	}
 	return nil
 }
 
 // missed reports a fault that missed the work. The remedy is left out where a gap in the observations may be the cause.
-func (t Trace) missed(cause, remedy string) verdict.Findings {
+func (t FaultTrace) missed(cause, remedy string) verdict.Findings {
 	findings := t.attributeToGap(verdict.Found(verdict.FaultMissedOperation, "%s", cause))
 	if findings.Has(verdict.FaultMissedOperation) {
 		findings[0].Detail += "; " + remedy
@@ -45,12 +45,10 @@ func (t Trace) missed(cause, remedy string) verdict.Findings {
 }
 
 // howToOverlap advises only what the scenario does not do already.
-func (t Trace) howToOverlap() string {
+func (t FaultTrace) howToOverlap() string {
 	const longer = "make the operation last longer, for example with `repeat`"
-	first := func(kind scenarios.StepKind) int {
-		return slices.IndexFunc(t.rules.Steps, func(step evidence.StepRules) bool { return step.Kind == kind })
-	}
-	if first(scenarios.StepInject) < first(scenarios.StepStart) {
+	start := slices.IndexFunc(t.rules.Steps, func(step evidence.StepRules) bool { return step.Kind == scenarios.StepStart })
+	if slices.Index(t.rules.Steps, evidence.StepRules{Kind: scenarios.StepInject, Fault: t.rule.ID}) < start {
 		return longer
 	}
 	return "add a gate, inject before start, or " + longer
@@ -62,14 +60,14 @@ func (t Trace) seenAs(terminal truth, w window) bool {
 }
 
 // workPending reports whether work was unfinished when last seen before the injection, or began under the fault.
-func (t Trace) workPending() bool {
+func (t FaultTrace) workPending() bool {
 	if t.version1() {
 		return false
 	}
 	for i, step := range t.rules.Steps {
 		_, begun := t.record.Find(evidence.StepBegun, i+1)
 		inForce := begun > t.phase(evidence.Applied) && (!t.reached(evidence.Restoring) || begun < t.phase(evidence.Restoring))
-		if step.Kind == scenarios.StepStart && inForce && t.rules.Fault.Kind.Lasts() {
+		if step.Kind == scenarios.StepStart && inForce && t.rule.Kind.Lasts() {
 			return true
 		}
 	}
@@ -83,7 +81,7 @@ func (t Trace) workPending() bool {
 
 // endedAbnormally reports whether the work ended outside its steady state, which shows that the fault reached it. Work
 // that ended normally may have finished just before the fault.
-func (t Trace) endedAbnormally() bool {
+func (t FaultTrace) endedAbnormally() bool {
 	end := t.since(evidence.Activated).last()
 	if t.terminal(end) != yes && !t.Converging().late() {
 		return false
@@ -100,7 +98,7 @@ func isWork(name string) bool {
 }
 
 // attributeToGap turns a finding into observation_gap if the harness missed part of the experiment.
-func (t Trace) attributeToGap(finding verdict.Finding) verdict.Findings {
+func (t FaultTrace) attributeToGap(finding verdict.Finding) verdict.Findings {
 	if gap := t.between(evidence.Begun, evidence.Restoring).gap(); gap > 0 {
 		finding = verdict.Found(verdict.ObservationGap, "%s; %s", finding.Detail, describeGap(gap))
 	}

@@ -142,7 +142,8 @@ func (t Trace) always(name string, w window) check {
 	}
 	// If that dropped every observation under the fault, the check would pass untested, so keep them all.
 	restoring := t.phase(evidence.Restoring)
-	if restoring > 0 && !t.record.GateHeld && len(w) > 0 && w[0].Phase >= restoring && !t.awaitsStep(condition, t.between(evidence.Begun, evidence.Restoring).last()) {
+	gateHeld := slices.ContainsFunc(t.faults(), func(f FaultTrace) bool { return f.outcome.GateHeld })
+	if restoring > 0 && !gateHeld && len(w) > 0 && w[0].Phase >= restoring && !t.awaitsStep(condition, t.between(evidence.Begun, evidence.Restoring).last()) {
 		w = all
 	}
 	return t.throughout(name, condition, w)

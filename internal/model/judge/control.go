@@ -75,7 +75,7 @@ func (t Trace) violatedIn(name string, w window, final bool) (check, bool) {
 // violated checks every entry of the control's violates, and lists those that failed under a proved fault.
 func (t Trace) violated() evidence.ControlJudgement {
 	final := t.actionsCompleted() && t.Converging().final()
-	counts := t.activationProved() && len(t.ControlFailsWithoutFault()) == 0
+	counts := t.faultsProved() && len(t.ControlFailsWithoutFault()) == 0
 	j := evidence.ControlJudgement{Violated: []string{}}
 	for _, name := range t.rules.Violates {
 		c, wrong := t.violatedIn(name, t.since(evidence.Injecting), final)
@@ -91,14 +91,14 @@ func (t Trace) violated() evidence.ControlJudgement {
 
 // ControlViolatedAll reports whether a control has failed every check that it names, so that it may stop early.
 func (t Trace) ControlViolatedAll() bool {
-	return len(t.rules.Violates) > 0 && t.activationProved() && len(t.violated().Violated) == len(t.rules.Violates)
+	return len(t.rules.Violates) > 0 && t.faultsProved() && len(t.violated().Violated) == len(t.rules.Violates)
 }
 
 // Control judges a control's record. It has no findings if the weak build broke as it should, and none that it
 // has blames the candidate.
 func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudgement, verdict.Findings) {
 	t := NewTrace(rules, record)
-	j, findings := t.violated(), slices.Concat(t.harnessFindings(), t.activationProblems())
+	j, findings := t.violated(), slices.Concat(t.harnessFindings(), t.ofEachFault(FaultTrace.activationProblems))
 	// After a disturbance, the harness and not the fault may be what broke the weak build.
 	if disturbances := t.disturbances(); len(disturbances) > 0 && len(findings) == 0 {
 		findings = verdict.Findings{disturbances[0].finding}
@@ -115,7 +115,7 @@ func Control(rules evidence.Rules, record evidence.Record) (evidence.ControlJudg
 	case findings.Has(verdict.Cancelled) || t.ControlViolatedAll():
 	case t.reached(evidence.Unharmed) && t.Unharmed().Over() && len(t.ControlFailsWithoutFault()) > 0:
 		findings = append(findings, t.ControlFailsWithoutFault()...)
-	case !t.activationProved():
+	case !t.faultsProved():
 		findings = append(findings, verdict.Found(verdict.ControlDidNotFail, "the control's fault was never proved"))
 	default:
 		for _, c := range j.Checks {

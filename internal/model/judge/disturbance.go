@@ -23,8 +23,16 @@ type disturbance struct {
 // disturbances lists them in order of time.
 func (t Trace) disturbances() []disturbance {
 	all := t.outages()
-	if from, gateHeldTooLong := t.gateHeldTooLong(); gateHeldTooLong {
-		all = append(all, disturbance{from, t.missed("the gate held its call for longer than the fault needed", "run again, with a lower --parallel if the machine is busy")[0]})
+	// All gates show in one field, so each is looked for only once the one before it has opened.
+	since := t.phase(evidence.Begun)
+	for _, f := range t.faults() {
+		if from, tooLong := f.gateHeldTooLong(since); tooLong {
+			missed := f.missed("the gate held its call for longer than the fault needed", "run again, with a lower --parallel if the machine is busy")
+			all = append(all, disturbance{from, AboutFault(f.rule.ID, missed[0])})
+		}
+		if f.rule.Gated {
+			since = cmp.Or(f.phase(evidence.Activated), f.phase(evidence.Applied))
+		}
 	}
 	slices.SortStableFunc(all, func(a, b disturbance) int { return cmp.Compare(a.from, b.from) })
 	return all
@@ -52,14 +60,14 @@ func (t Trace) unhealthyAtEnd() (findings verdict.Findings) {
 
 // gateHeldTooLong reports whether the gate may have held its call beyond the caller's timeout, and since when. The signs
 // are that the caller hung up, or that the harness stopped observing while the call was held.
-func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
-	if t.version1() || t.rules.Fault == nil || !t.rules.Fault.Gated {
+func (t FaultTrace) gateHeldTooLong(since int) (from evidence.Millis, gateHeldTooLong bool) {
+	if t.version1() || !t.rule.Gated {
 		return 0, false
 	}
-	w := t.between(evidence.Begun, evidence.Applied)
+	w := t.phases(since, t.phase(evidence.Applied))
 	// The gate shut somewhere between the last observation that shows it open, and the next.
 	shut := slices.IndexFunc(w, func(s snapshot) bool { return s.fields[field.GateHolding].Equal(field.Bool(true)) })
-	if shut < 0 && !(journal.Journal{Transitions: t.record.Journal}).Reached(journal.Prepared) {
+	if shut < 0 && !(journal.Journal{Transitions: t.outcome.Journal}).Reached(journal.Prepared) {
 		return 0, false
 	} else if shut < 0 {
 		shut = max(0, slices.IndexFunc(w, func(s snapshot) bool { return s.Gap > 0 }))
@@ -70,7 +78,7 @@ func (t Trace) gateHeldTooLong() (from evidence.Millis, gateHeldTooLong bool) {
 	away := slices.ContainsFunc(t.seen, func(s snapshot) bool {
 		return min(s.From, t.at(evidence.Applied))-max(s.From-s.Gap, from) > gateSlack
 	})
-	return from, away || !t.record.GateHeld
+	return from, away || !t.outcome.GateHeld
 }
 
 // discountDisturbances makes a failure inconclusive if it was first seen after a disturbance began.

@@ -6,15 +6,16 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/journal"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
 // ConfirmedBeforeFault reports a confirm condition that was not false before the injection. Its being true afterwards
 // would then prove nothing.
-func (t Trace) ConfirmedBeforeFault() verdict.Findings {
-	before, confirm := t.before(), t.rules.Fault.Confirm
-	asIfInjected := snapshot{fields: before.fields.With(field.Before, before.fields), version1: t.version1()}
+func (t FaultTrace) ConfirmedBeforeFault() verdict.Findings {
+	before, confirm := t.before(), t.rule.Confirm
+	asIfInjected := snapshot{fields: before.fields.With(field.Before, before.present()), version1: t.version1()}
 	// Unknown is acceptable while the fields cannot exist: before the start, or before the inject probe has run.
 	exists := len(t.started(before)) > 0 && !t.awaitsStep(confirm, before)
 	if was := asIfInjected.holds(confirm); confirm != "" && (was == yes || was == unknown && exists) {
@@ -24,18 +25,18 @@ func (t Trace) ConfirmedBeforeFault() verdict.Findings {
 }
 
 // GateStillClosed has a finding for as long as the gate's until condition has not been true since the injection.
-func (t Trace) GateStillClosed() verdict.Findings {
-	return t.requireObserved("gate until", t.rules.Fault.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+func (t FaultTrace) GateStillClosed() verdict.Findings {
+	return t.requireObserved("gate until", t.rule.Until, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
 // Unconfirmed has a finding for as long as the fault's confirm condition has not been true since the injection.
-func (t Trace) Unconfirmed() verdict.Findings {
-	return t.requireObserved("confirm", t.rules.Fault.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
+func (t FaultTrace) Unconfirmed() verdict.Findings {
+	return t.requireObserved("confirm", t.rule.Confirm, t.between(evidence.Injecting, evidence.Activated), verdict.FaultNotActivated)
 }
 
 // Unrestored has a finding for as long as the fault's restored condition has not been true since the rollback began.
-func (t Trace) Unrestored() verdict.Findings {
-	return t.requireObserved("restored", t.rules.Fault.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
+func (t FaultTrace) Unrestored() verdict.Findings {
+	return t.requireObserved("restored", t.rule.Restored, t.between(evidence.Restoring, evidence.Restored), verdict.RollbackFailed)
 }
 
 func (t Trace) requireObserved(name, condition string, w window, code verdict.Code) verdict.Findings {
@@ -48,9 +49,9 @@ func (t Trace) requireObserved(name, condition string, w window, code verdict.Co
 
 // restorationUnproved reports a restored condition that was not false while the fault was last confirmed. Its being true
 // afterwards would then prove nothing.
-func (t Trace) restorationUnproved() verdict.Findings {
-	f := t.rules.Fault
-	if t.version1() || f == nil || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
+func (t FaultTrace) restorationUnproved() verdict.Findings {
+	f := t.rule
+	if t.version1() || f.Restored == "" || !t.reached(evidence.Activated) || !t.reached(evidence.Restoring) {
 		return nil
 	}
 	inForce := slices.DeleteFunc(slices.Clone(t.between(evidence.Injecting, evidence.Restoring)), func(s snapshot) bool {
@@ -64,39 +65,34 @@ func (t Trace) restorationUnproved() verdict.Findings {
 }
 
 // activationProved reports whether the fault was proved to have happened while the operation was running.
-func (t Trace) activationProved() bool {
-	j := journal.Journal{Transitions: t.record.Journal}
-	return t.record.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.Activated) && len(t.activationProblems()) == 0
+func (t FaultTrace) activationProved() bool {
+	j := journal.Journal{Transitions: t.outcome.Journal}
+	return t.outcome.Activation != nil && t.reached(evidence.Activated) && j.Legal() && j.Reached(journal.Activated) && len(t.activationProblems()) == 0
 }
 
 // rollbackProved reports whether the fault was proved to be gone.
-func (t Trace) rollbackProved() bool {
-	j := journal.Journal{Transitions: t.record.Journal}
-	return t.record.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) &&
+func (t FaultTrace) rollbackProved() bool {
+	j := journal.Journal{Transitions: t.outcome.Journal}
+	return t.outcome.Restoration != nil && t.reached(evidence.Restored) && j.Reached(journal.Restored) &&
 		len(t.Unrestored()) == 0 && len(t.restorationUnproved()) == 0
 }
 
-// holdRules work out how long a fault stays in force.
-func holdRules(s scenarios.Scenario) *evidence.HoldRules {
-	f := s.Fault
-	if f == nil || !f.Kind.Lasts() {
+// holdRules work out how long a fault stays in force, from the steps that are taken under it.
+func holdRules(f scenarios.Fault, under []scenarios.Step) *evidence.HoldRules {
+	switch {
+	case !f.Kind.Lasts():
 		return nil
-	} else if f.For != nil {
+	case f.For != nil:
 		return &evidence.HoldRules{For: *f.For}
-	}
-	inForce := false
-	for _, step := range s.Steps {
-		inForce = step.Kind == scenarios.StepInject || inForce && step.Kind != scenarios.StepRestore
-		if inForce && (step.Kind == scenarios.StepWait || step.Kind == scenarios.StepKeep) {
-			return &evidence.HoldRules{For: f.Delay()}
-		}
+	case slices.ContainsFunc(under, func(s scenarios.Step) bool { return s.Kind == scenarios.StepWait || s.Kind == scenarios.StepKeep }):
+		return &evidence.HoldRules{For: f.Delay()}
 	}
 	return &evidence.HoldRules{For: max(scenarios.DefaultFor, f.Delay()), Streams: true}
 }
 
 // MustHold reports whether a proved fault has not yet been seen in force for as long as its rules ask.
-func (t Trace) MustHold() bool {
-	hold := t.rules.Hold
+func (t FaultTrace) MustHold() bool {
+	hold := t.rule.Hold
 	if hold == nil || !t.reached(evidence.Activated) {
 		return false
 	}
@@ -114,13 +110,13 @@ func streams(alias string, s snapshot) bool {
 }
 
 // tooShort reports a fault that was undone too early to show that the system survives it.
-func (t Trace) tooShort() verdict.Findings {
+func (t FaultTrace) tooShort() verdict.Findings {
 	if t.MustHold() {
 		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone before its time was up")}
 	}
 	// Connections that the rollback closed matter only if work was unfinished. Otherwise they may have been idle.
-	if t.record.Restoration != nil && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {
-		if freed, _ := t.record.Restoration.Facts["freed"].Number(); freed > 0 {
+	if t.outcome.Restoration != nil && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {
+		if freed, _ := t.outcome.Restoration.Facts["freed"].Number(); freed > 0 {
 			return verdict.Findings{verdict.Found(verdict.FaultTooShort, "undoing the fault closed %v of its connections, whose clients were still waiting and had shown no sign of a timeout", freed)}
 		}
 	}
@@ -129,19 +125,17 @@ func (t Trace) tooShort() verdict.Findings {
 
 // metOnlyRoutine reports a fault on a link that met nothing but exchanges which go on at rest too, such as health
 // checks. Polls that it cut may have kept the work waiting, unless the work ended all the same.
-func (t Trace) metOnlyRoutine() verdict.Findings {
-	f, traffic := t.rules.Fault, t.record.Traffic
-	if f == nil || f.Confirm != "" {
+func (t FaultTrace) metOnlyRoutine() verdict.Findings {
+	_, countsExchanges := t.outcome.Activation.Facts["exchanges"]
+	if t.rule.Confirm != "" || !countsExchanges {
 		return nil
-	}
-	switch _, countsExchanges := t.record.Activation.Facts["exchanges"]; {
-	case countsExchanges && traffic == nil:
+	} else if t.record.Traffic == nil {
 		return verdict.Findings{verdict.Found(verdict.ObservationGap, "the traffic record was lost, so the fault may have met only keep-alives")}
-	case traffic == nil || traffic.Routine == 0 || traffic.Routine < traffic.Met:
-		return nil
-	case traffic.RoutineCut && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes:
+	}
+	meeting := t.record.Traffic.Faults[traffic.FaultID(t.rule.ID)]
+	if meeting.Routine == 0 || meeting.Routine < meeting.Met || meeting.RoutineCut && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {
 		return nil
 	}
 	return verdict.Findings{verdict.Found(verdict.FaultMissedOperation,
-		"the %d exchanges that met the fault go on unchanged while the system is at rest, as keep-alives do; fault the link that the work uses, or add a `confirm`", traffic.Met)}
+		"the %d exchanges that met the fault go on unchanged while the system is at rest, as keep-alives do; fault the link that the work uses, or add a `confirm`", meeting.Met)}
 }

@@ -21,7 +21,7 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules := evidence.Rules{
 		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
 		Terminal: map[string]string{}, Expect: map[string]field.Expectation{},
-		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{}, Hold: holdRules(s),
+		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{},
 	}
 	for alias, name := range Operations(s) {
 		addOperation(&rules, alias, p.Operations[name])
@@ -45,13 +45,24 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 			Kind: step.Kind, Alias: step.As, Condition: step.Wait + step.Keep, Time: step.Within + step.For,
 		})
 	}
-	if f := s.Fault; f != nil {
-		rules.Fault = &evidence.FaultRules{Kind: f.Kind, Summary: f.Summary(), Gated: s.Gate != nil, Confirm: f.Confirm, Restored: f.Restored, Within: f.Within}
-		if s.Gate != nil {
-			rules.Fault.Until = s.Gate.Until
-		}
+	for _, in := range s.Injections() {
+		addFault(&rules, in, s.Steps[in.Inject:in.Restore])
 	}
 	return rules
+}
+
+func addFault(rules *evidence.Rules, in scenarios.Injection, under []scenarios.Step) {
+	f := in.Fault
+	rule := evidence.FaultRules{ID: in.ID, Kind: f.Kind, Summary: f.Summary(), Confirm: f.Confirm, Restored: f.Restored, Within: f.Within, Hold: holdRules(*f, under)}
+	if in.Gate != nil {
+		rule.Gated, rule.Until = true, in.Gate.Until
+	}
+	if in.ID == "" {
+		rules.Fault = &rule
+		return
+	}
+	rules.Faults = append(rules.Faults, rule)
+	rules.Steps[in.Inject].Fault, rules.Steps[in.Restore].Fault = in.ID, in.ID
 }
 
 func addOperation(rules *evidence.Rules, alias string, operation scenarios.Operation) {
@@ -97,7 +108,7 @@ func questions(rules evidence.Rules) (all []question) {
 	for _, step := range rules.Steps {
 		all = append(all, question{condition: step.Condition})
 	}
-	if f := rules.Fault; f != nil {
+	for _, f := range rules.AllFaults() {
 		all = append(all, question{condition: f.Until}, question{condition: f.Confirm}, question{condition: f.Restored})
 	}
 	return slices.DeleteFunc(all, func(q question) bool { return q.condition == "" })
@@ -135,7 +146,7 @@ func Mentions(rules evidence.Rules) (fields, texts []string) {
 func Watches(rules evidence.Rules, name string) bool {
 	_, ofStream := field.ParseStream(name)
 	return strings.HasSuffix(name, ".starting") || field.IsStanding(name) || ofStream != "" ||
-		name == field.GateHolding && rules.Fault != nil && rules.Fault.Gated
+		name == field.GateHolding && slices.ContainsFunc(rules.AllFaults(), func(f evidence.FaultRules) bool { return f.Gated })
 }
 
 func isBefore(path string) bool { return strings.HasPrefix(path, field.Before+".") }

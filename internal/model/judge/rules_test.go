@@ -54,11 +54,11 @@ func TestHowLongAFaultIsHeld(t *testing.T) {
 		slow + "}": hold(21*time.Second, true),
 		slow + "}\nsteps: [start, inject, {wait: sent > 0}]": hold(21*time.Second, false),
 	} {
-		if got := rulesOf(t, scenario).Hold; got == nil || *got != want {
+		if got := rulesOf(t, scenario).Fault.Hold; got == nil || *got != want {
 			t.Errorf("%s: want %+v, got %+v", scenario, want, got)
 		}
 	}
-	if got := rulesOf(t, "fault: {kind: container-kill, target: deployment/worker}").Hold; got != nil {
+	if got := rulesOf(t, "fault: {kind: container-kill, target: deployment/worker}").Fault.Hold; got != nil {
 		t.Errorf("a kill is over at once, got %+v", got)
 	}
 }

@@ -53,9 +53,9 @@ func stageVerdict(run evidence.Run, name evidence.StageName) verdict.Verdict {
 
 // discountIfBaselineFails makes every passing fault scenario inconclusive if a scenario with no fault fails.
 func discountIfBaselineFails(all []evidence.Scenario) {
-	baseline := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.Fault == nil && s.Judgement.Verdict == verdict.Failed })
+	baseline := slices.IndexFunc(all, func(s evidence.Scenario) bool { return s.Rules.IsBaseline() && s.Judgement.Verdict == verdict.Failed })
 	for i := range all {
-		if j := &all[i].Judgement; baseline >= 0 && all[i].Rules.Fault != nil && j.Verdict == verdict.Passed {
+		if j := &all[i].Judgement; baseline >= 0 && !all[i].Rules.IsBaseline() && j.Verdict == verdict.Passed {
 			j.Findings = verdict.Findings{verdict.Found(verdict.UnhealthyBeforeFault, "scenario %s fails with no fault", all[baseline].Rules.Name)}
 			j.Verdict = j.Findings.Verdict()
 		}

@@ -45,7 +45,8 @@ func Experiment(rules evidence.Rules, record evidence.Record) evidence.Judgement
 // expectationsApply reports whether the candidate must reach its expected end state. That state presumes the planned
 // fault and actions, so a different end is not its failure if the harness delivered something else.
 func (t Trace) expectationsApply() bool {
-	return len(t.harnessFindings()) == 0 && t.actionsCompleted() && (t.rules.Fault == nil || t.activationProved()) && len(t.restorationUnproved()) == 0
+	return len(t.harnessFindings()) == 0 && t.actionsCompleted() && (t.rules.IsBaseline() || t.faultsProved()) &&
+		len(t.ofEachFault(FaultTrace.restorationUnproved)) == 0
 }
 
 // Violated reports whether a violation has been observed that no end state could make up for.
@@ -59,8 +60,8 @@ func (t Trace) AwaitsLateEffects(control bool) bool {
 }
 
 func (t Trace) judge(expectationsApply bool) evidence.Judgement {
-	j := evidence.Judgement{FaultProved: t.activationProved() && t.rollbackProved() && len(t.harnessFindings()) == 0}
-	j.Findings = slices.Concat(t.record.Findings, t.activationProblems(), t.restorationUnproved(), t.resets(), t.reopened())
+	j := evidence.Judgement{FaultProved: t.faultsProved() && t.everyFault(FaultTrace.rollbackProved) && len(t.harnessFindings()) == 0}
+	j.Findings = slices.Concat(t.record.Findings, t.ofEachFault(FaultTrace.activationProblems), t.ofEachFault(FaultTrace.restorationUnproved), t.resets(), t.reopened())
 	for i := range t.rules.Steps {
 		j.Findings = append(j.Findings, t.Step(i+1)...)
 	}
@@ -93,9 +94,9 @@ var incomplete = verdict.Found(verdict.HarnessError, "the record lacks some of i
 func (t Trace) missingProof() verdict.Findings {
 	converges := t.phase(evidence.Converging)
 	switch {
-	case t.rules.Fault != nil && !t.activationProved():
+	case !t.rules.IsBaseline() && !t.faultsProved():
 		return verdict.Findings{verdict.Found(verdict.FaultNotActivated, "the record holds no proof of the fault")}
-	case t.rules.Fault != nil && (!t.rollbackProved() || converges > 0 && converges < t.phase(evidence.Restored)):
+	case !t.rules.IsBaseline() && (!t.everyFault(FaultTrace.rollbackProved) || converges > 0 && converges < t.phase(evidence.Restored)):
 		return verdict.Findings{verdict.Found(verdict.RollbackFailed, "the record holds no proof of restoration")}
 	case t.undecided() || !t.actionsCompleted() || !t.Converging().settled() || t.QuietLeft() > 0:
 		return verdict.Findings{verdict.Found(verdict.HarnessError, "the record stops before the experiment's end")}
@@ -104,7 +105,7 @@ func (t Trace) missingProof() verdict.Findings {
 	case len(t.checks(true, true)) == 0 || t.rules.Converge.Observations < 2:
 		return verdict.Findings{verdict.Found(verdict.NothingChecked, "the rules check nothing")}
 	}
-	return slices.Concat(t.tooShort(), t.metOnlyRoutine(), t.unhealthyAtEnd())
+	return slices.Concat(t.ofEachFault(FaultTrace.tooShort), t.ofEachFault(FaultTrace.metOnlyRoutine), t.unhealthyAtEnd())
 }
 
 // A Result is the short form of one experiment's judgement. The workflows carry it, and never recompute it.

@@ -48,7 +48,7 @@ const (
 	unharmed  = "unharmed status=done,outputs=3,calls=3,restarts=0,starting=false*3 "
 )
 
-// play writes a record from words: a mark such as step:3, a gap, or a sample as changes such as
+// play writes a record from words: a mark such as step:3 or applied@crash, a gap, or a sample as changes such as
 // outputs=2,status=? with an optional *count. Each sample takes 100 ms. One that begins with ~ is partial,
 // and has only the fields that it names.
 func play(script string) *evidence.Record {
@@ -78,20 +78,26 @@ func play(script string) *evidence.Record {
 }
 
 func mark(e *evidence.Record, word string, now evidence.Millis) {
+	word, fault, _ := strings.Cut(word, "@")
 	event, number, _ := strings.Cut(word, ":")
 	step, _ := strconv.Atoi(number)
-	e.Marks = append(e.Marks, evidence.Mark{Event: evidence.Event(event), Step: step, At: now})
+	e.Marks = append(e.Marks, evidence.Mark{Event: evidence.Event(event), Step: step, Fault: fault, At: now})
+	e.ChangeFault(fault, func(f *evidence.FaultRecord) { advance(f, evidence.Event(event)) })
+}
+
+func advance(e *evidence.FaultRecord, event evidence.Event) {
 	for _, state := range map[evidence.Event][]journal.State{
 		evidence.Injecting: {journal.Prepared, journal.Revalidated, journal.Injecting},
 		evidence.Activated: {journal.Activated},
 		evidence.Restoring: {journal.Restoring},
 		evidence.Restored:  {journal.Restored},
-	}[evidence.Event(event)] {
+	}[event] {
 		e.Journal = append(e.Journal, journal.Transition{State: state})
 	}
-	if event == string(evidence.Activated) {
+	switch event {
+	case evidence.Activated:
 		e.Activation = &evidence.Proof{Summary: "in force"}
-	} else if event == string(evidence.Restored) {
+	case evidence.Restored:
 		e.Restoration = &evidence.Proof{Summary: "gone"}
 	}
 }

@@ -29,6 +29,13 @@ type snapshot struct {
 	answers *sync.Map
 }
 
+// present leaves the before values out of the fields.
+func (s snapshot) present() field.Set {
+	present := maps.Clone(s.fields)
+	maps.DeleteFunc(present, func(name string, _ field.Value) bool { return isBefore(name) })
+	return present
+}
+
 type truth int
 
 const (

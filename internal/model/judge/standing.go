@@ -33,8 +33,10 @@ func standingRules(p scenarios.Project, s scenarios.Scenario, rules evidence.Rul
 	}
 	replaced = slices.Concat(replaced, replacedDuplicates(p, named), replacedErrors(p, s, named))
 	standing := &evidence.StandingRules{Replaced: slices.Compact(slices.Sorted(slices.Values(replaced)))}
-	if f := s.Fault; f != nil && f.Kind.Traits().Restarts {
-		standing.Restarted = f.Target.Name
+	for _, in := range s.Injections() {
+		if in.Fault.Kind.Traits().Restarts {
+			standing.Restarted = append(standing.Restarted, in.Fault.Target.Name)
+		}
 	}
 	return standing
 }
@@ -83,10 +85,14 @@ func expectStanding(rules *evidence.Rules, p scenarios.Project) {
 			continue
 		}
 		rules.Expect[name], rules.Steady[name] = atMost(0), atMost(0)
-		restartsWorker := slices.ContainsFunc(p.Workers, func(w scenarios.Workload) bool { return w.Name == rules.Standing.Restarted })
-		if name == field.WorkerRestarts && restartsWorker {
-			rules.Expect[name] = atMost(1)
-		} else if name == field.DuplicateCalls {
+		switch name {
+		case field.WorkerRestarts:
+			allowed := 0
+			for _, worker := range p.Workers {
+				allowed += restartsOf(worker.Name, rules.Standing)
+			}
+			rules.Expect[name] = atMost(allowed)
+		case field.DuplicateCalls:
 			rules.Standing.Replaced = append(rules.Standing.Replaced, name)
 		}
 	}
@@ -106,13 +112,16 @@ func (t Trace) standing() map[string]field.Expectation {
 			if kills := field.OfWorkload(workload, field.OOMEvents); slices.Contains(rules.Replaced, kills) {
 				allowed, _ = last[kills].Number()
 			}
-			if workload == rules.Restarted {
-				allowed++
-			}
+			allowed += float64(restartsOf(workload, rules))
 		}
 		wants[name] = atMost(int(allowed))
 	}
 	return wants
+}
+
+// restartsOf counts the faults that may restart a workload.
+func restartsOf(workload string, rules *evidence.StandingRules) int {
+	return len(slices.DeleteFunc(slices.Clone(rules.Restarted), func(name string) bool { return name != workload }))
 }
 
 func atMost(n int) field.Expectation {

@@ -49,7 +49,7 @@ func (t Trace) Step(step int) verdict.Findings {
 	switch proved := t.reached(evidence.Activated) && t.phase(evidence.Activated) < w[0].Phase; {
 	case w.gap() > 0 || t.faultOverrun() > 0:
 		c.code, c.detail = verdict.ObservationGap, describeGap(max(w.gap(), t.faultOverrun()))
-	case !proved || len(t.activationProblems()) > 0 || len(t.harnessFindings()) > 0:
+	case !proved || len(t.ofEachFault(FaultTrace.activationProblems)) > 0 || len(t.harnessFindings()) > 0:
 		c.code = verdict.WaitExpired
 	case w.last().holds(rule.Condition) == unknown:
 		c.code = verdict.FieldUnknown

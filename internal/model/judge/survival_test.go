@@ -69,7 +69,7 @@ func TestTheQuietPeriod(t *testing.T) {
 func TestAFaultMustLast(t *testing.T) {
 	hold := func(d time.Duration) change {
 		return func(r *evidence.Rules, _ *evidence.Record) {
-			r.Hold = &evidence.HoldRules{For: scenarios.Duration(d), Streams: true}
+			r.Fault.Hold = &evidence.HoldRules{For: scenarios.Duration(d), Streams: true}
 		}
 	}
 	freed := func(_ *evidence.Rules, e *evidence.Record) {
@@ -91,10 +91,13 @@ func TestAFaultOnALinkMustMeetMoreThanRoutine(t *testing.T) {
 			e.Activation.Facts, e.Traffic = field.Set{"exchanges": field.Int(2)}, digest
 		}
 	}
-	routine, cut := &traffic.Digest{Met: 2, Routine: 2}, &traffic.Digest{Met: 2, Routine: 2, RoutineCut: true}
+	digest := func(m traffic.Meeting) *traffic.Digest {
+		return &traffic.Digest{Faults: map[string]traffic.Meeting{traffic.FaultID(""): m}}
+	}
+	routine, cut := digest(traffic.Meeting{Met: 2, Routine: 2}), digest(traffic.Meeting{Met: 2, Routine: 2, RoutineCut: true})
 	missed := codes(verdict.FaultMissedOperation)
 	tell(t,
-		story{name: "some work", script: healthy, change: met(&traffic.Digest{Met: 2, Routine: 1})},
+		story{name: "some work", script: healthy, change: met(digest(traffic.Meeting{Met: 2, Routine: 1}))},
 		story{name: "only health checks", script: healthy, change: met(routine), codes: missed, says: "the 2 exchanges"},
 		story{name: "cut polls kept the work waiting", script: healthy, change: met(cut)},
 		story{name: "the work ended without them", script: started + injected + waited + "status=done " + restored + converged, change: met(cut), codes: missed},
@@ -113,8 +116,8 @@ func TestStandingChecks(t *testing.T) {
 	tell(t,
 		story{name: "all is well", script: "side.restarts=0,side.unready=0,duplicates=0,errors=0 " + healthy},
 		story{name: "a restart", script: faulted + "side.restarts=1 " + converged, codes: violated, says: "side.restarts: want 0, got 1 (a standing check"},
-		story{name: "the fault's own restart", script: faulted + "side.restarts=1 " + converged, change: standing(evidence.StandingRules{Restarted: "side"})},
-		story{name: "and one more", script: faulted + "side.restarts=2 " + converged, change: standing(evidence.StandingRules{Restarted: "side"}), codes: violated},
+		story{name: "the fault's own restart", script: faulted + "side.restarts=1 " + converged, change: standing(evidence.StandingRules{Restarted: []string{"side"}})},
+		story{name: "and one more", script: faulted + "side.restarts=2 " + converged, change: standing(evidence.StandingRules{Restarted: []string{"side"}}), codes: violated},
 		story{name: "an OOM kill", script: faulted + "side.ooms=1 " + converged, codes: violated},
 		story{name: "an allowed OOM kill restarts", script: faulted + "side.ooms=1,side.restarts=1 " + converged, change: standing(evidence.StandingRules{Replaced: []string{longNames["side.ooms"]}})},
 		story{name: "never ready", script: faulted + "converging status=done,outputs=3,calls=3,side.unready=1*12 ended", codes: violated, says: "side.unready"},

@@ -15,6 +15,8 @@ type Trace struct {
 	rules  evidence.Rules
 	record evidence.Record
 	seen   window
+	// focus is the ID of the fault whose marks count. Where it is nil, all the faults are taken for one.
+	focus *string
 }
 
 // NewTrace replays a record.
@@ -42,8 +44,12 @@ func (t Trace) replay(o evidence.Observation) snapshot {
 	if !t.version1() {
 		s.dropResetCounters(t.rules.Counters)
 	}
-	if injecting := t.phase(evidence.Injecting); injecting > 0 && o.Phase >= injecting {
-		s.fields = s.fields.With(field.Before, t.before().fields)
+	// Before is always before the latest injection.
+	for i, mark := range slices.Backward(t.record.Marks[:max(0, min(o.Phase, len(t.record.Marks)))]) {
+		if mark.Event == evidence.Injecting {
+			s.fields = s.fields.With(field.Before, t.phases(t.phase(evidence.Begun), i+1).last().present())
+			break
+		}
 	}
 	return s
 }
@@ -62,13 +68,20 @@ func asVersion1(expectations map[string]field.Expectation) map[string]field.Expe
 // Latest is the newest whole observation's fields.
 func (t Trace) Latest() field.Set { return t.seen.last().fields }
 
+func (t Trace) find(event evidence.Event) (evidence.Mark, int) {
+	if t.focus != nil && event.IsOfFault() {
+		return t.record.FindOf(event, *t.focus)
+	}
+	return t.record.Find(event, 0)
+}
+
 func (t Trace) phase(event evidence.Event) int {
-	_, phase := t.record.Find(event, 0)
+	_, phase := t.find(event)
 	return phase
 }
 
 func (t Trace) at(event evidence.Event) evidence.Millis {
-	mark, _ := t.record.Find(event, 0)
+	mark, _ := t.find(event)
 	return mark.At
 }
 

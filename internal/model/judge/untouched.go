@@ -7,12 +7,12 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
-// failedUntouched reports work that ended wrong although the fault on a link met nothing at all, as when the
-// application never gets as far as that link. The system then failed unharmed, and no other fault could excuse it.
+// failedUntouched reports work that ended wrong although every fault was on a link and met nothing at all, as when the
+// application never gets as far as that link. The system then failed unharmed.
 func (t Trace) failedUntouched() (findings verdict.Findings) {
 	otherCause := slices.ContainsFunc(t.harnessFindings(), func(f verdict.Finding) bool { return f.Code != verdict.FaultNotActivated })
 	end := t.between(evidence.Injecting, evidence.Restoring).last()
-	if otherCause || !t.touchedNothing() || !t.actionsCompleted() || t.terminal(end) != yes || end.Samples < t.rules.Converge.Observations {
+	if otherCause || !t.everyFault(FaultTrace.touchedNothing) || !t.actionsCompleted() || t.terminal(end) != yes || end.Samples < t.rules.Converge.Observations {
 		return nil
 	}
 	for _, name := range names(t.rules.Steady) {
@@ -27,11 +27,11 @@ func (t Trace) failedUntouched() (findings verdict.Findings) {
 }
 
 // touchedNothing reports whether the rig's last word on an unproved fault was that it met no traffic.
-func (t Trace) touchedNothing() bool {
-	if t.record.Restoration == nil || t.reached(evidence.Activated) {
+func (t FaultTrace) touchedNothing() bool {
+	if t.outcome.Restoration == nil || t.reached(evidence.Activated) {
 		return false
 	}
-	facts := t.record.Restoration.Facts
+	facts := t.outcome.Restoration.Facts
 	_, counted := facts["exchanges"]
 	return counted && !slices.ContainsFunc([]string{"exchanges", "connections_hit", "connections_cut"}, func(name string) bool {
 		n, _ := facts[name].Number()

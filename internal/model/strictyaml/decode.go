@@ -45,6 +45,8 @@ func (d *Document) assign(n *node, at Path, v reflect.Value) error {
 		return text.UnmarshalText([]byte(strings.TrimSpace(n.text)))
 	case isCustom && (n.kind != mapKind || len(KeysOf(v.Type())) == 0):
 		return viaJSON(n, custom)
+	case isSeveral(n) && kind == reflect.Struct && d.Several[v.Type()] != "":
+		return fmt.Errorf("%d are listed; %s", len(n.items), d.Several[v.Type()])
 	case isSeveral(n) && kind == reflect.Struct:
 		return errSeveral(n)
 	case kind != reflect.Struct && kind != reflect.Map:

@@ -58,6 +58,8 @@ type Unsupported struct {
 type Document struct {
 	// Unsupported lists, by the type of a struct, the keys that people expect and that the program lacks.
 	Unsupported map[reflect.Type][]Unsupported
+	// Several says, by the type of a struct, how to write more than one of it, where that can be done.
+	Several map[reflect.Type]string
 
 	file     string
 	root     *node

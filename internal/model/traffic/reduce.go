@@ -15,7 +15,10 @@ func (x Exchange) key() key { return key{x.From, x.To, x.Protocol, x.Verb, x.Sum
 
 // Reduce leaves what evidence may hold. The system was at rest for the last part of the record.
 func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
-	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Met: r.Met}
+	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Faults: map[string]Meeting{}}
+	for fault, met := range r.Met {
+		reduced.Faults[fault] = Meeting{Met: met}
+	}
 	var order []key
 	alike := map[key][]Exchange{}
 	for _, x := range r.Exchanges {
@@ -27,9 +30,12 @@ func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
 	for _, k := range order {
 		met := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return x.Fault == "" })
 		atRest := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return r.Until.Sub(x.At) >= rest })
-		if isRoutine(met, atRest) {
-			reduced.Routine += len(met)
-			reduced.RoutineCut = reduced.RoutineCut || slices.ContainsFunc(met, func(x Exchange) bool { return x.Cut })
+		for fault, meeting := range reduced.Faults {
+			if own := slices.DeleteFunc(slices.Clone(met), func(x Exchange) bool { return x.Fault != fault }); isRoutine(own, atRest) {
+				meeting.Routine += len(own)
+				meeting.RoutineCut = meeting.RoutineCut || slices.ContainsFunc(own, func(x Exchange) bool { return x.Cut })
+				reduced.Faults[fault] = meeting
+			}
 		}
 		if len(reduced.Kinds) == maxKinds {
 			continue

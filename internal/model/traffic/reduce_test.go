@@ -42,12 +42,12 @@ func TestWhatIsRoutine(t *testing.T) {
 		"only one at rest":      {same, 1500 * time.Millisecond, 0, false},
 		"never at rest":         {same, 0, 0, false},
 	} {
-		record := Record{Until: at(103), Met: 3, Exchanges: []Exchange{poll(0), poll(1), poll(2), poll(100), poll(101), poll(102)}}
-		for i := range record.Met {
+		record := Record{Until: at(103), Met: map[string]int{"f": 3}, Exchanges: []Exchange{poll(0), poll(1), poll(2), poll(100), poll(101), poll(102)}}
+		for i := range record.Met["f"] {
 			record.Exchanges[i].Fault = "f"
 			c.change(&record.Exchanges[i])
 		}
-		if got := record.Reduce(c.rest, hash); got.Met != 3 || got.Routine != c.routine || got.RoutineCut != c.cut {
+		if got := record.Reduce(c.rest, hash).Faults["f"]; got.Met != 3 || got.Routine != c.routine || got.RoutineCut != c.cut {
 			t.Errorf("%s: want %d routine and cut to be %t, got %+v", name, c.routine, c.cut, got)
 		}
 	}

@@ -9,9 +9,9 @@ type Record struct {
 	// Until is when it was read. All its times are on the rig's clock.
 	Until     time.Time  `json:"until"`
 	Exchanges []Exchange `json:"exchanges"`
-	// Dropped counts the exchanges that were left out of the middle, and Met all that met a fault, dropped or not.
-	Dropped int `json:"dropped,omitempty"`
-	Met     int `json:"met,omitempty"`
+	// Dropped counts the exchanges that were left out of the middle, and Met all that met each fault, dropped or not.
+	Dropped int            `json:"dropped,omitempty"`
+	Met     map[string]int `json:"met,omitempty"`
 }
 
 // An Exchange is one request and its answer, a connection that was not made, or a name that was not found.

@@ -61,8 +61,8 @@ type section struct {
 type side struct {
 	*evidence.Record
 	IsControl bool
-	// Faulted is whether the scenario has a fault, and so should have proofs of activation and restoration.
-	Faulted    bool
+	// Faults is empty for a baseline. Each should have proofs of activation and restoration.
+	Faults     []fault
 	Picture    *picture
 	MoreFields int
 	Checks     []evidence.Check
@@ -115,7 +115,7 @@ func sides(s evidence.Scenario) []side {
 	add := func(e *evidence.Record, checks []evidence.Check, recovery *evidence.Millis) {
 		if e != nil {
 			all = append(all, side{
-				Record: e, IsControl: e == s.Control, Faulted: s.Rules.Fault != nil,
+				Record: e, IsControl: e == s.Control, Faults: faultsOf(s.Rules, *e),
 				Picture: draw(*e, names, checks, recovery), MoreFields: more, Checks: checks, Timeline: timeline(s.Rules, *e),
 			})
 		}

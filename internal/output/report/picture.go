@@ -47,13 +47,37 @@ func (a axis) extent(from, to evidence.Millis) extent {
 type picture struct {
 	// Floor is where the lanes end and the axis begins.
 	Floor, Height int
-	// Window is the time for which the fault was proved active, and Recovery follows it.
-	Window, Recovery *band
+	Windows       []window
+	// Recovery follows the last window.
+	Recovery *band
+	Lanes    []lane
+	Gaps     []extent
+	Ticks    []tick
+}
+
+// A window is the time for which a fault was proved active.
+type window struct {
+	band
+	// Fault is an ID.
+	Fault string
 	// Onset runs from the injection to its proof. A fault has often had its effect by then.
 	Onset *band
-	Lanes []lane
-	Gaps  []extent
-	Ticks []tick
+}
+
+func (a axis) window(e evidence.Record, opened evidence.Mark) window {
+	closed, phase := e.FindOf(evidence.Restoring, opened.Fault)
+	if phase == 0 {
+		closed.At = end(e)
+	}
+	w := window{band: a.band(opened.At, closed.At), Fault: clip(opened.Fault, 40)}
+	if injected, phase := e.FindOf(evidence.Injecting, opened.Fault); phase > 0 {
+		w.Onset = new(a.band(injected.At, opened.At))
+	}
+	return w
+}
+
+func (a axis) band(from, to evidence.Millis) band {
+	return band{a.extent(from, to), span((to - from).Std())}
 }
 
 type band struct {
@@ -97,18 +121,13 @@ func draw(e evidence.Record, names []string, checks []evidence.Check, recovery *
 	a := axis{origin, end(e) + (end(e)-origin)/16}
 	p := &picture{Floor: bandHeight + len(names)*laneHeight + 4, Ticks: a.ticks()}
 	p.Height = p.Floor + axisHeight
-	if opened, phase := e.Find(evidence.Activated, 0); phase > 0 {
-		closed, phase := e.Find(evidence.Restoring, 0)
-		if phase == 0 {
-			closed.At = end(e)
+	for _, mark := range e.Marks {
+		if mark.Event == evidence.Activated {
+			p.Windows = append(p.Windows, a.window(e, mark))
 		}
-		p.Window = &band{a.extent(opened.At, closed.At), span((closed.At - opened.At).Std())}
-		if injected, phase := e.Find(evidence.Injecting, 0); phase > 0 {
-			p.Onset = &band{a.extent(injected.At, opened.At), span((opened.At - injected.At).Std())}
-		}
-		if recovery != nil {
-			p.Recovery = &band{a.extent(closed.At, closed.At+*recovery), span(recovery.Std())}
-		}
+	}
+	if closed, phase := e.Find(evidence.Restoring, 0); phase > 0 && recovery != nil && len(p.Windows) > 0 {
+		p.Recovery = new(a.band(closed.At, closed.At+*recovery))
 	}
 	for i, name := range names {
 		l := lane{Name: clip(name, 40), Y: bandHeight + i*laneHeight, Wrong: isWrong(checks, name), Segments: segments(name, snapshots)}

@@ -85,7 +85,7 @@ func caveats(run evidence.Run) []caveat {
 	if left := len(unchosen(run)); left > 0 && len(run.Scenarios) > 0 {
 		all = append(all, caveat{"Partial run", fmt.Sprintf("It left out %d of the contract's %d scenarios.", left, len(run.Contract.Scenarios))})
 	}
-	if len(run.Scenarios) > 0 && !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Fault != nil }) {
+	if len(run.Scenarios) > 0 && !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return !s.Rules.IsBaseline() }) {
 		all = append(all, caveat{"Baseline-only run", "None of its scenarios has a fault."})
 	}
 	if slices.ContainsFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed }) {

@@ -164,7 +164,7 @@ func TestRecordsThatStopEarly(t *testing.T) {
 			run := reporttest.Failing()
 			run.Scenarios = run.Scenarios[1:2]
 			run.Scenarios[0].Experiment = &evidence.Record{
-				Activation: whole.Activation, Marks: whole.Marks[:marks], Observations: whole.Observations[:observations],
+				FaultRecord: evidence.FaultRecord{Activation: whole.Activation}, Marks: whole.Marks[:marks], Observations: whole.Observations[:observations],
 			}
 			runs = append(runs, run)
 		}

@@ -54,7 +54,7 @@ func Runbook(run evidence.Run, s evidence.Scenario) []byte {
 	case s.Experiment == nil:
 		d.blockf("The scenario did not run, so there are no signals or steps to show.")
 		return d.Bytes()
-	case s.Rules.Fault == nil:
+	case s.Rules.IsBaseline():
 		d.blockf("The scenario has no fault, so there is nothing to recover from. It shows what healthy looks like.")
 	default:
 		d.signals(s)
@@ -75,11 +75,13 @@ func Runbook(run evidence.Run, s evidence.Scenario) []byte {
 func (d *document) signals(s evidence.Scenario) {
 	e := *s.Experiment
 	d.blockf("## Signals seen")
-	if e.Activation == nil {
-		d.blockf("The fault was never proved active.")
-		return
+	for _, f := range faultsOf(s.Rules, e) {
+		if f.Activation == nil {
+			d.blockf("%s was never proved active.", f.called())
+			return
+		}
+		d.blockf("%s showed as: %s", f.called(), prose(f.Activation.Summary))
 	}
-	d.blockf("The fault showed as: %s", prose(e.Activation.Summary))
 	injecting, from := e.Find(evidence.Injecting, 0)
 	_, until := e.Find(evidence.Restoring, 0)
 	origin, _ := sinceBegun(e)
@@ -112,23 +114,28 @@ func warnings(e evidence.Record) string {
 // recovery lists what was done and seen once restoration began.
 func (d *document) recovery(e entry) {
 	d.blockf("## Recovery steps")
-	restoring, from := e.Experiment.Find(evidence.Restoring, 0)
+	marks, faults := e.Experiment.Marks, faultsOf(e.Rules, *e.Experiment)
+	from := 1 + slices.IndexFunc(marks, func(m evidence.Mark) bool { return m.Event == evidence.Restoring })
 	if from == 0 {
 		d.blockf("The experiment records no restoration.")
 		return
 	}
 	d.blockf("Times count from the start of restoration.\n")
-	steps := []string{cmp.Or(e.Rules.Fault.Kind.Traits().Remedy, "Undo the fault.")}
+	var steps []string
+	for _, f := range slices.Backward(faults) {
+		steps = append(steps, cmp.Or(f.Kind.Traits().Remedy, "Undo the fault."))
+	}
+	steps = slices.Compact(steps)
 	origin, _ := sinceBegun(*e.Experiment)
 	for _, m := range timeline(e.Rules, *e.Experiment) {
 		if m.Phase < from {
 			continue
 		}
 		if step := e.recoveryStep(m); step != "" {
-			steps = append(steps, fmt.Sprintf("At %s: %s", span(max(m.At+origin-restoring.At, 0).Std()), step))
+			steps = append(steps, fmt.Sprintf("At %s: %s", span(max(m.At+origin-marks[from-1].At, 0).Std()), step))
 		}
 	}
-	if e.Experiment.Restoration == nil {
+	if slices.ContainsFunc(faults, func(f fault) bool { return f.Restoration == nil }) {
 		steps = append(steps, "**Restoration was not proved.**")
 	}
 	if e.Recovery() != "" {
@@ -147,8 +154,8 @@ func (e entry) recoveryStep(m moment) string {
 	switch {
 	case len(changed) > 0:
 		return "expect " + strings.Join(changed, ", ") + "."
-	case m.Mark == evidence.Restored && e.Experiment.Restoration != nil:
-		return "confirm that the fault is gone. " + prose(capital(e.Experiment.Restoration.Summary))
+	case m.Mark == evidence.Restored && e.Experiment.Fault(m.Fault).Restoration != nil:
+		return "confirm that the fault is gone. " + prose(capital(e.Experiment.Fault(m.Fault).Restoration.Summary))
 	case m.Mark == evidence.StepBegun:
 		return code(m.Event)
 	}

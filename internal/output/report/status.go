@@ -107,8 +107,8 @@ func unchosen(run evidence.Run) []string {
 // Fault names what the scenario breaks. It is empty where the evidence has only the scenario's name.
 func (e entry) Fault() string {
 	switch {
-	case e.Rules.Fault != nil:
-		return cmp.Or(e.Rules.Fault.Summary, string(e.Rules.Fault.Kind))
+	case !e.Rules.IsBaseline():
+		return e.Rules.FaultSummary()
 	case e.Experiment == nil && e.Rules.Hypothesis == "":
 		return ""
 	}
@@ -117,7 +117,7 @@ func (e entry) Fault() string {
 
 // Recovery is empty where none was measured.
 func (e entry) Recovery() string {
-	if e.Judgement.Recovery == nil || e.Rules.Fault == nil {
+	if e.Judgement.Recovery == nil || e.Rules.IsBaseline() {
 		return ""
 	}
 	return span(e.Judgement.Recovery.Std())

@@ -22,8 +22,10 @@ type moment struct {
 	// At counts from the start of the scenario's steps.
 	At evidence.Millis
 	// Phase is how many marks had been made, this moment's included.
-	Phase   int
-	Mark    evidence.Event
+	Phase int
+	Mark  evidence.Event
+	// Fault is the ID in the mark.
+	Fault   string
 	Event   string
 	Changes []change
 }
@@ -47,7 +49,7 @@ func timeline(rules evidence.Rules, e evidence.Record) []moment {
 	var moments []moment
 	for i, mark := range e.Marks {
 		if event := eventWords(rules, mark); event != "" && i+1 >= first {
-			moments = append(moments, moment{At: mark.At - origin, Phase: i + 1, Mark: mark.Event, Event: event})
+			moments = append(moments, moment{At: mark.At - origin, Phase: i + 1, Mark: mark.Event, Fault: mark.Fault, Event: event})
 		}
 	}
 	var before field.Set
@@ -132,6 +134,9 @@ var events = map[evidence.Event]string{
 func eventWords(rules evidence.Rules, mark evidence.Mark) string {
 	if mark.Event == evidence.StepBegun && mark.Step >= 1 && mark.Step <= len(rules.Steps) {
 		return fmt.Sprintf("step %d: %s", mark.Step, stepWords(rules.Steps[mark.Step-1]))
+	}
+	if words := events[mark.Event]; words != "" && mark.Fault != "" {
+		return mark.Fault + ": " + words
 	}
 	return events[mark.Event]
 }

@@ -35,27 +35,30 @@ var propagator = propagation.TraceContext{}
 // Tracer makes Shakedown's spans. Without a collector it records nothing, but still propagates a parent's context.
 func Tracer() trace.Tracer { return otel.Tracer(scope) }
 
-// RecordFault adds a span for the fault's window in the scenario's experiment, and one for its
-// control's. A window is recorded afterwards because it opens and closes in different activities.
+// RecordFault adds a span for each fault's window in the scenario's experiment, and in its
+// control. A window is recorded afterwards because it opens and closes in different activities.
 func RecordFault(ctx context.Context, s evidence.Scenario) {
 	for _, e := range []*evidence.Record{s.Experiment, s.Control} {
-		if e == nil || s.Rules.Fault == nil {
-			continue
+		for _, f := range s.Rules.AllFaults() {
+			if e != nil {
+				recordWindow(ctx, *e, f, scenarioKey.String(s.Rules.Name), controlKey.Bool(e == s.Control))
+			}
 		}
-		opened, phase := e.Find(evidence.Activated, 0)
-		if phase == 0 {
-			continue
-		}
-		closed, phase := e.Find(evidence.Restoring, 0)
-		if phase == 0 {
-			closed = e.Marks[len(e.Marks)-1]
-		}
-		kind := string(s.Rules.Fault.Kind)
-		_, span := Tracer().Start(ctx, "fault "+kind, trace.WithTimestamp(e.Started.Add(opened.At.Std())), trace.WithAttributes(
-			scenarioKey.String(s.Rules.Name), kindKey.String(kind),
-			controlKey.Bool(e == s.Control), restoredKey.Bool(e.Restoration != nil)))
-		span.End(trace.WithTimestamp(e.Started.Add(closed.At.Std())))
 	}
+}
+
+func recordWindow(ctx context.Context, e evidence.Record, f evidence.FaultRules, more ...attribute.KeyValue) {
+	opened, phase := e.FindOf(evidence.Activated, f.ID)
+	if phase == 0 {
+		return
+	}
+	closed, phase := e.FindOf(evidence.Restoring, f.ID)
+	if phase == 0 {
+		closed = e.Marks[len(e.Marks)-1]
+	}
+	_, span := Tracer().Start(ctx, "fault "+string(f.Kind), trace.WithTimestamp(e.Started.Add(opened.At.Std())),
+		trace.WithAttributes(append(more, kindKey.String(string(f.Kind)), restoredKey.Bool(e.Fault(f.ID).Restoration != nil))...))
+	span.End(trace.WithTimestamp(e.Started.Add(closed.At.Std())))
 }
 
 // Headers holds the trace context for an HTTP request.
@@ -133,8 +136,12 @@ func RecordRun(ctx context.Context, run evidence.Run) {
 		if s.Experiment != nil {
 			scenarios.Add(ctx, 1, with(name, verdictKey.String(s.Judgement.Verdict.String())))
 		}
-		if s.Judgement.Recovery != nil && s.Rules.Fault != nil {
-			recovery.Record(ctx, s.Judgement.Recovery.Std().Seconds(), with(name, kindKey.String(string(s.Rules.Fault.Kind))))
+		var kinds []string
+		for _, f := range s.Rules.AllFaults() {
+			kinds = append(kinds, string(f.Kind))
+		}
+		if s.Judgement.Recovery != nil && len(kinds) > 0 {
+			recovery.Record(ctx, s.Judgement.Recovery.Std().Seconds(), with(name, kindKey.String(strings.Join(kinds, "+"))))
 		}
 	}
 	// Zero is recorded too, so that an alert on an increase has a series to start from.

@@ -143,7 +143,7 @@ func (f *fault) meet(x *exchange, cut bool) {
 	}
 	if x.met = append(x.met, f); x.Fault == "" {
 		x.Fault = f.id
-		f.proxy.record.met++
+		f.proxy.record.met[f.id]++
 	}
 	f.report.Exchanges++
 	f.proxy.record.add(x)

@@ -163,7 +163,7 @@ func TestUpkeepProvesNothingUnlessItKeepsANewConnectionFromUse(t *testing.T) {
 			answers := strings.Repeat(ok, strings.Count(c.request, "*"))
 			b.send(callee, answers)
 			_, _ = io.ReadFull(caller, make([]byte, len(answers))) // they arrive, or are cut
-			if fault, record := b.restore("f"), b.Traffic(); fault.Hit != 1 || fault.Exchanges != c.exchanges || int64(record.Met) != c.exchanges {
+			if fault, record := b.restore("f"), b.Traffic(); fault.Hit != 1 || fault.Exchanges != c.exchanges || int64(record.Met["f"]) != c.exchanges {
 				t.Fatalf("want %d exchanges met, got %+v and %+v", c.exchanges, fault, record)
 			}
 		})

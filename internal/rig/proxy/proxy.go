@@ -41,7 +41,7 @@ type Proxy struct {
 func New() *Proxy {
 	return &Proxy{
 		sessions: map[*session]struct{}{}, faults: map[string]*fault{}, gates: map[string]*gate{},
-		record: new(record), talked: map[pair]time.Time{},
+		record: newRecord(), talked: map[pair]time.Time{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -12,9 +13,12 @@ import (
 const firstKept, lastKept = 3000, 2000
 
 type record struct {
-	first, last  []*exchange
-	dropped, met int
+	first, last []*exchange
+	dropped     int
+	met         map[string]int
 }
+
+func newRecord() *record { return &record{met: map[string]int{}} }
 
 // add ignores an exchange that it has had before.
 func (r *record) add(x *exchange) {
@@ -35,7 +39,7 @@ func (r *record) add(x *exchange) {
 func (p *Proxy) Traffic() traffic.Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	copied := traffic.Record{Until: time.Now(), Dropped: p.record.dropped, Met: p.record.met}
+	copied := traffic.Record{Until: time.Now(), Dropped: p.record.dropped, Met: maps.Clone(p.record.met)}
 	for _, x := range slices.Concat(p.record.first, p.record.last) {
 		copied.Exchanges = append(copied.Exchanges, x.Exchange)
 	}
@@ -48,7 +52,7 @@ func (p *Proxy) Traffic() traffic.Record {
 func (p *Proxy) Forget() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.record = new(record)
+	p.record = newRecord()
 }
 
 // NotConnected records a flow that never reached its callee.

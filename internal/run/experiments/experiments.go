@@ -94,12 +94,16 @@ func (s *Set) Open(spec Spec) (*Experiment, error) {
 func (s *Set) config(spec Spec) (config experiment.Config, err error) {
 	config = experiment.Config{Rules: spec.Rules, Control: spec.Control, Record: string(s.run.Record(s.id(spec)))}
 	config.Policy.Plain = spec.Plain
-	if fault := spec.Scenario.Fault; fault != nil && fault.Pod != "" {
-		victim, err := expr.Compile(fault.Pod)
+	config.Victims = map[string]string{}
+	for _, in := range spec.Scenario.Injections() {
+		if in.Fault.Pod == "" {
+			continue
+		}
+		victim, err := expr.Compile(in.Fault.Pod)
 		if err != nil {
 			return config, err
 		}
-		config.Victim, config.Policy.Named = fault.Pod, victim.Strings()
+		config.Victims[in.ID], config.Policy.Named = in.Fault.Pod, append(config.Policy.Named, victim.Strings()...)
 	}
 	if config.Policy.Key, err = home.Key(s.run.Path("work", "hash.key")); err != nil {
 		return config, err
@@ -108,7 +112,7 @@ func (s *Set) config(spec Spec) (config experiment.Config, err error) {
 	return config, err
 }
 
-// Journal locates the journal of an experiment's fault.
+// Journal locates the journal of an experiment's single fault, from which those of several are derived.
 func Journal(run *store.Run, id api.ExperimentID) (experiment.JournalFile, error) {
 	key, err := run.Store.Home.JournalKey()
 	return experiment.JournalFile{Path: run.JournalPath(id), Run: run.Run, Experiment: id.Name(), Key: key}, err

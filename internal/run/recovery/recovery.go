@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/cluster"
@@ -23,7 +24,7 @@ import (
 
 // A Fault may still be in force, because its journal does not end in restored.
 type Fault struct {
-	api.ExperimentID
+	api.FaultID
 	State journal.State
 	// HasCondition is true if the proof that the fault is gone is a restored condition, which RollBack cannot check.
 	HasCondition bool
@@ -32,36 +33,40 @@ type Fault struct {
 // A BadJournal is torn, edited or foreign, so nothing is done on the strength of it.
 type BadJournal struct{ error }
 
-// Pending reads all of a run's journals, so that one bad journal stops recovery before it begins.
+// Pending reads all of a run's journals, so that one bad journal stops recovery before it begins. The newest
+// fault comes first, since faults are undone in reverse order.
 func Pending(run *store.Run) ([]Fault, error) {
 	ids, err := run.Journalled()
 	if err != nil {
 		return nil, err
 	}
 	var faults []Fault
+	prepared := map[api.FaultID]time.Time{}
 	for _, id := range ids {
-		file, err := experiments.Journal(run, id)
+		file, err := experiments.Journal(run, id.ExperimentID)
 		if err != nil {
 			return nil, err
 		}
-		j, err := file.Read()
+		j, err := file.Of(id.Fault).Read()
 		if err != nil {
 			return nil, BadJournal{err}
 		}
 		if state := j.State(); state != "" && state != journal.Restored {
-			faults = append(faults, Fault{ExperimentID: id, State: state, HasCondition: live.ProvedByObservation(j.Plan)})
+			faults = append(faults, Fault{FaultID: id, State: state, HasCondition: live.ProvedByObservation(j.Plan)})
+			prepared[id] = j.Transitions[0].At
 		}
 	}
+	slices.SortStableFunc(faults, func(a, b Fault) int { return prepared[b.FaultID].Compare(prepared[a.FaultID]) })
 	return faults, nil
 }
 
 // RollBack undoes a fault from its journal alone.
-func RollBack(ctx context.Context, run *store.Run, cluster *provision.Cluster, id api.ExperimentID) error {
-	file, err := experiments.Journal(run, id)
+func RollBack(ctx context.Context, run *store.Run, cluster *provision.Cluster, id api.FaultID) error {
+	file, err := experiments.Journal(run, id.ExperimentID)
 	if err != nil {
 		return err
 	}
-	return file.RollBack(func(plan experiment.Plan) (evidence.Proof, error) {
+	return file.Of(id.Fault).RollBack(func(plan experiment.Plan) (evidence.Proof, error) {
 		config, err := cluster.Namespace(id.Name(), provision.Deployment{})
 		if err != nil {
 			return evidence.Proof{}, err
@@ -71,8 +76,8 @@ func RollBack(ctx context.Context, run *store.Run, cluster *provision.Cluster, i
 }
 
 // RollBackAndObserve undoes a fault through its experiment, which can also check a restored condition.
-func RollBackAndObserve(ctx context.Context, session *experiment.Session) error {
-	progress, err := session.Restore(ctx)
+func RollBackAndObserve(ctx context.Context, session *experiment.Session, fault string) error {
+	progress, err := session.Fault(fault).Restore(ctx)
 	if err != nil || progress.Journal == journal.Restored {
 		return err
 	}

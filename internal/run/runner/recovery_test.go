@@ -16,10 +16,11 @@ import (
 )
 
 // journalFault leaves the journal of a fault that got through the states, with a plan that cannot be undone.
-func journalFault(t *testing.T, run *Run, id api.ExperimentID, states ...journal.State) {
-	file, err := experiments.Journal(run.Files, id)
+func journalFault(t *testing.T, run *Run, id api.FaultID, states ...journal.State) {
+	file, err := experiments.Journal(run.Files, id.ExperimentID)
 	must(t, err)
-	j := journal.Journal{Run: id.Run, Experiment: id.Name(), Plan: []byte(`{}`)}
+	file = file.Of(id.Fault)
+	j := journal.Journal{Run: id.Run, Experiment: id.String(), Plan: []byte(`{}`)}
 	for _, state := range states {
 		j, err = j.Advance(state, time.Now())
 		must(t, err)
@@ -32,20 +33,20 @@ func journalFault(t *testing.T, run *Run, id api.ExperimentID, states ...journal
 func TestRecoveryRestoresWhatItCanProveAndNoMore(t *testing.T) {
 	w := newWorld(t)
 	run := w.provision()
-	prepared := api.ExperimentID{Run: run.Files.Run, Scenario: "answer-lost", Control: true}
-	injected := api.ExperimentID{Run: run.Files.Run, Scenario: "bank-slow"}
+	prepared := api.FaultID{ExperimentID: api.ExperimentID{Run: run.Files.Run, Scenario: "answer-lost", Control: true}}
+	injected := api.FaultID{ExperimentID: api.ExperimentID{Run: run.Files.Run, Scenario: "bank-slow"}, Fault: "slow.2"}
 	journalFault(t, run, prepared, journal.Prepared)
 	journalFault(t, run, injected, journal.Prepared, journal.Revalidated, journal.Injecting)
 	faults, err := recovery.Pending(run.Files)
-	if want := []recovery.Fault{{ExperimentID: prepared, State: journal.Prepared}, {ExperimentID: injected, State: journal.Injecting}}; !slices.Equal(faults, want) {
+	if want := []recovery.Fault{{FaultID: injected, State: journal.Injecting}, {FaultID: prepared, State: journal.Prepared}}; !slices.Equal(faults, want) {
 		t.Fatalf("got %+v and %v", faults, err)
 	}
 	for _, fault := range faults {
-		if _, err := run.Recover(t.Context(), fault); (err == nil) != (fault.ExperimentID == prepared) {
+		if _, err := run.Recover(t.Context(), fault); (err == nil) != (fault.FaultID == prepared) {
 			t.Errorf("%s: got %v", fault.Name(), err)
 		}
 	}
-	if faults, err := recovery.Pending(run.Files); !slices.Equal(faults, []recovery.Fault{{ExperimentID: injected, State: journal.Restoring}}) {
+	if faults, err := recovery.Pending(run.Files); !slices.Equal(faults, []recovery.Fault{{FaultID: injected, State: journal.Restoring}}) {
 		t.Errorf("want the unproved fault fenced and still pending, got %+v and %v", faults, err)
 	}
 }
@@ -53,10 +54,11 @@ func TestRecoveryRestoresWhatItCanProveAndNoMore(t *testing.T) {
 func TestAWorkerThatLostTheCheckoutRestoresFromTheJournalAndStops(t *testing.T) {
 	w := newWorld(t)
 	run := w.provision()
-	journalFault(t, run, baseline(run), journal.Prepared)
+	fault := api.FaultID{ExperimentID: baseline(run)}
+	journalFault(t, run, fault, journal.Prepared)
 	must(t, os.RemoveAll(run.Files.Path("work")))
 	w.start(w.Home)
-	progress, err := w.open(run.Files.Run).RestoreFault(t.Context(), baseline(run))
+	progress, err := w.open(run.Files.Run).RestoreFault(t.Context(), fault)
 	if err != nil || progress.Next != api.Stop {
 		t.Errorf("got %+v and %v", progress, err)
 	}
@@ -67,7 +69,7 @@ func TestAWorkerThatLostTheCheckoutRestoresFromTheJournalAndStops(t *testing.T) 
 
 func TestOneBadJournalStopsRecovery(t *testing.T) {
 	run := newWorld(t).claim()
-	journalFault(t, run, api.ExperimentID{Run: run.Files.Run, Scenario: "answer-lost"}, journal.Prepared)
+	journalFault(t, run, api.FaultID{ExperimentID: api.ExperimentID{Run: run.Files.Run, Scenario: "answer-lost"}}, journal.Prepared)
 	must(t, disk.Write(run.Files.JournalPath(baseline(run)), []byte("{")))
 	faults, err := recovery.Pending(run.Files)
 	if _, bad := errors.AsType[recovery.BadJournal](err); !bad || len(faults) > 0 {

@@ -89,10 +89,10 @@ func (r *Run) Predeploy(ctx context.Context, id api.ExperimentID) error {
 
 // RestoreFault undoes an experiment's fault for its workflow. A worker that can no longer read the
 // contract undoes it from the journal alone, and the experiment stops there.
-func (r *Run) RestoreFault(ctx context.Context, id api.ExperimentID) (api.Progress, error) {
-	e, err := r.Experiment(ctx, id)
+func (r *Run) RestoreFault(ctx context.Context, id api.FaultID) (api.Progress, error) {
+	e, err := r.Experiment(ctx, id.ExperimentID)
 	if err == nil {
-		progress, err := e.Restore(ctx)
+		progress, err := e.Fault(id.Fault).Restore(ctx)
 		return progress, r.Cluster.Explain(ctx, err)
 	} else if r.Files.Request.Rehearse {
 		return api.Progress{}, err
@@ -109,15 +109,15 @@ func (r *Run) Recover(ctx context.Context, fault recovery.Fault) (unchecked bool
 		e, err := r.Experiment(ctx, fault.ExperimentID)
 		if err == nil {
 			defer e.Close()
-			return false, recovery.RollBackAndObserve(ctx, e.Session)
+			return false, recovery.RollBackAndObserve(ctx, e.Session, fault.Fault)
 		}
-		r.logFallback(fault.ExperimentID, err)
+		r.logFallback(fault.FaultID, err)
 	}
-	return fault.HasCondition, recovery.RollBack(ctx, r.Files, r.Cluster, fault.ExperimentID)
+	return fault.HasCondition, recovery.RollBack(ctx, r.Files, r.Cluster, fault.FaultID)
 }
 
-func (r *Run) logFallback(id api.ExperimentID, cause error) {
-	fmt.Fprintf(r.Files.Log(store.HarnessLog), "restore %s from its journal alone: %v", id.Name(), cause)
+func (r *Run) logFallback(id api.FaultID, cause error) {
+	fmt.Fprintf(r.Files.Log(store.HarnessLog), "restore %s from its journal alone: %v", id, cause)
 }
 
 // Judge ends an experiment, adding the findings that only its workflow knows.

@@ -75,13 +75,14 @@ func (r *Run) JournalPath(id api.ExperimentID) string {
 	return r.Path("journals", r.Run+"."+id.Name()+".json")
 }
 
-// Journalled lists the experiments that have a journal.
-func (r *Run) Journalled() (ids []api.ExperimentID, err error) {
+// Journalled lists the faults that have a journal.
+func (r *Run) Journalled() (ids []api.FaultID, err error) {
 	files, err := list(r.Path("journals"))
 	for _, file := range files {
 		if name, isJournal := strings.CutSuffix(strings.TrimPrefix(file, r.Run+"."), ".json"); isJournal {
+			name, fault, _ := strings.Cut(name, api.FaultSeparator)
 			scenario, control := strings.CutSuffix(name, ".control")
-			ids = append(ids, api.ExperimentID{Run: r.Run, Scenario: scenario, Control: control})
+			ids = append(ids, api.FaultID{ExperimentID: api.ExperimentID{Run: r.Run, Scenario: scenario, Control: control}, Fault: fault})
 		}
 	}
 	return ids, err

@@ -140,10 +140,13 @@ func faulted(repeatsCall bool) *evidence.Record {
 		reaction = `{"physical_external_calls": 4, "harness.witnesses.payments.calls": 4, "duplicate_external_calls": 1}`
 	}
 	e := &evidence.Record{
-		Started: started, GateHeld: true,
-		Identity:    evidence.Identity{Namespace: "shakedown-3f9c2a", NamespaceUID: "0b6e41c9"},
-		Activation:  &evidence.Proof{Summary: "The application's bytes entered the toxic.", Facts: field.Set{"bytes": field.Int(142)}},
-		Restoration: &evidence.Proof{Summary: "The toxic is gone from the same proxy."},
+		Started:  started,
+		Identity: evidence.Identity{Namespace: "shakedown-3f9c2a", NamespaceUID: "0b6e41c9"},
+		FaultRecord: evidence.FaultRecord{
+			GateHeld:    true,
+			Activation:  &evidence.Proof{Summary: "The application's bytes entered the toxic.", Facts: field.Set{"bytes": field.Int(142)}},
+			Restoration: &evidence.Proof{Summary: "The toxic is gone from the same proxy."},
+		},
 		Marks: []evidence.Mark{
 			{Event: evidence.Begun, At: 4000},
 			{Event: evidence.StepBegun, Step: 1, At: 4010},
