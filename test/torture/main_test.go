@@ -34,7 +34,7 @@ type trial struct {
 	// scenario is the YAML below a scenario's header. A case with none has only meanwhile and after.
 	scenario string
 
-	// meddle changes the world while the worker is held at a crash point.
+	// meddle changes the world while the worker is held at a crash point. That of a named fault begins with @NAME and a dot.
 	at     string
 	meddle func(*scene)
 	// meanwhile acts while no workflow does.
@@ -100,7 +100,7 @@ func TestTorture(t *testing.T) {
 	var results table
 	t.Cleanup(results.print)
 	lanes := &pool{owner: t}
-	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, rigBatches, outageBatches, falsePassBatches, leakBatches) {
+	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, severalBatches, rigBatches, outageBatches, falsePassBatches, leakBatches) {
 		b.cases = slices.DeleteFunc(slices.Clone(b.cases), func(c trial) bool { return *sample && !c.sample })
 		if len(b.cases) == 0 {
 			continue

@@ -57,6 +57,7 @@ var rollbackBatches = []batch{
 			name: "application-stays-broken", lands: downAndUp, inspect: undoneOnce, want: verdict.NotConverged, says: "stuck",
 			scenario: storeDown + soon + "env: {deployment/worker: {RELAY_DEFECT: gives-up}}\nsteps: [start, inject, {wait: 'status == \"stuck\"'}]\n",
 		},
+		oneOfTwoStays,
 		{name: "other-undo-still-runs", sample: true, scenario: storeDown, lands: downAndUp, inspect: undoneOnce},
 	}},
 	{group: rollbacks, name: "finalizer", cases: []trial{

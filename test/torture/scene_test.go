@@ -80,9 +80,19 @@ func (s *scene) namespace() string {
 
 func (s *scene) arm() {
 	s.pinned, s.judged = s.run.hold(s, s.name+".after-Preflight"), s.run.hold(s, s.name+".after-Judge")
-	if s.at != "" {
+	if s.fault() != "" {
+		s.held = s.run.hold(s, s.name+s.at)
+	} else if s.at != "" {
 		s.held = s.run.hold(s, s.name+"."+s.at)
 	}
+}
+
+// fault is the @NAME of the one that the case is about, or empty.
+func (s *scene) fault() string {
+	if name, _, _ := strings.Cut(s.at, "."); strings.HasPrefix(name, api.FaultSeparator) {
+		return name
+	}
+	return ""
 }
 
 func (s *scene) await(h *hold) {
@@ -148,12 +158,18 @@ func (s *scene) record() evidence.Record {
 	return record
 }
 
-func (s *scene) journalPath() string { return s.run.file("journals", s.run.id+"."+s.name+".json") }
+func (s *scene) journalPath() string { return s.journalPathOf(s.fault()) }
 
-func (s *scene) journal() journal.Journal {
+func (s *scene) journalPathOf(fault string) string {
+	return s.run.file("journals", s.run.id+"."+s.name+fault+".json")
+}
+
+func (s *scene) journal() journal.Journal { return s.journalOf(s.fault()) }
+
+func (s *scene) journalOf(fault string) journal.Journal {
 	key, err := s.run.JournalKey()
 	harness.Must(s, err)
-	j, err := journal.Open(read(s, s.journalPath()), key, s.run.id, s.name)
+	j, err := journal.Open(read(s, s.journalPathOf(fault)), key, s.run.id, s.name+fault)
 	harness.Must(s, err)
 	return j
 }
