@@ -33,8 +33,8 @@ func TestExampleQualifies(t *testing.T) {
 	run, out := p.Evidence(), p.Summary().Out
 
 	t.Run("every scenario has its proofs and its teeth", func(t *testing.T) {
-		if len(run.Scenarios) != 14 {
-			t.Errorf("want 14 scenarios, got %d", len(run.Scenarios))
+		if len(run.Scenarios) != 15 {
+			t.Errorf("want 15 scenarios, got %d", len(run.Scenarios))
 		}
 		for _, s := range run.Scenarios {
 			if s.Rules.Name == "baseline" {
