@@ -49,6 +49,8 @@ ROUNDS ?= 10
 soak: ## qualify the example ROUNDS times; any other verdict fails
 	go test -tags real -count $(ROUNDS) -timeout 0 -v -run '^TestExampleQualifies$$' ./test/acceptance
 
+# The linter's cache holds absolute paths, so one that two checkouts share gives false findings.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## gofmt, go vet, golangci-lint and workflowcheck
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet -tags real,k3d,cgroup2,bench,torture ./...
