@@ -74,7 +74,8 @@ func (c checker) faultStep(s *Scenario, i int, inForce []string) []string {
 	case step.Kind == StepRestore && !started && slices.ContainsFunc(s.Steps[i:], starts):
 		c.Report(place, "the fault is undone before the operation starts, so it would miss it; move start above restore")
 	}
-	if inForce = slices.DeleteFunc(inForce, func(other string) bool { return other == name }); step.Kind == StepInject {
+	inForce = slices.DeleteFunc(inForce, func(other string) bool { return other == name })
+	if step.Kind == StepInject {
 		return append(inForce, name)
 	}
 	return inForce
@@ -143,7 +144,8 @@ func (c checker) followSteps(s *Scenario) scope {
 			act(place.To("do"), step.Do)
 		case fault == nil || slices.Contains(s.Steps[:i], step): // a repeat reads what its first use did
 		case step.Kind == StepInject:
-			if place = faultAt(name); fault.Pod != "" {
+			place = faultAt(name)
+			if fault.Pod != "" {
 				c.reads(place.To("pod"), c.compile(place.To("pod"), fault.Pod, expr.Compile), now)
 			}
 			now.noBefore = ""

@@ -33,6 +33,13 @@ func (s *Session) Fault(id string) Fault {
 	return f
 }
 
+func (s *Session) faults() (all []Fault) {
+	for _, rules := range s.Rules.AllFaults() {
+		all = append(all, s.Fault(rules.ID))
+	}
+	return all
+}
+
 // Prepare waits for the gate, picks the exact target and journals how to undo the fault. It changes nothing.
 func (f Fault) Prepare(ctx context.Context) (api.Progress, error) {
 	return f.withJournal(ctx, func(ctx context.Context, j journal.Journal) error {

@@ -39,7 +39,8 @@ func (s *Session) add(mark evidence.Mark) {
 	s.catchUp()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if mark.At = s.clock.now(); !slices.ContainsFunc(s.record.Marks, mark.Same) {
+	if !slices.ContainsFunc(s.record.Marks, mark.Same) {
+		mark.At = s.clock.now()
 		s.record.Marks = append(s.record.Marks, mark)
 	}
 }

@@ -107,8 +107,7 @@ func (f Fault) undo(ctx context.Context, plan Plan) error {
 
 // othersRemain reports whether another fault that lasts may be in force. The application cannot be asked to recover then.
 func (f Fault) othersRemain() bool {
-	return slices.ContainsFunc(f.session.Rules.AllFaults(), func(rules evidence.FaultRules) bool {
-		other := f.session.Fault(rules.ID)
-		return rules.ID != f.rules.ID && rules.Kind.Lasts() && other.marked(evidence.Injecting) && !other.marked(evidence.Restored)
+	return slices.ContainsFunc(f.session.faults(), func(other Fault) bool {
+		return other.rules.ID != f.rules.ID && other.rules.Kind.Lasts() && other.marked(evidence.Injecting) && !other.marked(evidence.Restored)
 	})
 }

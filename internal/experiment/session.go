@@ -89,8 +89,8 @@ func (s *Session) Close() {
 // and is no error, so that it is never retried.
 func (s *Session) perform(ctx context.Context, work func(context.Context) error) (api.Progress, error) {
 	var renewals []func(context.Context)
-	for _, rules := range s.Rules.AllFaults() {
-		renewals = append(renewals, s.Fault(rules.ID).keepRenewing)
+	for _, f := range s.faults() {
+		renewals = append(renewals, f.keepRenewing)
 	}
 	defer inBackground(ctx, renewals...)()
 	s.updateSampler(func(b *sampler) { b.running++ })

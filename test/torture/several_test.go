@@ -57,6 +57,7 @@ func (s *scene) wantUndone(link string) {
 func bothUndone(s *scene) {
 	s.wantUndone("slow")
 	storeIsBack(s)
+	startedOnce(s)
 	if j := s.journalOf("@down"); len(j.Transitions) != len(journal.States()) {
 		s.Errorf("want down proved and undone, got %v", j.Transitions)
 	}

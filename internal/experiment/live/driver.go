@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
-	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/traffic"
@@ -53,20 +54,21 @@ func (d *driver) AwaitGate(ctx context.Context, id string) error {
 }
 
 // Plan waits for a target that is missing after an earlier fault, since it may be on its way back.
-func (d *driver) Plan(ctx context.Context, id string, named func(pod string) bool) (experiment.Plan, error) {
+func (d *driver) Plan(ctx context.Context, id string, named func(pod string) bool) (plan experiment.Plan, err error) {
 	if err := d.ns.connect(ctx); err != nil {
 		return nil, err
 	}
 	in, earlier := d.injection(id)
-	for deadline := time.Now().Add(in.Fault.Within.Std()); ; {
-		plan, err := d.plan(ctx, in, named)
-		if finding, _ := verdict.AsFinding(err); finding.Code != verdict.TargetNotFound || len(earlier) == 0 || time.Now().After(deadline) {
-			return plan, err
-		}
-		if err := sleep.For(ctx, 100*time.Millisecond); err != nil {
-			return nil, err
-		}
+	// When the time is up, the last attempt's finding says more than the timeout would.
+	gaveUp := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, in.Fault.Within.Std(), true, func(context.Context) (bool, error) {
+		plan, err = d.plan(ctx, in, named)
+		finding, _ := verdict.AsFinding(err)
+		return finding.Code != verdict.TargetNotFound || len(earlier) == 0, nil
+	})
+	if gaveUp != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
+	return plan, err
 }
 
 func (d *driver) plan(ctx context.Context, in scenarios.Injection, named func(pod string) bool) (experiment.Plan, error) {

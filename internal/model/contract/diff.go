@@ -130,13 +130,18 @@ func (d differ) altered(at string) Change {
 	case matches(parts, "scenario * fault replicas"):
 		change.Effect = d.effectOfScale(parts, old, now)
 	case matches(parts, "scenario * fault toxic attributes *"):
-		attribute, toxic := parts[len(parts)-1], d.now[strings.Join(slices.Concat(parts[:len(parts)-2], []string{"type"}), separator)]
+		attribute, toxic := parts[len(parts)-1], d.beside(parts[:len(parts)-1], "type")
 		change.Words = fmt.Sprintf("%s %s %s", attribute, change.Words, unitOf(toxic, attribute))
 		fallthrough
 	default:
 		change.Effect = effectOfAmount(parts, old, now)
 	}
 	return change
+}
+
+// beside returns the present value of another key in the same map.
+func (d differ) beside(parts []string, name string) string {
+	return d.now[strings.Join(slices.Concat(parts[:len(parts)-1], []string{name}), separator)]
 }
 
 func unitOf(toxic, attribute string) string {

@@ -103,8 +103,7 @@ func effectOfAmount(parts []string, oldText, newText string) Effect {
 
 // effectOfScale finds a scale fault weaker as it comes closer to the count that its target has anyway.
 func (d differ) effectOfScale(parts []string, oldText, newText string) Effect {
-	target := d.now[strings.Join(slices.Concat(parts[:len(parts)-1], []string{"target"}), separator)]
-	usual, known := quantity(d.now[key(ofManifest, target, "replicas")])
+	usual, known := quantity(d.now[key(ofManifest, d.beside(parts, "target"), "replicas")])
 	old, _ := quantity(oldText)
 	now, _ := quantity(newText)
 	if !known || (old < usual) != (now < usual) {
