@@ -54,7 +54,7 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 	loaded, err := project.Load(ctx, filepath.Join(dir, request.Dir))
 	if err != nil {
 		// A file that seems to be missing may be in a submodule.
-		return request, nil, errors.Join(git.RefuseSubmodules(ctx, dir), err)
+		return request, nil, errors.Join(git.RequireSubmodules(ctx, dir), err)
 	}
 	request.Project, request.Contract = loaded.Project.Name, loaded.Contract.Digest()
 

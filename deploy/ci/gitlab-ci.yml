@@ -15,6 +15,7 @@ shakedown:
   variables:
     SHAKEDOWN_VERSION: latest # pin a release
     SHAKEDOWN_HOME: /var/lib/shakedown
+    GIT_SUBMODULE_STRATEGY: recursive
   before_script:
     - go install "github.com/shakedown/shakedown/cmd/shakedown@$SHAKEDOWN_VERSION"
     - install -d -m 700 "$SHAKEDOWN_HOME" "$SHAKEDOWN_HOME/keys"

@@ -7,11 +7,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/host/disk"
-	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A Commit is one revision.
@@ -65,7 +63,8 @@ func locateRemote(repository string) (Location, error) {
 	return Location{URL: repository}, nil
 }
 
-// Checkout replaces the contents of dir with one revision, without history or a remote.
+// Checkout replaces the contents of dir with one revision, without history or a remote. It fills the submodules that
+// from has at hand.
 func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
 	if err := recreate(ctx, dir, false); err != nil {
 		return Commit{}, err
@@ -83,6 +82,9 @@ func Checkout(ctx context.Context, from, revision, dir string) (Commit, error) {
 	}
 	// FETCH_HEAD names the source repository, which the candidate's commands should not learn.
 	_ = os.Remove(filepath.Join(dir, ".git", "FETCH_HEAD"))
+	if err := fillSubmodules(ctx, from, dir); err != nil {
+		return Commit{}, err
+	}
 	answer, err := git.run(ctx, "log", "-1", "--no-show-signature", "--format=%T %s", id)
 	tree, subject, _ := strings.Cut(answer, " ")
 	return Commit{ID: id, Tree: tree, Subject: subject}, err
@@ -134,42 +136,12 @@ func Dirty(ctx context.Context, dir string) (bool, error) {
 	return changes != "", err
 }
 
-// RefuseSubmodules returns a finding if the checkout needs a submodule. Submodules are never fetched: their URLs come
-// from the commit, and git would follow them with the worker's credentials. One with `update = none` is allowed, since
-// `git clone --recurse-submodules` leaves it empty too.
-func RefuseSubmodules(ctx context.Context, checkout string) error {
-	links, err := gitlinks(ctx, checkout)
-	if err != nil || len(links) == 0 {
-		return err
-	}
-	unwanted := neverUpdated(ctx, checkout)
-	for _, link := range links {
-		if _, path, _ := strings.Cut(link, "\t"); !slices.Contains(unwanted, path) {
-			return verdict.Found(verdict.SubmoduleRefused, "%.200q is a git submodule, whose files a run does not fetch", path)
-		}
-	}
-	return nil
+// Ignored lists what git ignores in a working tree. It names a wholly ignored directory once.
+func Ignored(ctx context.Context, tree string) ([]string, error) {
+	return listFiles(ctx, command{dir: tree, anyOwner: true}, "--others", "--ignored", "--exclude-standard", "--directory")
 }
 
-// gitlinks lists the index's entries for submodules, in the form that `update-index --index-info` reads.
-func gitlinks(ctx context.Context, dir string) ([]string, error) {
-	entries, err := in(dir).run(ctx, "ls-files", "-z", "--stage")
-	return slices.DeleteFunc(strings.Split(entries, "\x00"), func(entry string) bool { return !strings.HasPrefix(entry, "160000 ") }), err
-}
-
-// neverUpdated lists the paths of the submodules that have `update = none`.
-func neverUpdated(ctx context.Context, checkout string) (paths []string) {
-	// If .gitmodules is missing or malformed, no submodule is exempt.
-	listed, _ := in(checkout).run(ctx, "config", "-z", "--no-includes", "--blob", "HEAD:.gitmodules", "--list")
-	settings := map[string]string{}
-	for entry := range strings.SplitSeq(listed, "\x00") {
-		key, value, _ := strings.Cut(entry, "\n")
-		settings[key] = value
-	}
-	for key, value := range settings {
-		if submodule, found := strings.CutSuffix(key, ".update"); found && value == "none" {
-			paths = append(paths, settings[submodule+".path"])
-		}
-	}
-	return paths
+func listFiles(ctx context.Context, git command, flags ...string) ([]string, error) {
+	listed, err := git.run(ctx, append([]string{"ls-files", "-z"}, flags...)...)
+	return strings.FieldsFunc(listed, func(r rune) bool { return r == 0 }), err
 }

@@ -20,6 +20,8 @@ type command struct {
 	dir   string
 	env   []string
 	stdin string
+	// anyOwner lets git read a repository that belongs to another user. It is only for commands that run no helper.
+	anyOwner bool
 }
 
 var credentials = regexp.MustCompile(`://[^/@\s]*@`)
@@ -27,6 +29,9 @@ var credentials = regexp.MustCompile(`://[^/@\s]*@`)
 func (c command) run(ctx context.Context, args ...string) (string, error) {
 	// These settings stop git from converting files and from running hooks or helpers.
 	safeConfig := []string{"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false", "-c", "protocol.ext.allow=never", "-c", "gc.auto=0"}
+	if c.anyOwner {
+		safeConfig = append(safeConfig, "-c", "safe.directory="+c.dir)
+	}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(safeConfig, args)...)
 	// Inside a git hook, these would point every command at the hook's repository.
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
@@ -45,8 +50,8 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 
 func in(dir string) command { return command{dir: dir} }
 
-// Snapshot commits a working tree to a store of our own, leaving out what git ignores. The same files
-// give the same commit, so a draft can be resumed like any other run.
+// Snapshot commits a working tree to a store of our own, leaving out what git ignores. A submodule's files become
+// ordinary ones. The same files give the same commit, so a draft can be resumed like any other run.
 func Snapshot(ctx context.Context, tree, store string) (commit string, err error) {
 	if err := os.MkdirAll(store, 0o700); err != nil {
 		return "", err
@@ -71,22 +76,21 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 		"GIT_COMMITTER_NAME=Shakedown", "GIT_COMMITTER_EMAIL=", "GIT_COMMITTER_DATE=2000-01-01T00:00:00Z",
 	}}
 	// Prefer the tree's own repository, which knows what is tracked and what is ignored.
-	list := []string{"ls-files", "-z", "--cached", "--others", "--exclude-standard"}
-	files, err := in(tree).run(ctx, list...)
+	files, empty, err := survey(ctx, tree)
+	if _, failure := os.Lstat(filepath.Join(tree, ".git")); err != nil && failure != nil {
+		files, err = listFiles(ctx, ours, unignored...)
+	}
 	if err != nil {
-		if files, err = ours.run(ctx, list...); err != nil {
+		return "", err
+	}
+	// An empty submodule keeps its entry, so that the run is refused for it.
+	for _, s := range empty {
+		if _, err := ours.run(ctx, "update-index", "--add", "--cacheinfo", gitlinkMode, s.Commit, s.Path); err != nil {
 			return "", err
 		}
 	}
 	adding := ours
-	// An unfetched submodule is an empty directory, so its entry is copied from the tree's own index.
-	if links, _ := gitlinks(ctx, tree); len(links) > 0 {
-		adding.stdin = strings.Join(links, "\x00") + "\x00"
-		if _, err := adding.run(ctx, "update-index", "-z", "--index-info"); err != nil {
-			return "", err
-		}
-	}
-	adding.stdin = files
+	adding.stdin = strings.Join(files, "\x00")
 	if _, err := adding.run(ctx, "update-index", "--add", "--remove", "-z", "--stdin"); err != nil {
 		return "", err
 	}

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 func must(t *testing.T, err error) {
@@ -136,39 +134,4 @@ func TestDraftsStartedTogetherShareOneStore(t *testing.T) {
 		})
 	}
 	drafts.Wait()
-}
-
-func TestASubmoduleIsRefusedByName(t *testing.T) {
-	repo, _ := twoCommits(t)
-	shared, _ := twoCommits(t)
-	// check tries the commit, and a draft of the working tree.
-	check := func(when string, refused bool) {
-		t.Helper()
-		store := filepath.Join(t.TempDir(), "drafts.git")
-		draft, err := Snapshot(t.Context(), repo, store)
-		must(t, err)
-		for from, revision := range map[string]string{repo: "HEAD", store: draft} {
-			dir := t.TempDir()
-			_, err := Checkout(t.Context(), from, revision, dir)
-			must(t, err)
-			err = RefuseSubmodules(t.Context(), dir)
-			finding, _ := verdict.AsFinding(err)
-			if named := finding.Code == verdict.SubmoduleRefused && strings.Contains(finding.Detail, `"app/sha red"`); named != refused || (err != nil) != refused {
-				t.Errorf("%s, at %s: got %v", when, revision, err)
-			}
-		}
-	}
-	commit := func(args ...string) {
-		ask(t, repo, args...)
-		ask(t, repo, "commit", "--quiet", "--all", "--message", "change")
-	}
-	check("with none", false)
-	commit("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", "--name", "v1.shared", shared, "app/sha red")
-	check("fetched", true)
-	ask(t, repo, "submodule", "deinit", "--quiet", "--all")
-	check("never fetched", true)
-	commit("config", "--file", ".gitmodules", "submodule.v1.shared.update", "none")
-	check("with update = none", false)
-	commit("rm", "--quiet", ".gitmodules")
-	check("with no .gitmodules", true)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/worktree/treetest"
 	"github.com/shakedown/shakedown/internal/model/contract"
 )
@@ -150,6 +151,26 @@ func TestAWorkingTreeHasItsCheckoutsDigest(t *testing.T) {
 	treetest.Git(t, top, "clone", "-q", ".", clone)
 	if clean := load(t, filepath.Join(clone, "shop")).Contract; clean.Digest() != working.Digest() || clean.Terms["protected > e2e/forced.pyc"] == "" {
 		t.Errorf("the checkout differs: %v", contract.Diff(working.Terms, clean))
+	}
+}
+
+func TestASubmodulesFilesAreProtected(t *testing.T) {
+	root := treetest.New(t, treetest.Shop())
+	shared := treetest.New(t, files{".gitignore": "*.pyc\n", "check.py": "assert ok"})
+	treetest.Git(t, shared, "init", "-q")
+	treetest.Git(t, shared, "add", ".")
+	treetest.Git(t, shared, "commit", "-qm", "Add a check")
+	treetest.Git(t, root, "init", "-q")
+	treetest.Git(t, root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", shared, "e2e/shared")
+	treetest.Git(t, root, "add", ".")
+	treetest.Git(t, root, "commit", "-qm", "Add the shop")
+	treetest.Write(t, root, files{"e2e/shared/check.pyc": ""})
+	working, checkout := load(t, root).Contract, t.TempDir()
+	if _, err := git.Checkout(t.Context(), root, "HEAD", checkout); err != nil {
+		t.Fatal(err)
+	}
+	if clean := load(t, checkout).Contract; clean.Digest() != working.Digest() || clean.Terms["protected > e2e/shared/check.py"] == "" {
+		t.Errorf("want the same contract, with the submodule's file; got %v and %v", contract.Diff(working.Terms, clean), clean.Terms)
 	}
 }
 

@@ -18,7 +18,7 @@ type Entry struct {
 	Mode fs.FileMode
 }
 
-// Files lists everything at or below a name, in order. It leaves out submodules, which a checkout does not fill.
+// Files lists everything at or below a name, in order. It leaves out nested repositories that a checkout would not fill.
 func (t *Tree) Files(name string) ([]Entry, error) {
 	full, err := t.Resolve(name)
 	if err != nil {
@@ -30,7 +30,7 @@ func (t *Tree) Files(name string) ([]Entry, error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (skipped || at != full && isRepository(at)):
+		case entry.IsDir() && (skipped || at != full && isRepository(at) && !t.submodules[at]):
 			return filepath.SkipDir
 		case entry.IsDir() || skipped:
 			return nil

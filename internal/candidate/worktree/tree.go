@@ -2,18 +2,17 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/shakedown/shakedown/internal/candidate/git"
 )
 
 // A Tree reads a project's files by slash-separated names relative to its root. Its errors give a cause and a remedy.
@@ -21,8 +20,9 @@ type Tree struct {
 	// Root is absolute, with no symlinks.
 	Root string
 	// top is the enclosing git repository, or else Root.
-	top     string
-	ignored map[string]bool
+	top string
+	// ignored and submodules hold absolute paths.
+	ignored, submodules map[string]bool
 }
 
 // Open finds the repository around root, and asks git what it ignores.
@@ -42,8 +42,8 @@ func Open(ctx context.Context, root string) (*Tree, error) {
 		}
 		top = filepath.Dir(top)
 	}
-	t := &Tree{Root: root, top: top}
-	if t.ignored, err = ignoredIn(ctx, top); err != nil {
+	t := &Tree{Root: root, top: top, ignored: map[string]bool{}, submodules: map[string]bool{}}
+	if err := t.survey(ctx, top); err != nil {
 		return nil, err
 	}
 	if t.ignores(root) {
@@ -57,28 +57,23 @@ func isRepository(dir string) bool {
 	return err == nil
 }
 
-func ignoredIn(ctx context.Context, top string) (map[string]bool, error) {
-	// A file-system monitor is the one program that a repository's settings could make this command run.
-	git := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "-c", "safe.directory="+top,
-		"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	git.Dir = top
-	// Inside a hook, these would point git at another repository.
-	git.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG")
-	})
-	var stderr bytes.Buffer
-	git.Stderr = &stderr
-	out, err := git.Output()
+// survey notes what git ignores in a repository and in its submodules.
+func (t *Tree) survey(ctx context.Context, repository string) error {
+	ignored, err := git.Ignored(ctx, repository)
 	if err != nil {
-		return nil, fmt.Errorf("ask git what it ignores in %s: %w: %s", top, err, bytes.TrimSpace(stderr.Bytes()))
+		return fmt.Errorf("ask git what it ignores in %s: %w", repository, err)
 	}
-	ignored := map[string]bool{}
-	for name := range strings.SplitSeq(string(out), "\x00") {
-		if name != "" {
-			ignored[filepath.Join(top, name)] = true
+	for _, name := range ignored {
+		t.ignored[filepath.Join(repository, name)] = true
+	}
+	submodules, err := git.Submodules(ctx, repository)
+	for _, s := range submodules {
+		if dir := filepath.Join(repository, s.Path); s.FilledIn(repository) {
+			t.submodules[dir] = true
+			err = errors.Join(err, t.survey(ctx, dir))
 		}
 	}
-	return ignored, nil
+	return err
 }
 
 func (t *Tree) ignores(full string) bool {

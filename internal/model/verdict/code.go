@@ -47,7 +47,7 @@ var (
 var (
 	ContractInvalid    = define("contract_invalid", Refused, "Run `shakedown validate`, and mend what it lists.")
 	SourceUnreadable   = define("source_unreadable", Refused, "Push the commit, and give `shakedown run` a git URL that the workers can fetch.")
-	SubmoduleRefused   = define("submodule_refused", Refused, "Commit the submodule's files in its place. If nothing that is built, tested or deployed needs them, give it `update = none` in .gitmodules.")
+	SubmoduleRefused   = define("submodule_refused", Refused, "Run `git submodule update --init --recursive` in a clone, and name that directory. If nothing that is built, tested or deployed needs the submodule, give it `update = none` in .gitmodules.")
 	ContractUnreviewed = define("contract_unreviewed", Refused, "Have a trusted reviewer run `shakedown review` and commit the lock, or try it with --draft.")
 	ContractChanged    = define("contract_changed", Refused, "Undo the change, or have a trusted reviewer run `shakedown review`.")
 	LockOutdated       = define("lock_outdated", Refused, "Use the newest lock, or have a trusted reviewer run `shakedown review`.")

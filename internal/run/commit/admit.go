@@ -84,7 +84,7 @@ func (c *Commit) fetch(ctx context.Context) (git.Commit, error) {
 	case request.Rehearse:
 		return fetched, nil // a rehearsal builds and deploys nothing, so it needs no submodule
 	}
-	return fetched, git.RefuseSubmodules(ctx, c.source())
+	return fetched, git.RequireSubmodules(ctx, c.source())
 }
 
 // checkReview checks the lock against the operator's reviewers, and fills in who signed it.

@@ -100,7 +100,7 @@ func Identify(ctx context.Context, request api.Request) (api.Request, error) {
 	if _, err := git.Checkout(ctx, request.Repository, request.Commit, dir); err != nil {
 		return request, err
 	}
-	if err := git.RefuseSubmodules(ctx, dir); err != nil {
+	if err := git.RequireSubmodules(ctx, dir); err != nil {
 		return request, err
 	}
 	loaded, err := project.Load(ctx, filepath.Join(dir, request.Dir))
