@@ -31,7 +31,7 @@ links:
   target:   {from: deployment/worker, to: "payments:80"}
 
 operations:
-  job:
+  job: &job
     start:
       - http: {method: POST, url: "http://api:8080/jobs", json: {cases: 3}}
         save: {id: body.id}
@@ -57,7 +57,7 @@ operations:
           open_replays: body.open_replays
     plain: [terminal_status, failure_codes]
     terminal: terminal_status in ["completed", "failed"]
-    steady:
+    steady: &steady
       terminal_status: completed
       completions: 1
       expected_outputs: 3
@@ -73,6 +73,14 @@ operations:
       failure_codes: []
     invariants:
       one-label-a-payment: expected_outputs == successful_external_calls
+
+  # On a slow broker, this is still running when a redelivery arrives. A job of three cases would end just then.
+  long-job:
+    <<: *job
+    start:
+      - http: {method: POST, url: "http://api:8080/jobs", json: {cases: 5}}
+        save: {id: body.id}
+    steady: {<<: *steady, expected_outputs: 5, physical_external_calls: 5, successful_external_calls: 5}
 
   # Needs more memory than an ordinary job gives back when it ends.
   large-job:

@@ -30,6 +30,6 @@ func TestAContractLooksAtTheStoreItself(t *testing.T) {
           query: SELECT count(*) AS n FROM outputs WHERE job = $1
           args: ["${id}"]
         fields: {stored: "rows[0].n"}
-`).Edit("shakedown.yaml", "    steady:\n", "    steady:\n      stored: 3\n")
+`).Edit("shakedown.yaml", "      completions: 1\n", "      completions: 1\n      stored: 3\n")
 	harness.Warm(t).Qualify(t, repo, "--draft").Exits(0)
 }

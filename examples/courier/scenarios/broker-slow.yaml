@@ -1,7 +1,7 @@
 version: 1
 name: broker-slow
 hypothesis: A slow broker makes a job outlast its acknowledgement deadline, and it still runs once.
-operation: job
+operation: long-job
 fault:
   kind: network
   link: broker
