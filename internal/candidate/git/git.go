@@ -76,15 +76,23 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 		"GIT_COMMITTER_NAME=Shakedown", "GIT_COMMITTER_EMAIL=", "GIT_COMMITTER_DATE=2000-01-01T00:00:00Z",
 	}}
 	// Prefer the tree's own repository, which knows what is tracked and what is ignored.
-	files, empty, err := survey(ctx, tree)
-	if _, failure := os.Lstat(filepath.Join(tree, ".git")); err != nil && failure != nil {
-		files, err = listFiles(ctx, ours, unignored...)
+	lister := ours
+	var submodules []Submodule
+	if _, err := os.Lstat(filepath.Join(tree, ".git")); err == nil {
+		lister = in(tree)
+		if submodules, err = Submodules(ctx, tree); err != nil {
+			return "", err
+		}
 	}
+	files, err := draftFiles(ctx, lister, submodules)
 	if err != nil {
 		return "", err
 	}
-	// An empty submodule keeps its entry, so that the run is refused for it.
-	for _, s := range empty {
+	for _, s := range submodules {
+		if !s.missing() {
+			continue
+		}
+		// It keeps its entry, so that the run is refused for it.
 		if _, err := ours.run(ctx, "update-index", "--add", "--cacheinfo", gitlinkMode, s.Commit, s.Path); err != nil {
 			return "", err
 		}
@@ -103,4 +111,27 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 	}
 	_, err = ours.run(ctx, "update-ref", "refs/drafts/"+commit, commit)
 	return commit, err
+}
+
+// draftFiles lists the files of a working tree and of its filled submodules, except those that git ignores.
+func draftFiles(ctx context.Context, tree command, submodules []Submodule) ([]string, error) {
+	unignored := []string{"--cached", "--others", "--exclude-standard"}
+	files, err := listFiles(ctx, tree, unignored...)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range submodules {
+		files = slices.DeleteFunc(files, func(name string) bool { return name == s.Path })
+		if !s.Filled {
+			continue
+		}
+		inner, err := listFiles(ctx, in(filepath.Join(tree.dir, s.Path)), unignored...)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range inner {
+			files = append(files, s.Path+"/"+name)
+		}
+	}
+	return files, nil
 }

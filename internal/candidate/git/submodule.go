@@ -15,9 +15,11 @@ type Submodule struct {
 	Path, Commit string
 	// Unwanted is true with `update = none`. Such a submodule stays empty, as after `git clone --recurse-submodules`.
 	Unwanted bool
+	// Filled is true if it is wanted, and the working tree holds a clone of it.
+	Filled bool
 }
 
-// Submodules lists those of a working tree, without the ones inside them.
+// Submodules lists those of a working tree, and the ones inside those that are filled.
 func Submodules(ctx context.Context, tree string) (all []Submodule, err error) {
 	git := command{dir: tree, anyOwner: true}
 	entries, err := listFiles(ctx, git, "--stage")
@@ -28,7 +30,20 @@ func Submodules(ctx context.Context, tree string) (all []Submodule, err error) {
 	unwanted := neverUpdated(ctx, git)
 	for _, entry := range entries {
 		staged, path, _ := strings.Cut(entry, "\t")
-		all = append(all, Submodule{Path: path, Commit: strings.Fields(staged)[1], Unwanted: slices.Contains(unwanted, path)})
+		s := Submodule{Path: path, Commit: strings.Fields(staged)[1], Unwanted: slices.Contains(unwanted, path)}
+		s.Filled = s.filledIn(tree)
+		all = append(all, s)
+		if !s.Filled {
+			continue
+		}
+		nested, err := Submodules(ctx, filepath.Join(tree, path))
+		if err != nil {
+			return nil, err
+		}
+		for _, inner := range nested {
+			inner.Path = path + "/" + inner.Path
+			all = append(all, inner)
+		}
 	}
 	return all, nil
 }
@@ -51,8 +66,9 @@ func neverUpdated(ctx context.Context, git command) (paths []string) {
 	return paths
 }
 
-// FilledIn reports whether the submodule is wanted, and a working tree holds a clone of it.
-func (s Submodule) FilledIn(tree string) bool {
+func (s Submodule) missing() bool { return !s.Filled && !s.Unwanted }
+
+func (s Submodule) filledIn(tree string) bool {
 	_, err := os.Lstat(filepath.Join(tree, s.Path, ".git"))
 	return err == nil && !s.Unwanted && s.liesIn(tree)
 }
@@ -75,7 +91,7 @@ func fillSubmodules(ctx context.Context, from, checkout string) error {
 		return err
 	}
 	for _, s := range submodules {
-		if !s.FilledIn(from) || !s.liesIn(checkout) {
+		if !s.filledIn(from) || !s.liesIn(checkout) {
 			continue
 		}
 		clone := filepath.Join(from, s.Path)
@@ -91,43 +107,11 @@ func fillSubmodules(ctx context.Context, from, checkout string) error {
 
 // RequireSubmodules returns a finding if a submodule that the checkout wants was left empty.
 func RequireSubmodules(ctx context.Context, checkout string) error {
-	_, empty, err := survey(ctx, checkout)
-	if err != nil || len(empty) == 0 {
-		return err
-	}
-	return verdict.Found(verdict.SubmoduleRefused, "%.200q is a git submodule, and the repository holds no clone of it with commit %.12s", empty[0].Path, empty[0].Commit)
-}
-
-// survey lists the files of a working tree and of its submodules, except those that git ignores, and the wanted
-// submodules that are empty.
-func survey(ctx context.Context, tree string) (files []string, empty []Submodule, err error) {
-	submodules, err := Submodules(ctx, tree)
-	if err != nil {
-		return nil, nil, err
-	}
-	if files, err = listFiles(ctx, in(tree), unignored...); err != nil {
-		return nil, nil, err
-	}
+	submodules, err := Submodules(ctx, checkout)
 	for _, s := range submodules {
-		files = slices.DeleteFunc(files, func(name string) bool { return name == s.Path })
-		if !s.FilledIn(tree) {
-			if !s.Unwanted {
-				empty = append(empty, s)
-			}
-			continue
-		}
-		innerFiles, innerEmpty, err := survey(ctx, filepath.Join(tree, s.Path))
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, name := range innerFiles {
-			files = append(files, s.Path+"/"+name)
-		}
-		for _, inner := range innerEmpty {
-			empty = append(empty, Submodule{Path: s.Path + "/" + inner.Path, Commit: inner.Commit})
+		if s.missing() {
+			return verdict.Found(verdict.SubmoduleRefused, "%.200q is a git submodule, and the repository holds no clone of it with commit %.12s", s.Path, s.Commit)
 		}
 	}
-	return files, empty, nil
+	return err
 }
-
-var unignored = []string{"--cached", "--others", "--exclude-standard"}

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -43,7 +45,7 @@ func Open(ctx context.Context, root string) (*Tree, error) {
 		top = filepath.Dir(top)
 	}
 	t := &Tree{Root: root, top: top, ignored: map[string]bool{}, submodules: map[string]bool{}}
-	if err := t.survey(ctx, top); err != nil {
+	if err := t.survey(ctx); err != nil {
 		return nil, err
 	}
 	if t.ignores(root) {
@@ -57,23 +59,27 @@ func isRepository(dir string) bool {
 	return err == nil
 }
 
-// survey notes what git ignores in a repository and in its submodules.
-func (t *Tree) survey(ctx context.Context, repository string) error {
-	ignored, err := git.Ignored(ctx, repository)
+// survey notes the repository's submodules, and what git ignores in it and in them.
+func (t *Tree) survey(ctx context.Context) error {
+	submodules, err := git.Submodules(ctx, t.top)
 	if err != nil {
-		return fmt.Errorf("ask git what it ignores in %s: %w", repository, err)
+		return fmt.Errorf("ask git for the submodules of %s: %w", t.top, err)
 	}
-	for _, name := range ignored {
-		t.ignored[filepath.Join(repository, name)] = true
-	}
-	submodules, err := git.Submodules(ctx, repository)
 	for _, s := range submodules {
-		if dir := filepath.Join(repository, s.Path); s.FilledIn(repository) {
-			t.submodules[dir] = true
-			err = errors.Join(err, t.survey(ctx, dir))
+		if s.Filled {
+			t.submodules[filepath.Join(t.top, s.Path)] = true
 		}
 	}
-	return err
+	for _, repository := range append(slices.Collect(maps.Keys(t.submodules)), t.top) {
+		ignored, err := git.Ignored(ctx, repository)
+		if err != nil {
+			return fmt.Errorf("ask git what it ignores in %s: %w", repository, err)
+		}
+		for _, name := range ignored {
+			t.ignored[filepath.Join(repository, name)] = true
+		}
+	}
+	return nil
 }
 
 func (t *Tree) ignores(full string) bool {
