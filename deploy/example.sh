@@ -14,8 +14,13 @@ trap 'rm -rf "$keys"' EXIT
 mkdir -p "$dir"
 cp -R "$example/." "$dir"
 git -C "$dir" init --quiet --initial-branch main
+commit() {
+	git -C "$dir" add --all
+	git -C "$dir" -c user.name=Example -c user.email= -c commit.gpgsign=false commit --quiet --message "$1"
+}
+# A scenario that upgrades from the previous commit needs one.
+commit "Add $(basename "$example")"
 ssh-keygen -q -t ed25519 -N '' -C example-reviewer -f "$keys/key"
 "$shakedown" review "$dir" --key "$keys/key" --trust --yes >/dev/null
-git -C "$dir" add --all
-git -C "$dir" -c user.name=Example -c user.email= -c commit.gpgsign=false commit --quiet --message "Add $(basename "$example"), reviewed"
+commit "Review the contract"
 echo "Ready: shakedown run $dir"

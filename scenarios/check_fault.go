@@ -2,11 +2,9 @@ package scenarios
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/shakedown/shakedown/internal/model/strictyaml"
-	"github.com/shakedown/shakedown/internal/model/toxic"
 )
 
 const (
@@ -48,15 +46,15 @@ func (c checker) fault(at path, f *Fault) {
 		return
 	}
 	c.keysOfKind(at, f.Kind)
-	if f.For != nil && *f.For < f.Delay() {
-		c.Report(at.To("for"), "the fault would be gone before any exchange had felt its delay of %s; write at least that", f.Delay())
+	if f.For != nil && *f.For < f.TimeToAct() {
+		c.Report(at.To("for"), "the fault would be gone before any exchange had felt its delay of %s; write at least that", f.TimeToAct())
 	}
 	if check := f.Kind.Traits().check; check != nil {
 		check(c, at, f)
 	}
 	for key, length := range map[string]int{
 		"headroom": len(f.Headroom), "env": len(f.Env), "inject": len(f.Inject), "restore": len(f.Restore),
-		"confirm": len(f.Confirm), "restored": len(f.Restored), "pod": len(f.Pod),
+		"confirm": len(f.Confirm), "restored": len(f.Restored), "pod": len(f.Pod), "link": len(f.Link), "from": len(f.From),
 	} {
 		if length == 0 && c.Has(at.To(key)) {
 			c.Report(at.To(key), "the value is empty; give one")
@@ -107,53 +105,10 @@ func (c checker) configSkewFault(at path, f *Fault) {
 	}
 }
 
-func (c checker) networkFault(at path, f *Fault) {
-	switch c.oneOf(at, map[string]bool{"link": c.Has(at.To("link")), "to": c.Has(at.To("to"))}) {
-	case "link":
-		c.known(at.To("link"), "link", f.Link, names(c.project.Links))
-		c.onlyWith(at, "to", false, "from")
-	case "to":
-		c.link(at, f.From, &f.To)
-		if slices.Contains(c.project.Egress, f.To) {
-			c.Report(at.To("to"), "evidence describes this fault, and names no outside host; give the link a name under the project's links")
-		}
-	}
-	c.oneOf(at, map[string]bool{"toxic": f.Toxic != nil, "down": f.Down})
-	if f.Toxic != nil {
-		c.toxic(at.To("toxic"), f.Toxic)
-	}
-}
+var revision = regexp.MustCompile(`^\w[\w./+@~^-]*$`)
 
-func (c checker) toxic(at path, t *Toxic) {
-	if t.Name != "" {
-		c.token(at.To("name"), t.Name)
-	}
-	t.Name = cmp.Or(t.Name, t.Type+"_"+t.Stream)
-	validAttributes := true
-	for _, p := range toxic.Check(t.Type, t.Stream, *cmp.Or(t.Toxicity, new(1.0)), t.Attributes) {
-		if p.Choices != nil {
-			p.Message += "; " + strictyaml.Suggest(p.Name, p.Choices)
-		}
-		c.Report(at.To(p.At...), "%s", p.Message)
-		validAttributes = validAttributes && p.At[0] != "attributes"
-	}
-	// An absent attribute is written out as 0, so that both spellings have one digest.
-	values := map[string]int64{}
-	for _, name := range toxic.Attributes[t.Type] {
-		values[name] = t.Attributes[name]
-	}
-	t.Attributes = values
-
-	// Toxiproxy accepts these, but a scenario that used one would test nothing.
-	switch {
-	case t.Type == toxic.Noop:
-		c.Report(at.To("type"), "a noop toxic does nothing; choose from %s", strings.Join(names(toxic.Attributes), ", "))
-	case !validAttributes:
-	case t.Type == "latency" && values["latency"] == 0 && values["jitter"] == 0:
-		c.Report(at.To("attributes"), "a latency of 0 would do nothing; set latency, in milliseconds")
-	case t.Type == "slow_close" && values["delay"] == 0:
-		c.Report(at.To("attributes"), "a delay of 0 would do nothing; set delay, in milliseconds")
-	case t.Type == "bandwidth" && values["rate"] == 0:
-		c.Report(at.To("attributes"), "a rate of 0 would stall the proxy for good; set rate, in KB/s, or use a timeout toxic to stop all data")
+func (c checker) rolloutFault(at path, f *Fault) {
+	if len(f.From) > 1 || len(f.From) == 1 && (!revision.MatchString(f.From[0]) || strings.Contains(f.From[0], "..")) {
+		c.Report(at.To("from"), "this is not one commit; write a tag, a branch, an ID or HEAD~1")
 	}
 }

@@ -25,14 +25,14 @@ type scope struct {
 	noBefore string
 }
 
-func (c checker) harnessFields() map[string]bool {
+func (c checker) harnessFields(s Scenario) map[string]bool {
 	fields := map[string]bool{field.Starting(""): true}
 	if len(c.project.Workers) > 0 {
 		fields[field.WorkerRestarts], fields[field.OOMEvents], fields[field.ReadyWorkers] = true, true, true
 	}
-	for name := range c.project.Witnesses {
+	for name, witness := range c.project.Witnesses {
 		fields[field.PhysicalCalls], fields[field.DuplicateCalls] = true, true
-		for _, figure := range []string{field.Calls, field.Duplicates, field.Callers} {
+		for _, figure := range witness.Figures(s) {
 			fields[field.OfWitness(name, figure)] = true
 		}
 	}
@@ -143,7 +143,7 @@ func (c checker) operation(at path, o Operation) {
 		c.Report(at.To("start"), "nothing starts the operation; add a probe")
 	}
 	c.shapes = o.shapes()
-	saved, fields := map[string]bool{}, c.harnessFields()
+	saved, fields := map[string]bool{}, c.harnessFields(Scenario{})
 	for _, list := range []struct {
 		key    string
 		probes []Probe

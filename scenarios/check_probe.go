@@ -107,25 +107,32 @@ func (c checker) placeholders(at path, kind ProbeKind, usable []string) {
 			usable = append(usable, "secrets."+secret+"."+key)
 		}
 	}
-	strictyaml.Walk(kind, func(place strictyaml.Place) bool {
-		check := func(text string) string {
+	eachPlaceholder(at, kind, func(at path, name string, closed bool) {
+		switch {
+		case !closed:
+			c.Report(at, "a ${ is never closed; add the }")
+		case name == "index" && !slices.Contains(usable, name):
+			c.Report(at, "only the requests of a stream have an ${index}; add repeat, or save a value of that name first")
+		case !slices.Contains(usable, name):
+			c.Report(at, "nothing before this probe saves ${%s} (for a shell variable, drop the braces); %s", name, strictyaml.Suggest(name, usable))
+		}
+	})
+}
+
+// eachPlaceholder visits every ${NAME} in the strings below a root.
+func eachPlaceholder(at path, root any, visit func(at path, name string, closed bool)) {
+	strictyaml.Walk(root, func(place strictyaml.Place) bool {
+		search := func(text string) string {
 			for _, use := range placeholder.FindAllStringSubmatch(text, -1) {
-				switch name := use[1]; {
-				case use[2] == "":
-					c.Report(at.To(place.Path...), "a ${ is never closed; add the }")
-				case name == "index" && !slices.Contains(usable, name):
-					c.Report(at.To(place.Path...), "only the requests of a stream have an ${index}; add repeat, or save a value of that name first")
-				case !slices.Contains(usable, name):
-					c.Report(at.To(place.Path...), "nothing before this probe saves ${%s} (for a shell variable, drop the braces); %s", name, strictyaml.Suggest(name, usable))
-				}
+				visit(at.To(place.Path...), use[1], use[2] != "")
 			}
 			return text
 		}
 		switch value := place.Value.Interface().(type) {
 		case string:
-			check(value)
+			search(value)
 		case field.Value:
-			value.MapStrings(check)
+			value.MapStrings(search)
 		}
 		return true
 	})

@@ -25,7 +25,8 @@ func (c checker) checkProject() {
 	distinct(c, at("egress"), p.Egress)
 	distinct(c, at("workers"), p.Workers)
 	for name, witness := range p.Witnesses {
-		c.witness(at("witnesses", name), name, witness)
+		c.witness(at("witnesses", name), name, &witness)
+		p.Witnesses[name] = witness
 	}
 	for name, link := range p.Links {
 		c.label(at("links", name), name)
@@ -131,16 +132,4 @@ func (c checker) secrets() {
 			}
 		}
 	}
-}
-
-func (c checker) witness(at path, name string, witness Witness) {
-	c.label(at, name)
-	if witness.Port < 1 || witness.Port > 65535 {
-		c.Report(at.To("port"), "%d is not a port; write one from 1 to 65535", witness.Port)
-	}
-	if status := witness.Respond.Status; status < 200 || status > 599 {
-		c.Report(at.To("respond", "status"), "%d is not a final HTTP status; write one from 200 to 599", status)
-	}
-	c.headers(at.To("respond", "headers"), witness.Respond.Headers)
-	c.over(at.To("identity"), witness.Identity, "a request", []string{"method", "path", "query", "headers", "text", "body"})
 }

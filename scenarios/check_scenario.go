@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
@@ -64,8 +63,8 @@ func (c checker) gate(at path, g *Gate) {
 	case "link":
 		c.known(at.To("link"), "link", g.Link, names(c.project.Links))
 		c.known(at.To("at"), "moment", g.At, []string{AtRequest, AtResponse})
-		if c.Has(at.To("match")) && c.compile(at.To("match"), g.Match, expr.CompileMatch) != nil {
-			c.over(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
+		if c.Has(at.To("match")) {
+			c.match(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
 		}
 	}
 	if g.Call < 1 {
@@ -89,7 +88,7 @@ func (c checker) control(at path, s *Scenario) {
 
 	checks := slices.Concat(names(c.project.Operations[s.Operation].Steady), names(s.Expect), names(s.Always), c.invariantNames(s, s.Invariants))
 	for _, standing := range field.StandingTotals {
-		if c.harnessFields()[standing] && !slices.Contains(checks, standing) {
+		if c.harnessFields(*s)[standing] && !slices.Contains(checks, standing) {
 			checks = append(checks, standing)
 		}
 	}

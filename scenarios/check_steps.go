@@ -110,7 +110,7 @@ func (c checker) mapStep(at path, step *Step) {
 
 // followSteps checks what each step reads against what exists by then, and returns what exists at the end.
 func (c checker) followSteps(s *Scenario) scope {
-	now := scope{fields: c.harnessFields(), noBefore: notYetInjected}
+	now := scope{fields: c.harnessFields(*s), noBefore: notYetInjected}
 	if len(s.FaultNames()) == 0 {
 		now.noBefore = noFault
 	}

@@ -29,7 +29,7 @@ func overlay(whole, fragment string) []byte {
 }
 
 func TestExamplesInTheDocsParse(t *testing.T) {
-	blocks := yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/reference/project-file.md")), -1)
+	blocks := yamlBlock.FindAllStringSubmatch(string(read(t, "../docs/reference/project-file.md"))+string(read(t, "../docs/reference/witnesses.md")), -1)
 	var project Project
 	for _, block := range slices.Backward(blocks) {
 		var err error
@@ -49,7 +49,10 @@ func TestExamplesInTheDocsParse(t *testing.T) {
 }
 
 func TestTheDocsNameEveryKey(t *testing.T) {
-	docs := string(read(t, "../docs/reference/project-file.md")) + string(read(t, "../docs/reference/scenarios.md"))
+	var docs string
+	for _, page := range []string{"project-file", "witnesses", "scenarios"} {
+		docs += string(read(t, "../docs/reference/"+page+".md"))
+	}
 	words := slices.Concat(names(faultKinds), names(toxic.Attributes))
 	var collect func(reflect.Type)
 	collect = func(of reflect.Type) {
@@ -67,7 +70,7 @@ func TestTheDocsNameEveryKey(t *testing.T) {
 	collect(reflect.TypeFor[Scenario]())
 	for _, word := range slices.Compact(slices.Sorted(slices.Values(words))) {
 		if !regexp.MustCompile("[`{ ]" + word + "[`:]").MatchString(docs) {
-			t.Errorf("neither project-file.md nor scenarios.md in docs/reference mentions `%s`", word)
+			t.Errorf("none of project-file.md, witnesses.md and scenarios.md in docs/reference mentions `%s`", word)
 		}
 	}
 }

@@ -2,9 +2,10 @@ package scenarios
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 // DefaultFor is how long a lasting fault stays in force where neither its for nor a step says.
@@ -41,14 +42,40 @@ type Fault struct {
 	// LosesData admits that scaling down wipes an emptyDir.
 	LosesData bool `json:"loses_data,omitempty"`
 
-	// Link gets a Toxic, or is taken Down.
-	Link string `json:"link,omitempty"`
-	// From and To describe a link that the project does not name.
-	From  List[Workload] `json:"from,omitempty" order:"any"`
-	To    Address        `json:"to,omitzero"`
-	Toxic *Toxic         `json:"toxic,omitempty"`
-	Down  bool           `json:"down,omitempty"`
+	// Link names one or more of the project's links.
+	Link List[string] `json:"link,omitempty" format:"set"`
+	// From lists the callers of a link that the project does not name. In a partition it is the other side: peers, all (the
+	// default) or some workloads. In a rollout it is the commit on whose images the target begins.
+	From List[string] `json:"from,omitempty" order:"any"`
+	To   Address      `json:"to,omitzero"`
+	// Toxic acts on the link's connections, and Down ends and refuses them.
+	Toxic *Toxic `json:"toxic,omitempty"`
+	Down  bool   `json:"down,omitempty"`
 
+	// Witness is the one whose calls or callbacks the fault meets, whoever calls it.
+	Witness string `json:"witness,omitempty"`
+	// Match is CEL that chooses the calls (method, host, path, query, headers, text, body) or the lookups (name).
+	Match string `json:"match,omitempty" format:"cel"`
+	// Times is how many of them the fault meets. The default is all, for as long as it lasts.
+	Times int `json:"times,omitempty"`
+	// Respond answers in the callee's place, and Drop ends the call with no answer.
+	Respond *FaultResponse `json:"respond,omitempty"`
+	Drop    bool           `json:"drop,omitempty"`
+	// Delay holds a call or a callback up.
+	Delay Duration `json:"delay,omitempty"`
+	// Forward lets the callee act first.
+	Forward bool `json:"forward,omitempty"`
+	// Copies is how often each callback is delivered, and Reverse sends those of one call in reverse order.
+	Copies  int  `json:"copies,omitempty"`
+	Reverse bool `json:"reverse,omitempty"`
+	// Hang leaves lookups unanswered, where they would otherwise fail at once.
+	Hang bool `json:"hang,omitempty"`
+
+	// Direction says which of the victim's packets a partition drops: both (the default), inbound or outbound.
+	Direction string `json:"direction,omitempty"`
+
+	// Limit is the processor time that the container is left with.
+	Limit Millicores `json:"limit,omitempty"`
 	// Headroom is the memory left to the container at each step.
 	Headroom []Bytes `json:"headroom,omitempty"`
 
@@ -73,10 +100,33 @@ type Toxic struct {
 	Attributes map[string]int64 `json:"attributes,omitempty"`
 }
 
-// Delay is the longest that the fault takes to do its work on one exchange.
-func (f Fault) Delay() Duration {
+// A FaultResponse is an answer that an http fault gives. It has a status or a grpc_status.
+type FaultResponse struct {
+	Status int `json:"status,omitempty"`
+	// GRPCStatus is a code's name, such as UNAVAILABLE.
+	GRPCStatus string            `json:"grpc_status,omitempty"`
+	Headers    map[string]string `json:"headers,omitempty"`
+	JSON       *field.Value      `json:"json,omitempty"`
+}
+
+// GRPCCodes has each code's name at its number.
+var GRPCCodes = strings.Fields(`OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED
+	RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED`)
+
+// The words for a partition's other side, and its directions.
+const (
+	Peers    = "peers"
+	Everyone = "all"
+
+	BothWays = "both"
+	Inbound  = "inbound"
+	Outbound = "outbound"
+)
+
+// TimeToAct is the longest that the fault takes to do its work on one exchange.
+func (f Fault) TimeToAct() Duration {
 	if f.Toxic == nil {
-		return 0
+		return f.Delay
 	}
 	attributes := f.Toxic.Attributes
 	millis := attributes["latency"] + attributes["jitter"] + attributes["timeout"]
@@ -89,41 +139,34 @@ func (f Fault) Delay() Duration {
 // ScaledTo is the count of replicas under a scale fault.
 func (f Fault) ScaledTo() int { return *cmp.Or(f.Replicas, new(0)) }
 
-// LinkIn returns the link that the fault is on.
-func (f Fault) LinkIn(p Project) Link {
-	if f.Link != "" {
-		return p.Links[f.Link]
-	}
-	return Link{From: f.From, To: f.To}
-}
-
-// LinkName is the link's name, or else its two ends.
-func (f Fault) LinkName() string {
-	if f.Link != "" {
-		return f.Link
-	}
-	var callers []string
-	for _, w := range f.From {
-		callers = append(callers, w.String())
-	}
-	return fmt.Sprintf("from %s to %s", strings.Join(callers, ", "), f.To)
-}
-
-// Summary describes the fault in a few words. Evidence and fixtures store it.
-func (f Fault) Summary() string {
-	switch {
-	case f.Down:
-		return "link " + f.LinkName() + " down"
-	case f.Toxic != nil:
-		var attributes []string
-		for _, name := range names(f.Toxic.Attributes) {
-			attributes = append(attributes, fmt.Sprintf("%s %d", name, f.Toxic.Attributes[name]))
+// FromWorkloads lists the workloads under From.
+func (f Fault) FromWorkloads() (all []Workload) {
+	for _, text := range f.From {
+		if w := (Workload{}); f.Kind != Rollout && w.UnmarshalText([]byte(text)) == nil {
+			all = append(all, w)
 		}
-		return fmt.Sprintf("%s (%s) %s on link %s", f.Toxic.Type, strings.Join(attributes, ", "), f.Toxic.Stream, f.LinkName())
-	case f.ScaledTo() > 0:
-		return fmt.Sprintf("%s of %s to %d", f.Kind, f.Target, f.ScaledTo())
-	case f.Target.Name != "":
-		return fmt.Sprintf("%s of %s", f.Kind, f.Target)
 	}
-	return string(f.Kind)
+	return all
+}
+
+// Revision is the commit from which a rollout upgrades, or empty.
+func (f Fault) Revision() string {
+	if f.Kind != Rollout || len(f.From) == 0 {
+		return ""
+	}
+	return f.From[0]
+}
+
+// LinksIn returns the links that the fault is on. That to a witness has no From, which stands for every caller.
+func (f Fault) LinksIn(p Project) (links []Link) {
+	for _, name := range f.Link {
+		links = append(links, p.Links[name])
+	}
+	if f.To.Host != "" {
+		links = append(links, Link{From: f.FromWorkloads(), To: f.To})
+	}
+	if f.Witness != "" {
+		links = append(links, Link{To: Address{Host: f.Witness, Port: p.Witnesses[f.Witness].Port}})
+	}
+	return links
 }

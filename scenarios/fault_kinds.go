@@ -14,7 +14,13 @@ const (
 	ContainerKill FaultKind = "container-kill"
 	ProcessPause  FaultKind = "process-pause"
 	Scale         FaultKind = "scale"
+	Rollout       FaultKind = "rollout"
 	Network       FaultKind = "network"
+	Partition     FaultKind = "partition"
+	HTTP          FaultKind = "http"
+	Callbacks     FaultKind = "callback"
+	DNS           FaultKind = "dns"
+	CPU           FaultKind = "cpu"
 	Memory        FaultKind = "memory"
 	ConfigSkew    FaultKind = "config-skew"
 	Custom        FaultKind = "custom"
@@ -43,6 +49,36 @@ var faultKinds = map[FaultKind]FaultTraits{
 		CutsCaller: true, ReplacesPods: true, WipesEmptyDirs: true,
 		Remedy: "Scale the workload back to its usual replicas, and wait until they are ready.",
 	},
+	Rollout: {
+		Scope: OnWorkload, Required: []string{"target"}, Optional: []string{"from"}, check: checker.rolloutFault,
+		Instant: true, CutsCaller: true, ReplacesPods: true,
+		Remedy: "Let the rollout finish, and wait until every new pod is ready.",
+	},
+	Partition: {
+		Scope: OnPod, Required: []string{"target"}, Optional: []string{"pod", "from", "direction"}, check: checker.partitionFault,
+		NeedsTraffic: true,
+		Remedy:       "Let the pod's packets through again.",
+	},
+	HTTP: {
+		Scope: OnCalls, Optional: []string{"link", "from", "to", "witness", "match", "times", "respond", "delay", "drop", "forward"}, check: checker.httpFault,
+		NeedsTraffic: true,
+		Remedy:       "Let the callee answer as usual.",
+	},
+	Callbacks: {
+		Scope: OnCalls, Required: []string{"witness"}, Optional: []string{"match", "times", "delay", "copies", "reverse"}, check: checker.callbackFault,
+		NeedsTraffic: true,
+		Remedy:       "Let the provider's callbacks arrive as usual.",
+	},
+	DNS: {
+		Scope: OnCalls, Required: []string{"target"}, Optional: []string{"match", "times", "hang"}, check: checker.dnsFault,
+		NeedsTraffic: true,
+		Remedy:       "Let the workload's lookups be answered again.",
+	},
+	CPU: {
+		Scope: OnContainer, Required: []string{"target", "limit"}, Optional: []string{"container", "pod"},
+		NeedsTraffic: true,
+		Remedy:       "Give the container its processor time back.",
+	},
 	Network: {
 		Scope: OnLink, Optional: []string{"link", "from", "to", "toxic", "down"}, check: checker.networkFault,
 		NeedsTraffic: true, CutsCaller: true,
@@ -65,7 +101,7 @@ var faultKinds = map[FaultKind]FaultTraits{
 }
 
 // FaultTraits say where a kind of fault applies, what it needs and what it does to its target. Stored evidence is
-// judged by Instant and NeedsTraffic, so those must not change for a kind that has been released.
+// judged by Scope and Instant, so those must not change for a kind that has been released.
 type FaultTraits struct {
 	Scope FaultScope
 	// Required and Optional are the kind's keys, beside kind, confirm, within, for and gate.
@@ -94,6 +130,7 @@ const (
 	OnPod       FaultScope = "pod"       // one pod of the target
 	OnWorkload  FaultScope = "workload"  // the target as a whole
 	OnLink      FaultScope = "link"      // the connections of a link
+	OnCalls     FaultScope = "calls"     // single HTTP calls, callbacks or lookups
 	OnNamespace FaultScope = "namespace" // whatever the scenario's own probes reach
 )
 

@@ -16,17 +16,19 @@ func TestEveryKindOfFaultHasACompleteRow(t *testing.T) {
 		keys = append(keys, key.Name)
 	}
 	used := []string{"kind", "confirm", "within", "for", "gate"}
-	targetKey := map[FaultScope]string{OnContainer: "target", OnPod: "target", OnWorkload: "target", OnLink: "link", OnNamespace: "inject"}
+	targetKey := map[FaultScope][]string{
+		OnContainer: {"target"}, OnPod: {"target"}, OnWorkload: {"target"}, OnLink: {"link"}, OnCalls: {"witness", "target"}, OnNamespace: {"inject"},
+	}
 	for _, kind := range FaultKinds() {
 		row := kind.Traits()
 		own := slices.Concat(row.Required, row.Optional)
 		used = append(used, own...)
 		naming := row.Required
-		if row.Scope == OnLink { // its check requires a link's name or its two ends
+		if slices.Contains(own, "link") { // its check requires a link's name, its two ends or a witness
 			naming = own
 		}
 		for problem, found := range map[string]bool{
-			"it needs a Scope, and must require the key that names its target": !slices.Contains(naming, targetKey[row.Scope]),
+			"it needs a Scope, and must require the key that names its target": !slices.ContainsFunc(targetKey[row.Scope], func(key string) bool { return slices.Contains(naming, key) }),
 			"it needs a Remedy, as a whole sentence":                           !strings.HasSuffix(row.Remedy, "."),
 			"it takes the key pod exactly if it has a victim":                  slices.Contains(own, "pod") != kind.HasVictim(),
 			"it takes the key container exactly if it acts on one":             slices.Contains(own, "container") != (row.Scope == OnContainer),

@@ -1,7 +1,7 @@
 // Package scenarios defines the project file and the scenario format, and parses them strictly.
 //
 // Struct tags say more about a key: default gives its value when absent, format:"cel" marks an
-// expression, format:"path" a path, and order:"any" a list whose order means nothing. A key added later must be
+// expression, format:"path" a path, format:"set" a list that was a single name at first, and order:"any" a list whose order means nothing. A key added later must be
 // zero when absent or carry a default tag, so that contracts which do not use it keep their digest.
 package scenarios
 
@@ -124,24 +124,6 @@ type PatchTarget struct {
 type SecretSource struct {
 	// Operator names a secret in the operator's settings. It is empty for a generated value.
 	Operator string `json:"operator"`
-}
-
-// A Witness stands in for an outside HTTP target, and counts the calls that really reach it.
-type Witness struct {
-	// Port defaults to 80.
-	Port int `json:"port,omitempty" default:"80"`
-	// Identity is CEL over the request (method, path, query, headers, text, body): what makes two calls the same.
-	Identity string   `json:"identity" format:"cel"`
-	Respond  Response `json:"respond,omitzero"`
-}
-
-// A Response is a witness's answer to every call.
-type Response struct {
-	// Status defaults to 200.
-	Status  int               `json:"status,omitempty" default:"200"`
-	Headers map[string]string `json:"headers,omitempty"`
-	JSON    *field.Value      `json:"json,omitempty"`
-	After   Duration          `json:"after,omitempty"`
 }
 
 // A Link names the connections from some workloads to one callee, whatever name or address they dial.

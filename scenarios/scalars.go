@@ -70,6 +70,27 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%q is not an amount of memory; write it as Kubernetes does, such as 64Mi, 1Gi or 0", text)
 }
 
+// Millicores are a share of processor time, written as in Kubernetes: 50m or 0.5.
+type Millicores int64
+
+// minMillicores is the least quota that the kernel takes, in its usual period.
+const minMillicores = 10
+
+func (m Millicores) String() string { return fmt.Sprintf("%dm", int64(m)) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (m Millicores) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *Millicores) UnmarshalText(text []byte) error {
+	amount, err := resource.ParseQuantity(string(text))
+	if err != nil || amount.CmpInt64(1024) > 0 || amount.MilliValue() < minMillicores {
+		return fmt.Errorf("%q is not a share of processor time that the kernel can enforce; write %dm or more, as Kubernetes does", text, minMillicores)
+	}
+	*m = Millicores(amount.MilliValue())
+	return nil
+}
+
 // A Workload is written kind/name, with any of kubectl's spellings of the kind.
 type Workload struct {
 	// Kind is Deployment, StatefulSet or DaemonSet.

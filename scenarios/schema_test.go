@@ -76,6 +76,8 @@ func (g generator) of(t reflect.Type) *schema {
 		return &schema{Types: []string{"string", "integer"}, Pattern: `^(0|([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+)$`, Minimum: new(0.0), Maximum: new(0.0)}
 	case reflect.TypeFor[Bytes]():
 		return &schema{Types: []string{"string", "integer"}, Pattern: bytesForm.String(), Minimum: new(0.0)}
+	case reflect.TypeFor[Millicores]():
+		return &schema{Types: []string{"string", "number"}, Pattern: `^[0-9.]+m?$`}
 	case reflect.TypeFor[Workload]():
 		return &schema{Type: "string", Pattern: `^[A-Za-z.]+/[a-z0-9.-]+$`}
 	case reflect.TypeFor[Address]():

@@ -41,6 +41,20 @@ var unsupported = map[reflect.Type][]strictyaml.Unsupported{
 		lack("each", "running a command in every pod", "write one probe for each, and name its pod"),
 		lack("stdin env", "giving a command input or variables", "run it through a shell, as in [sh, -c, LINE]"),
 	},
+	reflect.TypeFor[Witness](): {
+		lack("grpc proto smtp tcp websocket", "a witness that speaks anything but HTTP", "deploy a stand-in with the application"),
+		lack("tls cert key ca", "a certificate of the witness's own", "list its names under hosts, and it is given one that the pods trust"),
+	},
+	reflect.TypeFor[Response](): {
+		lack("body text xml file", "a body other than json or events", "use one of those"),
+	},
+	reflect.TypeFor[Callback](): {
+		lack("sign signature secret hmac", "signing a callback", "turn the application's check off with a patch, or send a fixed token in headers"),
+		lack("times copies", "repeating a callback in every scenario", "give a scenario a callback fault with copies"),
+	},
+	reflect.TypeFor[Fault](): {
+		lack("loss corrupt duplicate reorder", "harming single packets", "use a partition, or a network fault with a toxic"),
+	},
 	reflect.TypeFor[Repeat](): {
 		lack("concurrency workers users ramp stages", "a load other than one at a fixed rate", "set the rate with every"),
 	},

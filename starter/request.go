@@ -39,7 +39,7 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 		if request.Commit, err = git.Snapshot(ctx, location.URL, store); err != nil {
 			return request, nil, fmt.Errorf("copy the working tree: %w", err)
 		}
-		location.URL = store
+		request.History, request.Head, location.URL = location.URL, "HEAD", store
 	}
 	dir, err := os.MkdirTemp("", "shakedown-request-")
 	if err != nil {

@@ -105,6 +105,7 @@ func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
 	}
 	attempt, run := l.result.Current(), fixloop.Run{Scenario: scenario}
 	request := l.request.First
+	request.History, request.Head = request.Repository, request.Commit
 	request.Repository, request.Commit, request.Scenarios = l.result.Store, attempt.Commit, nil
 	request.Machine, request.LostAfter, request.Quiet = l.assignment.Machine, l.assignment.LostAfter, true
 	if scenario != "" {

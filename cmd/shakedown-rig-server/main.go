@@ -36,7 +36,7 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	if err := node.Cgroups.ThawAll(); err != nil {
+	if err := node.Cgroups.ReleaseAll(); err != nil {
 		return err
 	}
 	agent, err := cni.Listen()

@@ -25,6 +25,7 @@ jobs:
         with:
           persist-credentials: false
           submodules: recursive
+          fetch-depth: 0 # a rollout may upgrade from an earlier commit
 
       - uses: actions/setup-go@v5
         with:

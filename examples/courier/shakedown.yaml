@@ -21,6 +21,7 @@ workers: [deployment/worker]
 
 witnesses:
   payments:
+    hosts: [api.payments.example]
     identity: body.job + "/" + string(body.case)
     respond: {status: 200, json: {ok: true}, after: 200ms}
 

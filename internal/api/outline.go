@@ -92,6 +92,9 @@ func LimitsOf(project scenarios.Project, all []scenarios.Scenario) Limits {
 	}
 	for _, scenario := range all {
 		limits.Step = max(limits.Step, scenarioLimit(scenario))
+		if slices.ContainsFunc(scenario.Injections(), func(in scenarios.Injection) bool { return in.Fault.Revision() != "" }) {
+			limits.Build += time.Duration(len(project.Images)) * imageLimit
+		}
 	}
 	for _, operation := range project.Operations {
 		limits.Step += probesLimit(slices.Concat(operation.Setup, operation.Start, operation.Observe)...)
@@ -110,7 +113,7 @@ func scenarioLimit(s scenarios.Scenario) time.Duration {
 	}
 	for _, in := range s.Injections() {
 		f := in.Fault
-		limit += f.Within.Std() + f.Delay().Std() + optional(f.For) + optional(f.Grace) + probesLimit(slices.Concat(f.Inject, f.Restore)...)
+		limit += f.Within.Std() + f.TimeToAct().Std() + optional(f.For) + optional(f.Grace) + probesLimit(slices.Concat(f.Inject, f.Restore)...)
 	}
 	return limit
 }

@@ -19,6 +19,10 @@ type Request struct {
 	Dir        string `json:"dir,omitempty"`
 	Project    string `json:"project"`
 	Commit     string `json:"commit"`
+	// History is where the commit that a rollout is from is looked up, and Head is what HEAD means there. They default to
+	// Repository and Commit, which lack that history in a draft or a fix loop.
+	History string `json:"history,omitempty"`
+	Head    string `json:"head,omitempty"`
 	// Contract is the digest that the requester saw. The worker computes its own, and they must agree.
 	Contract string `json:"contract"`
 	// Scenarios is empty for the whole contract.

@@ -84,9 +84,8 @@ func (c *Client) Ping(ctx context.Context) error {
 }
 
 // Enrol has the rig fence and watch the namespace's pods from their first packet. It is idempotent.
-func (c *Client) Enrol(ctx context.Context, enrolment Enrolment) error {
-	_, err := call[struct{}](ctx, c, PathEnrol, enrolment)
-	return err
+func (c *Client) Enrol(ctx context.Context, enrolment Enrolment) (Enrolled, error) {
+	return call[Enrolled](ctx, c, PathEnrol, enrolment)
 }
 
 // Routes tries for a moment whether Services lead to their pods. The application sees nothing of it.
@@ -140,6 +139,11 @@ func (c *Client) Link(ctx context.Context, request LinkRequest) (LinkFault, erro
 // Container is like Link, for a fault in a container.
 func (c *Client) Container(ctx context.Context, order Order) (ContainerFault, error) {
 	return call[ContainerFault](ctx, c, PathContainer, order)
+}
+
+// Partition is like Link, for a partition.
+func (c *Client) Partition(ctx context.Context, request PartitionRequest) (Partition, error) {
+	return call[Partition](ctx, c, PathPartition, request)
 }
 
 func call[T any](ctx context.Context, c *Client, path string, request any) (T, error) {

@@ -8,9 +8,9 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net/netip"
-	"time"
 
 	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // The rig's image has two programs.
@@ -30,20 +30,21 @@ type Enrolment struct {
 	Fence     network.Fence         `json:"fence"`
 	Witnesses []Witness             `json:"witnesses,omitempty"`
 	Services  map[netip.Addr]string `json:"services,omitempty"`
+	// Relayed are the links that an http fault will be put on. A connection cannot be taken over in mid-stream, so the
+	// rig passes their calls on one by one from the start.
+	Relayed []network.Link `json:"relayed,omitempty"`
 }
 
-// A Witness counts every call, and gives each the same answer.
+// Enrolled is the answer to an Enrolment.
+type Enrolled struct {
+	// Authority is the certificate, in PEM, that vouches for the witnesses' hosts. It is empty if they have none.
+	Authority string `json:"authority,omitempty"`
+}
+
+// A Witness is one of the project's, with its name.
 type Witness struct {
 	Name string `json:"name"`
-	Port int    `json:"port"`
-	// Identity is CEL over a call, and says what makes two calls the same.
-	Identity string `json:"identity"`
-	// Status defaults to 200.
-	Status  int               `json:"status,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	// Body is JSON, unless Headers say otherwise.
-	Body  []byte        `json:"body,omitempty"`
-	After time.Duration `json:"after,omitempty"`
+	scenarios.Witness
 }
 
 // NewToken makes the secret that authenticates requests about one namespace.

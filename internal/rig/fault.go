@@ -4,15 +4,18 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A LinkRequest acts on a fault on a link. Only Inject uses more than the ID.
 type LinkRequest struct {
-	Verb  Verb         `json:"verb"`
-	ID    string       `json:"id"`
-	Link  network.Link `json:"link,omitzero"`
-	Toxic *Toxic       `json:"toxic,omitempty"`
-	Down  bool         `json:"down,omitempty"`
+	Verb  Verb           `json:"verb"`
+	ID    string         `json:"id"`
+	Links []network.Link `json:"links,omitempty"`
+	// The fault is a Toxic, takes the links Down, or meets their Calls: HTTP calls, callbacks or lookups.
+	Toxic *Toxic           `json:"toxic,omitempty"`
+	Down  bool             `json:"down,omitempty"`
+	Calls *scenarios.Fault `json:"calls,omitempty"`
 	// Lease may shorten the usual one.
 	Lease time.Duration `json:"lease,omitempty"`
 }
@@ -40,6 +43,8 @@ type LinkFault struct {
 	// Cut and Refused count the connections that going down ended, and turned away.
 	Cut     int64 `json:"cut"`
 	Refused int64 `json:"refused"`
+	// Calls counts those that a fault on calls has met.
+	Calls int `json:"calls,omitempty"`
 }
 
 // An Impact is what a toxic did while it was in force.
@@ -61,9 +66,10 @@ type Effect string
 
 // The effects.
 const (
-	Kill    Effect = "kill"
-	Pause   Effect = "pause"
-	Ballast Effect = "ballast"
+	Kill     Effect = "kill"
+	Pause    Effect = "pause"
+	Ballast  Effect = "ballast"
+	Throttle Effect = "throttle"
 )
 
 // Margin is the headroom that the ballast leaves when it is asked for less. The kernel charges memory in
@@ -83,6 +89,8 @@ type Order struct {
 	// Limit is the memory limit that the ballast expects, so that it can never fill a node.
 	Limit    int64   `json:"limit,omitempty"`
 	Headroom []int64 `json:"headroom,omitempty"`
+	// Millicores is what a throttle leaves.
+	Millicores int64 `json:"millicores,omitempty"`
 }
 
 // A ContainerFault is a fault in a container, as its cgroup shows it.
@@ -100,6 +108,11 @@ type ContainerFault struct {
 	// Ballast is how many bytes are held now, and Cgroup has the figures now.
 	Ballast int64  `json:"ballast"`
 	Cgroup  Cgroup `json:"cgroup,omitzero"`
+	// Millicores is the container's limit now, and UsualMillicores what it was. Each is 0 for no limit.
+	Millicores      int64 `json:"millicores,omitempty"`
+	UsualMillicores int64 `json:"usual_millicores,omitempty"`
+	// Throttled counts the periods since the injection in which the container ran out of its time.
+	Throttled int64 `json:"throttled,omitempty"`
 }
 
 // Cgroup holds a container's memory figures, in bytes.

@@ -24,10 +24,14 @@ type Status struct {
 type Tally struct {
 	// Calls counts a call as soon as its headers are in.
 	Calls int `json:"calls"`
-	// Duplicates counts the calls that had the identity of an earlier one.
+	// Duplicates counts the effects that had the identity of an earlier one.
 	Duplicates int `json:"duplicates"`
 	// Callers counts calls by the calling pod's UID.
 	Callers map[string]int `json:"callers,omitempty"`
+	// Figures holds the other counts that are above zero, each under the end of its field's name.
+	Figures map[string]int `json:"figures,omitempty"`
+	// Distrusted is whether a client has refused the witness's certificate.
+	Distrusted bool `json:"distrusted,omitempty"`
 	// Arriving counts the calls whose identity is still waiting for a slow body.
 	Arriving int `json:"arriving,omitempty"`
 	// Unidentified is the first call that had no identity.

@@ -20,6 +20,7 @@ const (
 	PathGate      = "/v1/gate"
 	PathLink      = "/v1/link"
 	PathContainer = "/v1/container"
+	PathPartition = "/v1/partition"
 	PathExchange  = "/v1/exchange"
 	PathTunnel    = "/v1/tunnel"
 

@@ -28,13 +28,15 @@ import (
 
 func TestExampleQualifies(t *testing.T) {
 	i := harness.New(t)
-	repo := harness.Courier(t).Review(i)
+	repo := harness.Courier(t)
+	previous := repo.Commit("Add courier")
+	repo.Edit("internal/worker/cases.go", "progress was not announced", "progress was lost").Review(i)
 	p := i.Qualify(t, repo).Exits(0)
 	run, out := p.Evidence(), p.Summary().Out
 
 	t.Run("every scenario has its proofs and its teeth", func(t *testing.T) {
-		if len(run.Scenarios) != 15 {
-			t.Errorf("want 15 scenarios, got %d", len(run.Scenarios))
+		if len(run.Scenarios) != 18 {
+			t.Errorf("want 18 scenarios, got %d", len(run.Scenarios))
 		}
 		for _, s := range run.Scenarios {
 			if s.Rules.Name == "baseline" {
@@ -62,6 +64,17 @@ func TestExampleQualifies(t *testing.T) {
 		}
 		if isolates := run.Cluster.IsolatesNamespaces; isolates == nil || !*isolates || run.Isolation != "bubblewrap" {
 			t.Errorf("got %+v and isolation %q", run.Cluster, run.Isolation)
+		}
+	})
+	t.Run("the upgrade began on the previous commit's image", func(t *testing.T) {
+		earlier := slices.DeleteFunc(slices.Clone(run.Images), func(image evidence.Image) bool { return image.Origin != evidence.Earlier })
+		if len(earlier) != 1 || earlier[0].Commit != previous {
+			t.Fatalf("got %+v", earlier)
+		}
+		for name, want := range map[string]int{"worker-upgraded": 2, "baseline": 0} {
+			if pinned, _ := json.Marshal(harness.Scenario(t, run, name).Experiment.Identity); strings.Count(string(pinned), earlier[0].ID) != want {
+				t.Errorf("%s: want %d pods on the earlier image, got %s", name, want, pinned)
+			}
 		}
 	})
 	t.Run("verify accepts it, and nothing like it", func(t *testing.T) {
@@ -175,5 +188,14 @@ func TestHarmlessControlIsInconclusive(t *testing.T) {
 	repo := harness.Courier(t, "response-lost").Edit("scenarios/response-lost.yaml", `COURIER_RETRY_AMBIGUOUS: "true"`, `COURIER_RETRY_AMBIGUOUS: "false"`)
 	if got := i.Qualify(t, repo.Review(i)).Exits(3).Summary().Codes; !slices.Equal(got, []verdict.Code{verdict.ControlDidNotFail}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnUpgradeFromAMissingCommitIsRefusedAtOnce(t *testing.T) {
+	shared.join(t)
+	i := harness.Warm(t)
+	repo := harness.Courier(t, "worker-upgraded").Review(i)
+	if run := i.Qualify(t, repo).Exits(4).Finds(verdict.RevisionUnusable).Evidence(); slices.Contains(begun(run), evidence.CI) {
+		t.Errorf("got %+v", run.Stages)
 	}
 }

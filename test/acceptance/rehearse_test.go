@@ -19,8 +19,8 @@ func TestExampleRehearses(t *testing.T) {
 	repo := harness.Courier(t).Review(i)
 	run := i.Run(t, "rehearse", repo.Dir, "--commit", "HEAD", "--json", "--out", out).Exits(0).
 		Says("checked parsing", "checked matching", "checked journal", "checked evidence", "checked tampering").Evidence()
-	if run.Source != evidence.Fixture || run.Outcome.Qualifies || len(run.Scenarios) != 15 {
-		t.Errorf("want 15 scenarios on fixtures that do not qualify, got %d on %s and %+v", len(run.Scenarios), run.Source, run.Outcome)
+	if run.Source != evidence.Fixture || run.Outcome.Qualifies || len(run.Scenarios) != 18 {
+		t.Errorf("want 18 scenarios on fixtures that do not qualify, got %d on %s and %+v", len(run.Scenarios), run.Source, run.Outcome)
 	}
 	for _, s := range run.Scenarios {
 		for _, f := range s.Rules.AllFaults() {

@@ -38,6 +38,9 @@ func wholeSuite(t *testing.T) func(*testing.T) round {
 	if *small {
 		repo = harness.Relay(t, "baseline", "store-slow")
 	}
+	// The upgrade needs a commit before the newest.
+	repo.Commit("Add the application")
+	repo.Commit("Change nothing")
 	i := harness.New(t)
 	qualify(t, i, repo, "--scenario", "baseline") // warms the build caches
 	return func(t *testing.T) round {

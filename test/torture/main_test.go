@@ -100,7 +100,7 @@ func TestTorture(t *testing.T) {
 	var results table
 	t.Cleanup(results.print)
 	lanes := &pool{owner: t}
-	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, severalBatches, rigBatches, outageBatches, falsePassBatches, leakBatches) {
+	for _, b := range slices.Concat(crashBatches(), nobodyBatches, targetBatches, rollbackBatches, restoringBatches, severalBatches, kindBatches, rigBatches, outageBatches, falsePassBatches, leakBatches) {
 		b.cases = slices.DeleteFunc(slices.Clone(b.cases), func(c trial) bool { return *sample && !c.sample })
 		if len(b.cases) == 0 {
 			continue

@@ -133,7 +133,7 @@ func (s *scene) enter() {
 		return
 	}
 	toStore := network.Link{From: []string{"deployment/worker"}, Workload: "deployment/store", Port: network.Port{Protocol: network.TCP, Number: 8080}}
-	foreign := rig.LinkRequest{Verb: rig.Inject, ID: "foreign", Link: toStore, Toxic: &rig.Toxic{
+	foreign := rig.LinkRequest{Verb: rig.Inject, ID: "foreign", Links: []network.Link{toStore}, Toxic: &rig.Toxic{
 		Name: "foreign", Type: "latency", Stream: "upstream", Toxicity: 1, Attributes: map[string]int64{"latency": 1},
 	}}
 	_, err = s.rig.Link(s.Context(), foreign)

@@ -177,7 +177,8 @@ func checkRigsReach(s *scene) {
 	key.Namespace = string(w.read(s, w.bystander).UID)
 	client := rig.NewClient(w.kube.DialRig, key)
 	defer client.Close()
-	refuses("the bystander", client.Enrol(s.Context(), rig.Enrolment{Name: w.bystander}))
+	_, err = client.Enrol(s.Context(), rig.Enrolment{Name: w.bystander})
+	refuses("the bystander", err)
 	s.note("refuses another namespace's pod, and the bystander")
 }
 

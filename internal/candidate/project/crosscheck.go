@@ -44,7 +44,7 @@ func (l *loader) checkProject(file *source) {
 	}
 	l.checkImages(file)
 	// The links' workloads were checked with the links.
-	l.inventory.check(&scenarios.Project{Workers: l.Project.Workers, Operations: l.Project.Operations})
+	l.inventory.check(&scenarios.Project{Workers: l.Project.Workers, Operations: l.Project.Operations, Witnesses: l.Project.Witnesses})
 }
 
 func (l *loader) checkImages(file *source) {
@@ -78,6 +78,7 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 		fault, at := s.NamedFault(name)
 		in.fault(at, fault)
 		l.checkCallee(file, at, fault.To, objects)
+		l.checkRollout(file, at, *fault, objects)
 	}
 	if s.Control == nil {
 		return
@@ -88,13 +89,6 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 			fault, at := s.NamedFault(name)
 			weak.fault(at, fault)
 		}
-	}
-}
-
-// checkCallee checks the `to` of a fault that describes its own link.
-func (l *loader) checkCallee(file *source, at strictyaml.Path, to scenarios.Address, objects manifest.Objects) {
-	if _, err := (manifest.Instrumentation{Project: l.Project}).Link(scenarios.Link{To: to}, objects); err != nil && to.Host != "" {
-		file.fail(at.To("to"), err)
 	}
 }
 
@@ -118,8 +112,14 @@ func (in inventory) check(root any) {
 	strictyaml.Walk(root, func(p strictyaml.Place) bool {
 		switch value := p.Value.Addr().Interface().(type) {
 		case *scenarios.Workload:
-			if _, found := in.workloads[value.String()]; !found && value.Name != "" {
-				in.file.report(p.Path, "the manifests have no %s; %s", value, strictyaml.Suggest(value.String(), slices.Collect(maps.Keys(in.workloads))))
+			in.workload(p.Path, *value)
+		case *scenarios.Fault:
+			for i, w := range value.FromWorkloads() {
+				in.workload(p.Path.To("from").Item(i), w)
+			}
+		case *scenarios.Callback:
+			if service := (&scenarios.HTTPProbe{URL: value.URL}).Reach().Service; service.Host != "" {
+				in.service(p.Path.To("url"), service)
 			}
 		case scenarios.ProbeKind:
 			reach := value.Reach()
@@ -146,6 +146,12 @@ func (in inventory) check(root any) {
 		}
 		return true
 	})
+}
+
+func (in inventory) workload(at strictyaml.Path, w scenarios.Workload) {
+	if _, found := in.workloads[w.String()]; !found && w.Name != "" {
+		in.file.report(at, "the manifests have no %s; %s", w, strictyaml.Suggest(w.String(), slices.Collect(maps.Keys(in.workloads))))
+	}
 }
 
 func (in inventory) container(at strictyaml.Path, target scenarios.Workload, name *string) {
@@ -187,34 +193,5 @@ func (in inventory) workloadField(at strictyaml.Path, name string, whole bool) {
 	}
 	if !slices.ContainsFunc(known, func(k string) bool { return k == name || !whole && strings.HasPrefix(k, name+".") }) {
 		in.file.report(at, "nothing observes the field %q; %s", name, strictyaml.Suggest(name, known))
-	}
-}
-
-func (in inventory) fault(at strictyaml.Path, f *scenarios.Fault) {
-	w, found := in.workloads[f.Target.String()]
-	if !found {
-		return
-	}
-	if w.Replicas == 0 {
-		in.file.report(at.To("target"), "%s has no replicas, so there is nothing to break; give it some", f.Target)
-	}
-	if w.Replicas > 0 && w.Replicas == f.ScaledTo() {
-		in.file.report(at.To("replicas"), "%s has %d replicas already, so this would do nothing; write another count", f.Target, w.Replicas)
-	}
-	traits := f.Kind.Traits()
-	if traits.Scope == scenarios.OnContainer {
-		f.AnyContainer = f.AnyContainer || f.Container == ""
-		in.container(at, f.Target, &f.Container)
-	}
-	_, hasContainer := w.Container(f.Container)
-	limit := scenarios.Bytes(w.MemoryLimit(f.Container))
-	switch {
-	case traits.WipesEmptyDirs && w.UsesEmptyDir() && !f.LosesData:
-		in.file.report(at.To("target"), "scaling %s down wipes its emptyDir; give it a volume claim, or admit the loss with loses_data: true", f.Target)
-	case !traits.NeedsMemoryLimit || !hasContainer:
-	case limit == 0:
-		in.file.report(at.To("target"), "the container %s has no memory limit, so the fault would fill the node; set resources.limits.memory", f.Container)
-	case len(f.Headroom) > 0 && f.Headroom[0] >= limit:
-		in.file.report(at.To("headroom"), "%s is not below the container's limit of %s, so it would do nothing; lower it", f.Headroom[0], limit)
 	}
 }

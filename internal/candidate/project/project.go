@@ -106,3 +106,16 @@ func applyVariant(objects []manifest.Object, variant scenarios.Variant, fail fun
 	}
 	return objects
 }
+
+// BuiltFor lists the names of the project's images that a workload runs and that are made from the repository.
+func (l *Loaded) BuiltFor(w scenarios.Workload, objects manifest.Objects) (names []string) {
+	for name, image := range l.Project.Images {
+		ours, _ := manifest.Repository(name)
+		for _, written := range objects.ImagesOf(w) {
+			if used, _ := manifest.Repository(written); used == ours && image.Ref == "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}

@@ -30,7 +30,7 @@ func (n *Namespace) applyWave(ctx context.Context, wave []manifest.Object, d Dep
 		return findings, err
 	}
 	addServices(enrolment, stored)
-	if err := d.Rig.Enrol(ctx, enrolment); err != nil {
+	if err := n.enrol(ctx, d, enrolment); err != nil {
 		return nil, fmt.Errorf("enrol the namespace with the rig: %w", err)
 	}
 	_, findings, err = n.apply(ctx, slices.DeleteFunc(slices.Clone(wave), func(o manifest.Object) bool { return !o.MakesPods() }), d.Log)

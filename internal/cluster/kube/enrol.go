@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"golang.org/x/crypto/x509roots/fallback/bundle"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -42,16 +43,32 @@ func (n *Namespace) enrolment(ctx context.Context, d Deployment) (rig.Enrolment,
 		return e, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Plan.Project.Witnesses)) {
-		w := d.Plan.Project.Witnesses[name]
-		witness := rig.Witness{Name: name, Port: w.Port, Identity: w.Identity, Status: w.Respond.Status, Headers: w.Respond.Headers, After: w.Respond.After.Std()}
-		if w.Respond.JSON != nil {
-			if witness.Body, err = json.Marshal(w.Respond.JSON); err != nil {
-				return e, fmt.Errorf("encode the answer of witness %s: %w", name, err)
+		e.Witnesses = append(e.Witnesses, rig.Witness{Name: name, Witness: d.Plan.Project.Witnesses[name]})
+	}
+	e.Relayed, err = d.Plan.Links(d.Plan.Relayed, d.Objects)
+	return e, err
+}
+
+// enrol puts the namespace in the rig's care, and gives its pods the authority for the witnesses' hosts.
+func (n *Namespace) enrol(ctx context.Context, d Deployment, e rig.Enrolment) error {
+	enrolled, err := d.Rig.Enrol(ctx, e)
+	if err != nil || enrolled.Authority == "" {
+		return err
+	}
+	authorities := []byte(enrolled.Authority)
+	// For some clients the file replaces all that they trust, so egress hosts need the public authorities in it.
+	if len(d.Plan.Project.Egress) > 0 {
+		for root := range bundle.Roots() {
+			if root.Constraint == nil {
+				authorities = append(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 			}
 		}
-		e.Witnesses = append(e.Witnesses, witness)
 	}
-	return e, nil
+	trust, err := manifest.Trust(string(authorities), d.Plan)
+	if err != nil {
+		return err
+	}
+	return n.createOwn(ctx, []manifest.Object{trust})
 }
 
 // addServices notes the addresses of the Services among some stored objects.

@@ -63,7 +63,7 @@ func checkImages(pod Pod, d Deployment) error {
 	}
 	want := map[string]string{}
 	for name, written := range images(template.Spec) {
-		image, err := d.Plan.Image(written)
+		image, err := d.Plan.FirstImage(pod.Workload(), written)
 		if err != nil {
 			return err
 		}

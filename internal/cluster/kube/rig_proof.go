@@ -19,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // provedAnnotation is on the rig's pod, and names the instance that has been proved.
@@ -65,7 +66,7 @@ func (n *Namespace) startProof(ctx context.Context, setup RigSetup, client *rig.
 	if err := n.entrust(ctx, token); err != nil {
 		return err
 	}
-	if err := client.Enrol(ctx, rig.Enrolment{Name: n.Name(), Witnesses: []rig.Witness{{Name: proofWitness, Port: 80, Identity: "path"}}}); err != nil {
+	if _, err := client.Enrol(ctx, rig.Enrolment{Name: n.Name(), Witnesses: []rig.Witness{{Name: proofWitness, Witness: scenarios.Witness{Port: 80, Identity: "path"}}}}); err != nil {
 		return err
 	}
 	_, err = n.pods().Create(ctx, &corev1.Pod{

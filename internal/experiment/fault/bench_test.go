@@ -34,7 +34,6 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/manifest"
-	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -78,8 +77,11 @@ func candidate(t *testing.T) kube.Deployment {
 
 	d := kube.Deployment{Plan: manifest.Instrumentation{
 		Project: scenarios.Project{
-			Witnesses: map[string]scenarios.Witness{"target": {Port: 80, Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}}},
-			Links:     map[string]scenarios.Link{"target": {From: []scenarios.Workload{app}, To: scenarios.Address{Host: "target", Port: 80}}},
+			Witnesses: map[string]scenarios.Witness{
+				"target": {Port: 80, Identity: "path", Respond: scenarios.Response{JSON: new(field.Int(42))}},
+				"hooks":  {Port: 80, Identity: "path", Callbacks: []scenarios.Callback{{URL: "http://app:8080/hook"}}},
+			},
+			Links: map[string]scenarios.Link{"target": {From: []scenarios.Workload{app}, To: scenarios.Address{Host: "target", Port: 80}}},
 		},
 		Images: map[string]cluster.Image{"app": appImage.Image},
 	}}
@@ -136,7 +138,7 @@ func deploy(t *testing.T, d kube.Deployment) *bench {
 	instance, err := b.client.AwaitRig(ctx)
 	must(t, err)
 	b.deployment.RigToken = rig.NewToken()
-	b.Env = Env{Namespace: b.open(), Rig: b.rigClient(instance), Run: b.run, Link: b.link}
+	b.Env = Env{Namespace: b.open(), Rig: b.rigClient(instance), Run: b.run}
 	b.deployment.Rig = b.Rig
 	b.apply()
 	b.settle()
@@ -145,6 +147,7 @@ func deploy(t *testing.T, d kube.Deployment) *bench {
 
 func (b *bench) apply(more ...manifest.Object) {
 	b.deployment.Objects = slices.Concat(b.deployment.Objects, more)
+	b.Candidate, b.Objects = b.deployment.Plan, b.deployment.Objects
 	if findings, err := b.Namespace.Deploy(b.ctx, b.deployment); err != nil || len(findings) > 0 {
 		b.Fatalf("deploy: %v %v", findings, err)
 	}
@@ -166,11 +169,6 @@ func (b *bench) rigClient(instance string) *rig.Client {
 func (b *bench) run(_ context.Context, probes []scenarios.Probe) error {
 	_, err := b.get(probes[0].HTTP.URL, time.Minute)
 	return err
-}
-
-func (b *bench) link(spec scenarios.Fault) (network.Link, error) {
-	plan := b.deployment.Plan
-	return plan.Link(spec.LinkIn(plan.Project), b.deployment.Objects)
 }
 
 // elsewhere is what `shakedown recover` has: new connections, no history, and the plan from the journal.
@@ -244,6 +242,17 @@ func (b *bench) whole() {
 	b.expect("/call", "42")
 	b.expect("/lamp", "0")
 	b.expect("/colour", "blue")
+	b.expect("/resolve?app", "true")
+}
+
+func (b *bench) until(what string, holds func() bool) {
+	b.Helper()
+	clustertest.Eventually(b.T, what, func() error {
+		if !holds() {
+			return errors.New("not yet")
+		}
+		return nil
+	})
 }
 
 func (b *bench) containerID() string {

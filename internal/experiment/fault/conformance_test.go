@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -16,6 +17,8 @@ type specimen struct {
 	spec scenarios.Fault
 	// broken looks for the fault's effect without taking its word.
 	broken func(*bench, Plan)
+	// unproved is why a kind that needs traffic has no proof before any.
+	unproved string
 	// activation and restoration are facts that the proofs must hold.
 	activation, restoration []string
 	// restart upsets the target while the fault is in force, and afterRestart is what Restore then finds.
@@ -72,13 +75,61 @@ var specimens = map[scenarios.FaultKind]specimen{
 	},
 	scenarios.Network: {
 		spec: scenarios.Fault{
-			Kind: scenarios.Network, Link: "target",
+			Kind: scenarios.Network, Link: []string{"target"},
 			Toxic: &scenarios.Toxic{Type: "limit_data", Attributes: map[string]int64{"bytes": 0}},
 		},
 		broken:     func(b *bench, _ Plan) { b.expect("/call", "lost") },
+		unproved:   "no bytes",
 		activation: []string{"rig", "bytes", "connections_hit"}, restoration: []string{"rig", "other_toxics", "freed"},
 		// A restart of the rig would upset the other benches, so it has a test of its own.
 		restart: (*bench).replacePods,
+	},
+	scenarios.Rollout: {
+		spec: scenarios.Fault{Kind: scenarios.Rollout, Target: app},
+		broken: func(b *bench, p Plan) {
+			if b.settle(); slices.Contains(p.Pods, string(b.pod().UID)) {
+				b.Fatal("the old pod is still there")
+			}
+		},
+		activation: []string{"pod_uid", "old_pods"}, restoration: []string{"ready_replicas"},
+		restart: func(b *bench) { b.settle(); b.replacePods() },
+	},
+	scenarios.Partition: {
+		spec:     scenarios.Fault{Kind: scenarios.Partition, Target: app, From: []string{scenarios.Everyone}, Direction: scenarios.BothWays},
+		broken:   func(b *bench, _ Plan) { b.expectSilence(urlOf(b.pod(), "/call")); b.expect("/lamp", "0") },
+		unproved: "no packet", activation: []string{"pod_uid", "packets_dropped"}, restoration: []string{"delivered_in"},
+		restart: (*bench).replacePods, afterRestart: verdict.TargetChanged,
+	},
+	scenarios.HTTP: {
+		spec:     scenarios.Fault{Kind: scenarios.HTTP, Witness: "target", Respond: &scenarios.FaultResponse{Status: 503, JSON: new(field.Int(7))}},
+		broken:   func(b *bench, _ Plan) { b.expect("/call", "7") },
+		unproved: "no matching HTTP call", activation: []string{"calls"}, restoration: []string{"calls"},
+		restart: (*bench).replacePods,
+	},
+	scenarios.Callbacks: {
+		spec: scenarios.Fault{Kind: scenarios.Callbacks, Witness: "hooks", Copies: 3},
+		broken: func(b *bench, _ Plan) {
+			b.expect("/call?http://hooks/", "")
+			b.until("the callbacks", func() bool {
+				status, err := b.Rig.Status(b.ctx)
+				return err == nil && status.Witnesses["hooks"].Figures[field.PendingCallbacks] == 0
+			})
+			b.expect("/hooks", "3")
+		},
+		unproved: "no matching call with a callback", activation: []string{"calls"}, restoration: []string{"calls"},
+		restart: (*bench).replacePods,
+	},
+	scenarios.DNS: {
+		spec:     scenarios.Fault{Kind: scenarios.DNS, Target: app},
+		broken:   func(b *bench, _ Plan) { b.expect("/resolve?app", "false") },
+		unproved: "no matching lookup", activation: []string{"calls"}, restoration: []string{"calls"},
+		restart: (*bench).replacePods,
+	},
+	scenarios.CPU: {
+		spec:     scenarios.Fault{Kind: scenarios.CPU, Target: app, Limit: 100},
+		broken:   func(b *bench, _ Plan) { b.expect("/spin", "true") },
+		unproved: "has not needed more", activation: []string{"limit_millicores", "throttled_periods"}, restoration: []string{"throttled_periods"},
+		restart: (*bench).restartContainer,
 	},
 	scenarios.Memory: {
 		spec: scenarios.Fault{Kind: scenarios.Memory, Target: app, Headroom: []scenarios.Bytes{32 << 20, 0}},
@@ -153,7 +204,7 @@ func (s specimen) lifecycle(b *bench) {
 	p := b.inject(s.spec)
 	must(b.T, Inject(b.ctx, b.Env, p))
 	if s.spec.Kind.Traits().NeedsTraffic {
-		b.runOut(Confirm, p, verdict.FaultNotActivated, "no bytes")
+		b.runOut(Confirm, p, verdict.FaultNotActivated, s.unproved)
 		s.broken(b, p)
 	}
 	activation := b.prove("confirm", Confirm, p, "")

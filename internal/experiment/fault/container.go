@@ -15,6 +15,8 @@ import (
 // inContainer is the common part of the kinds that the rig applies to the victim's container.
 type inContainer struct{ effect rig.Effect }
 
+func (inContainer) afterRig() string { return "its successor has found nothing of the fault left" }
+
 func (k inContainer) plan(ctx context.Context, env Env, p *Plan, choice Choice) error {
 	pod, err := choose(env, p, choice.Pod)
 	if err != nil {
@@ -96,7 +98,7 @@ func (p Plan) wentWithItsPod(err error) bool {
 
 func (k inContainer) order(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.ContainerFault, error) {
 	v := p.Victim
-	order := rig.Order{Verb: verb, ID: p.ID, Effect: k.effect, Pod: v.PodUID, Container: v.ContainerID, Lease: env.Lease, Limit: v.MemoryLimit}
+	order := rig.Order{Verb: verb, ID: p.ID, Effect: k.effect, Pod: v.PodUID, Container: v.ContainerID, Lease: env.Lease, Limit: v.MemoryLimit, Millicores: int64(p.Spec.Limit)}
 	for _, headroom := range p.Spec.Headroom {
 		order.Headroom = append(order.Headroom, int64(headroom))
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster/kube"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
@@ -37,6 +38,12 @@ type lasting interface {
 	renew(ctx context.Context, env Env, p Plan) error
 }
 
+// A kind that is heldByRig does not outlive the rig.
+type heldByRig interface {
+	// afterRig says what becomes of the fault then.
+	afterRig() string
+}
+
 // kinds gives the implementation of each row of the table in scenarios/fault_kinds.go.
 var kinds = map[scenarios.FaultKind]kind{
 	scenarios.PodDelete:     podDelete{},
@@ -44,6 +51,12 @@ var kinds = map[scenarios.FaultKind]kind{
 	scenarios.ProcessPause:  processPause{leased{inContainer{rig.Pause}}},
 	scenarios.Scale:         scale{},
 	scenarios.Network:       onLink{},
+	scenarios.Rollout:       rollout{},
+	scenarios.Partition:     partition{},
+	scenarios.HTTP:          onCalls{noun: "HTTP call", hint: "; under TLS, only a witness's calls can be read"},
+	scenarios.Callbacks:     onCalls{noun: "call with a callback"},
+	scenarios.DNS:           onCalls{noun: "lookup", hint: "; a client that keeps its connections makes none"},
+	scenarios.CPU:           cpu{leased{inContainer{rig.Throttle}}},
 	scenarios.Memory:        memory{leased{inContainer{rig.Ballast}}},
 	scenarios.ConfigSkew:    configSkew{},
 	scenarios.Custom:        custom{},
@@ -55,8 +68,9 @@ type Env struct {
 	Rig       *rig.Client
 	// Run performs a custom fault's probes. A finding means that the application rejected one.
 	Run func(context.Context, []scenarios.Probe) error
-	// Link says which connections a fault's link means. Only Prepare needs it.
-	Link func(scenarios.Fault) (network.Link, error)
+	// Candidate and Objects say what a link means, and which images a rollout ends on. Only Prepare needs them.
+	Candidate manifest.Instrumentation
+	Objects   manifest.Objects
 	// Lease may shorten rig.Lease.
 	Lease time.Duration
 	// undoneIsEnough ends a restoration without waiting for the application's pods.
@@ -75,8 +89,10 @@ type Plan struct {
 	Namespace kube.Ref        `json:"namespace"`
 
 	// Rig is the instance that holds the fault, or carries a custom fault's probes.
-	Rig  string       `json:"rig,omitempty"`
-	Link network.Link `json:"link,omitzero"`
+	Rig   string         `json:"rig,omitempty"`
+	Links []network.Link `json:"links,omitempty"`
+	// Images has the one that each container of the target must run after a rollout.
+	Images map[string]manifest.Image `json:"images,omitempty"`
 	// WorkloadUID and Replicas describe the target as it was.
 	WorkloadUID string `json:"workload_uid,omitempty"`
 	Replicas    int    `json:"replicas,omitempty"`
@@ -136,15 +152,14 @@ func Renew(ctx context.Context, env Env, p Plan) error {
 // Restore undoes what Inject did, fences out any later Inject, and waits for the proof until the context
 // ends. With not_converged and fault_lapsed the fault is gone, and there is a proof of that too.
 func Restore(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
-	scope := p.Spec.Kind.Traits().Scope
-	inRig := scope == scenarios.OnLink || scope == scenarios.OnContainer
+	held, inRig := kinds[p.Spec.Kind].(heldByRig)
 	return retry(ctx, env, p, verdict.RollbackFailed, func(k kind) (evidence.Proof, error) {
 		if inRig && p.Version == 1 {
 			return evidence.Proof{Summary: "the fault was held inside its namespace under a lease, which nothing renews"}, nil
 		}
 		proof, err := k.restore(ctx, env, p)
 		if inRig && errors.Is(err, rig.ErrRestarted) {
-			proof = evidence.Proof{Summary: "the rig that held the fault has gone, and its successor has found nothing of the fault left"}
+			proof = evidence.Proof{Summary: "the rig that held the fault has gone, and " + held.afterRig()}
 		}
 		return proof, err
 	})

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
@@ -31,7 +32,7 @@ func (p Plan) annotation() string { return "shakedown.dev/fault-" + p.tag() }
 
 func (p Plan) markOn(object metav1.Object) mark { return mark(object.GetAnnotations()[p.annotation()]) }
 
-// A patch is a JSON merge patch that holds for one version of one object.
+// A patch is a strategic merge patch that holds for one version of one object.
 type patch struct {
 	Metadata struct {
 		UID             types.UID       `json:"uid"`
@@ -39,7 +40,8 @@ type patch struct {
 		Annotations     map[string]mark `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
-		Replicas *int `json:"replicas,omitempty"`
+		Replicas *int                                           `json:"replicas,omitempty"`
+		Template *applycorev1.PodTemplateSpecApplyConfiguration `json:"template,omitempty"`
 	} `json:"spec,omitzero"`
 }
 
@@ -56,7 +58,7 @@ type patcher[T any] interface {
 func send[T any](ctx context.Context, client patcher[T], name string, change patch) error {
 	text, err := json.Marshal(change)
 	if err == nil {
-		_, err = client.Patch(ctx, name, types.MergePatchType, text, metav1.PatchOptions{})
+		_, err = client.Patch(ctx, name, types.StrategicMergePatchType, text, metav1.PatchOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("patch %s: %w", name, err)

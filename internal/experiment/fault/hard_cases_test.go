@@ -21,15 +21,17 @@ import (
 )
 
 var hardCases = map[string]func(*bench){
-	"rig and leases":         func(b *bench) { tunnelStaysInside(b); gateNamesTheCaller(b); leasesLapse(b) },
-	"wrong targets":          wrongTargets,
-	"failed rollback":        failedRollback,
-	"ended early":            endedEarly,
-	"any count":              scaleToAnyCount,
-	"stateful set":           statefulSet,
-	"peers and sidecars":     peersAndSidecars,
-	"oom kills and liveness": func(b *bench) { oomKillsAreCounted(b); livenessEndsAPause(b) },
-	"another namespace":      ordersStayInTheirNamespace,
+	"a partition cuts only its two sides":     partitionCutsOnlyItsTwoSides,
+	"a partition has a direction and a lease": partitionHasADirectionAndALease,
+	"rig and leases":                          func(b *bench) { tunnelStaysInside(b); gateNamesTheCaller(b); leasesLapse(b) },
+	"wrong targets":                           wrongTargets,
+	"failed rollback":                         failedRollback,
+	"ended early":                             endedEarly,
+	"any count":                               scaleToAnyCount,
+	"stateful set":                            statefulSet,
+	"peers and sidecars":                      peersAndSidecars,
+	"oom kills and liveness":                  func(b *bench) { oomKillsAreCounted(b); livenessEndsAPause(b) },
+	"another namespace":                       ordersStayInTheirNamespace,
 }
 
 // Each scale is undone to the count that it found, so they nest.
@@ -106,7 +108,7 @@ func gateNamesTheCaller(b *bench) {
 func leasesLapse(b *bench) {
 	b.Lease = 3 * time.Second
 	for _, spec := range []scenarios.Fault{
-		{Kind: scenarios.Network, Link: "target", Down: true},
+		{Kind: scenarios.Network, Link: []string{"target"}, Down: true},
 		specimens[scenarios.ProcessPause].spec,
 		{Kind: scenarios.Memory, Target: app, Headroom: []scenarios.Bytes{0}},
 	} {
@@ -136,7 +138,7 @@ func wrongTargets(b *bench) {
 		{Kind: scenarios.PodDelete, Target: scenarios.Workload{Kind: "Deployment", Name: "absent"}},
 		{Kind: scenarios.Scale, Target: scenarios.Workload{Kind: "StatefulSet", Name: "app"}},
 		{Kind: scenarios.ContainerKill, Target: app, Container: "absent"},
-		{Kind: scenarios.Network, Link: "absent", Down: true},
+		{Kind: scenarios.Network, Link: []string{"absent"}, Down: true},
 	} {
 		_, err := Prepare(b.ctx, b.Env, spec, "id", Choice{})
 		wantCode(b.T, "prepare "+string(spec.Kind), err, verdict.TargetNotFound)
@@ -147,7 +149,7 @@ func wrongTargets(b *bench) {
 	wantCode(b.T, "prepare with a victim from elsewhere", err, verdict.TargetNotFound)
 
 	misspelt := b.prepare(scenarios.Fault{
-		Kind: scenarios.Network, Link: "target", Toxic: &scenarios.Toxic{Type: "latency", Attributes: map[string]int64{"latncy": 1}},
+		Kind: scenarios.Network, Link: []string{"target"}, Toxic: &scenarios.Toxic{Type: "latency", Attributes: map[string]int64{"latncy": 1}},
 	})
 	wantCode(b.T, "inject a misspelt toxic", Inject(b.ctx, b.Env, misspelt), verdict.FaultNotActivated)
 	misspelt.Namespace.UID = "another"

@@ -8,22 +8,14 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
-// onLink puts one toxic on one link, or takes the link down.
-type onLink struct{}
+// onLink puts one toxic on some links, or takes them down.
+type onLink struct{ inProxy }
 
-func (k onLink) plan(ctx context.Context, env Env, p *Plan, _ Choice) (err error) {
-	if p.Link, err = env.Link(p.Spec); err != nil {
-		return verdict.Found(verdict.TargetNotFound, "link %s: %v", p.Spec.LinkName(), err)
-	}
-	return k.revalidate(ctx, env, *p)
-}
-
-// toxic spells out Toxiproxy's defaults. Its name ends in the fault's tag, so it is never someone else's.
-func (onLink) toxic(p Plan) *rig.Toxic {
+// toxicOf spells out Toxiproxy's defaults. Its name ends in the fault's tag, so it is never someone else's.
+func toxicOf(p Plan) *rig.Toxic {
 	spec := p.Spec.Toxic
 	if spec == nil {
 		return nil
@@ -34,36 +26,12 @@ func (onLink) toxic(p Plan) *rig.Toxic {
 	}
 }
 
-func (k onLink) ask(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.LinkFault, error) {
-	if err := p.checkRig(env); err != nil {
-		return rig.LinkFault{}, err
-	}
-	return env.Rig.Link(ctx, rig.LinkRequest{
-		Verb: verb, ID: p.ID, Link: p.Link, Toxic: k.toxic(p), Down: p.Spec.Down, Lease: env.Lease,
-	})
-}
-
-func (k onLink) revalidate(ctx context.Context, env Env, p Plan) error {
-	_, err := k.ask(ctx, env, p, rig.Read)
-	return err
-}
-
-func (k onLink) inject(ctx context.Context, env Env, p Plan) error {
-	link, err := k.ask(ctx, env, p, rig.Inject)
-	return cmp.Or(err, inForce(link.State))
-}
-
-func (k onLink) renew(ctx context.Context, env Env, p Plan) error {
-	link, err := k.ask(ctx, env, p, rig.Renew)
-	return cmp.Or(err, lapse(link.State))
-}
-
 func (k onLink) confirm(ctx context.Context, env Env, p Plan) (evidence.Proof, error) {
 	link, err := k.ask(ctx, env, p, rig.Read)
 	if err = cmp.Or(err, inForce(link.State)); err != nil {
 		return evidence.Proof{}, err
 	}
-	name, asked := p.Spec.LinkName(), k.toxic(p)
+	name, asked := p.Spec.LinkName(), toxicOf(p)
 	proof := evidence.Proof{Facts: k.facts(p, link)}
 	switch {
 	case asked == nil && link.Exchanges == 0:
@@ -99,7 +67,7 @@ func (k onLink) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, e
 	if err != nil {
 		return evidence.Proof{}, err
 	}
-	ours := k.toxic(p)
+	ours := toxicOf(p)
 	if link.Down || ours != nil && slices.ContainsFunc(link.Toxics, func(t rig.Toxic) bool { return t.Name == ours.Name }) {
 		return evidence.Proof{}, notYet("the fault is still on link %s", p.Spec.LinkName())
 	}
@@ -112,9 +80,9 @@ func (k onLink) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, e
 	return evidence.Proof{Summary: summary, Facts: facts}, lapse(link.State)
 }
 
-func (k onLink) facts(p Plan, link rig.LinkFault) field.Set {
+func (onLink) facts(p Plan, link rig.LinkFault) field.Set {
 	facts := field.Set{"link": field.String(p.Spec.LinkName()), "rig": field.String(p.Rig), "exchanges": field.Int(int(link.Exchanges))}
-	if toxic := k.toxic(p); toxic != nil {
+	if toxic := toxicOf(p); toxic != nil {
 		facts["toxic"], facts["bytes"] = field.String(toxic.Name), field.Int(int(link.Bytes))
 		facts["connections_hit"], facts["connections_spared"] = field.Int(int(link.Hit)), field.Int(int(link.Spared))
 	} else {

@@ -45,7 +45,7 @@ func peersAndSidecars(b *bench) {
 
 func linksCatchAnyAddress(b *bench, first, second kube.Pod) {
 	byName, byAddress, toApp := "/call?http://peers-1.peers:8080/lamp", "/call?"+urlOf(second, "/lamp"), "/call?"+urlOf(b.pod(), "/lamp")
-	p := b.inject(scenarios.Fault{Kind: scenarios.Network, Link: "peers", Down: true})
+	p := b.inject(scenarios.Fault{Kind: scenarios.Network, Link: []string{"peers"}, Down: true})
 	b.expectAt(urlOf(first, byName), "lost")
 	b.expectAt(urlOf(first, byAddress), "lost")
 	b.expectAt(urlOf(second, "/call?"+urlOf(first, "/lamp")), "lost")
@@ -57,7 +57,7 @@ func linksCatchAnyAddress(b *bench, first, second kube.Pod) {
 	b.prove("restore", Restore, p, "")
 
 	// This link names a Service, which the call goes around, on a connection that is open already.
-	p = b.inject(scenarios.Fault{Kind: scenarios.Network, Link: "app", Toxic: specimens[scenarios.Network].spec.Toxic})
+	p = b.inject(scenarios.Fault{Kind: scenarios.Network, Link: []string{"app"}, Toxic: specimens[scenarios.Network].spec.Toxic})
 	b.expectAt(urlOf(first, toApp), "lost")
 	b.expectAt(urlOf(first, byName), "0")
 	b.prove("confirm", Confirm, p, "")
@@ -78,7 +78,7 @@ func sidecarCannotEndAPause(b *bench, pod kube.Pod) {
 
 // The default victim would be the main container of the oldest pod.
 func gateFindsTheSidecar(b *bench, caller, callee kube.Pod) {
-	link, err := b.link(scenarios.Fault{Link: "peers"})
+	link, err := b.Candidate.Link(b.Candidate.Project.Links["peers"], b.Objects)
 	must(b.T, err)
 	must(b.T, b.Rig.Arm(b.ctx, rig.GateRequest{ID: "gate", Link: &link, Call: 1, Match: `summary.contains("/lamp/up")`}))
 	b.expectAt(urlOf(caller, "/call?"+urlOf(callee, "/lamp")), "0")
@@ -173,7 +173,7 @@ func ordersStayInTheirNamespace(b *bench) {
 	wantCode(b.T, "an order with another namespace's token", err, verdict.TargetChanged)
 
 	// Both namespaces have a link of this name, between workloads of these names.
-	b.inject(scenarios.Fault{Kind: scenarios.Network, Link: "target", Down: true})
+	b.inject(scenarios.Fault{Kind: scenarios.Network, Link: []string{"target"}, Down: true})
 	b.expect("/call", "lost")
 	if other.whole(); other.containerID() != victim.ContainerID || other.ballasted() {
 		b.Fatal("an order changed another namespace's pod")

@@ -47,7 +47,7 @@ func (k scale) move(ctx context.Context, p Plan, w workload, from, to int, m mar
 	}
 	change := p.marking(w, m)
 	change.Spec.Replicas = &to
-	return w.scale(ctx, change)
+	return w.patch(ctx, change)
 }
 
 func (k scale) inject(ctx context.Context, env Env, p Plan) error {
@@ -125,7 +125,7 @@ func (k scale) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, er
 	}
 	switch p.markOn(w) {
 	case unmarked:
-		if err := w.scale(ctx, p.marking(w, cancelled)); err != nil {
+		if err := w.patch(ctx, p.marking(w, cancelled)); err != nil {
 			return evidence.Proof{}, err
 		}
 		return neverApplied, nil

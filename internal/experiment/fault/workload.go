@@ -20,8 +20,7 @@ type workload struct {
 	replicas int
 	// ready is 0 until the controller has seen the latest change.
 	ready int
-	// scale is nil for a DaemonSet.
-	scale func(context.Context, patch) error
+	patch func(context.Context, patch) error
 }
 
 func readWorkload(ctx context.Context, env Env, target scenarios.Workload) (w workload, exists bool, err error) {
@@ -36,20 +35,22 @@ func readWorkload(ctx context.Context, env Env, target scenarios.Workload) (w wo
 		var d *appsv1.Deployment
 		client := apps.Deployments(namespace)
 		if d, err = client.Get(ctx, target.Name, metav1.GetOptions{}); err == nil {
-			w = workload{Object: d, template: d.Spec.Template, scale: scaler(client, d.Name)}
+			w = workload{Object: d, template: d.Spec.Template, patch: patching(client, d.Name)}
 			count(*d.Spec.Replicas, d.Status.ReadyReplicas, d.Status.ObservedGeneration)
 		}
 	case "StatefulSet":
 		var s *appsv1.StatefulSet
 		client := apps.StatefulSets(namespace)
 		if s, err = client.Get(ctx, target.Name, metav1.GetOptions{}); err == nil {
-			w = workload{Object: s, template: s.Spec.Template, claims: s.Spec.VolumeClaimTemplates, scale: scaler(client, s.Name)}
+			w = workload{Object: s, template: s.Spec.Template, claims: s.Spec.VolumeClaimTemplates, patch: patching(client, s.Name)}
 			count(*s.Spec.Replicas, s.Status.ReadyReplicas, s.Status.ObservedGeneration)
 		}
 	case "DaemonSet":
 		var d *appsv1.DaemonSet
-		if d, err = apps.DaemonSets(namespace).Get(ctx, target.Name, metav1.GetOptions{}); err == nil {
-			w = workload{Object: d, template: d.Spec.Template}
+		client := apps.DaemonSets(namespace)
+		if d, err = client.Get(ctx, target.Name, metav1.GetOptions{}); err == nil {
+			w = workload{Object: d, template: d.Spec.Template, patch: patching(client, d.Name)}
+			count(d.Status.DesiredNumberScheduled, d.Status.NumberReady, d.Status.ObservedGeneration)
 		}
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
@@ -58,7 +59,7 @@ func readWorkload(ctx context.Context, env Env, target scenarios.Workload) (w wo
 	return w, w.Object != nil, nil
 }
 
-func scaler[T any](client patcher[T], name string) func(context.Context, patch) error {
+func patching[T any](client patcher[T], name string) func(context.Context, patch) error {
 	return func(ctx context.Context, change patch) error { return send(ctx, client, name, change) }
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/shakedown/shakedown/internal/experiment"
 	"github.com/shakedown/shakedown/internal/experiment/fault"
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
@@ -186,8 +185,8 @@ func (d *driver) open(ctx context.Context, plan experiment.Plan) (fault.Plan, er
 }
 
 func (d *driver) env(run func(context.Context, []scenarios.Probe) error) fault.Env {
-	link := func(f scenarios.Fault) (network.Link, error) { return d.ns.link(f.LinkIn(d.ns.project)) }
-	return fault.Env{Namespace: d.ns.kube, Rig: d.ns.rig, Run: run, Link: link}
+	deployment := d.ns.config.Deployment
+	return fault.Env{Namespace: d.ns.kube, Rig: d.ns.rig, Run: run, Candidate: deployment.Plan, Objects: deployment.Objects}
 }
 
 // rollbackTimeout is the least time that a rollback waits for its proof, where no scenario says how long.

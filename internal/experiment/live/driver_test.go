@@ -108,7 +108,7 @@ func TestAPlanOfVersion1IsRestored(t *testing.T) {
 func TestANewRigIsProofThatALinksFaultHasGone(t *testing.T) {
 	w := newFaultWorld(t)
 	w.scenario.Fault = &scenarios.Fault{
-		Kind: scenarios.Network, Down: true, From: []scenarios.Workload{worker}, To: scenarios.Address{Host: "bank", Port: 80},
+		Kind: scenarios.Network, Down: true, From: []string{worker.String()}, To: scenarios.Address{Host: "bank", Port: 80},
 	}
 	w.config.Deployment.Objects[0].Object["spec"] = map[string]any{"template": map[string]any{}}
 	plan, _ := w.inject(w.begin(evidence.Begun))

@@ -90,7 +90,7 @@ func (ob *observer) withHarness(ctx context.Context, application field.Set) (fie
 	if err != nil {
 		return nil, ob.classify(ctx, err)
 	}
-	witnessed, witnessErr := witnessFields(slices.Sorted(maps.Keys(ob.ns.project.Witnesses)), status)
+	witnessed, witnessErr := witnessFields(ob.ns.project.Witnesses, ob.ops.scenario, status)
 	if witnessed == nil {
 		return nil, witnessErr
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/internal/rig/proxy"
 	"github.com/shakedown/shakedown/internal/rig/sender"
+	"github.com/shakedown/shakedown/internal/rig/web"
 	"github.com/shakedown/shakedown/internal/rig/witness"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A loopbackRig puts the rig's real proxy, witness and sender behind its controls. It leaves out the taps and the
@@ -28,10 +30,7 @@ type loopbackRig struct {
 
 // newLoopbackRig leads every address to one application.
 func newLoopbackRig(t *testing.T, application string) *loopbackRig {
-	bank, err := witness.Start(t.Context(), rig.Witness{Name: "bank", Identity: "path"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	bank := witness.New(t.Context(), rig.Witness{Name: "bank", Witness: scenarios.Witness{Identity: "path"}}, witness.Surroundings{})
 	r := &loopbackRig{instance: rig.NewToken(), proxy: proxy.New(), bank: bank}
 	mux := http.NewServeMux()
 	handle(mux, rig.PathIdentify, func(context.Context, struct{}) (string, error) { return r.instance, nil })
@@ -99,6 +98,9 @@ func serveTunnel(w http.ResponseWriter, r *http.Request, address string) {
 func (r *loopbackRig) dialWitness(context.Context, string, string) (net.Conn, error) {
 	near, far := net.Pipe()
 	c := proxy.Connection{Route: network.Route{Caller: &network.Pod{UID: "caller"}, Witness: r.bank.Name}, Socket: func() uint32 { return 1 }}
-	r.bank.Serve(&witness.Conn{Conn: far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { r.proxy.HoldCall(ctx, c) }})
+	go r.bank.Serve(witness.Conn{
+		Conn: far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { r.proxy.HoldCall(ctx, c) },
+		Meet: func(scenarios.FaultKind, *web.Call) *web.Hit { return nil },
+	})
 	return near, nil
 }

@@ -23,12 +23,12 @@ const dispatchTime = 5 * time.Second
 // It is empty where the oldest pod will do.
 func (d *driver) victim(ctx context.Context, in scenarios.Injection, named func(pod string) bool) (choice fault.Choice, err error) {
 	gate := gateOf(d.ns, in)
-	if !in.Fault.Kind.HasVictim() {
-		return choice, nil
-	}
 	pods := slices.DeleteFunc(d.ns.kube.Pods(in.Fault.Target), func(pod kube.Pod) bool {
 		return pod.Terminating() || pod.Status.Phase != corev1.PodRunning
 	})
+	if !in.Fault.Kind.HasVictim() {
+		return gate.holder(ctx, pods)
+	}
 	if named != nil {
 		i := slices.IndexFunc(pods, func(pod kube.Pod) bool { return named(pod.Name) })
 		if i < 0 {

@@ -6,10 +6,11 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 func countsOf(bank, mail rig.Tally) (field.Set, error) {
-	return witnessFields([]string{"bank", "mail"}, rig.Status{Witnesses: map[string]rig.Tally{"bank": bank, "mail": mail}})
+	return witnessFields(map[string]scenarios.Witness{"bank": {}, "mail": {}}, scenarios.Scenario{}, rig.Status{Witnesses: map[string]rig.Tally{"bank": bank, "mail": mail}})
 }
 
 func TestAnArrivingCallCountsAndLeavesNoDuplicatesUnknown(t *testing.T) {
@@ -29,7 +30,7 @@ func TestCountsThatCannotBeTrustedAreFindings(t *testing.T) {
 	if got, _ := verdict.AsFinding(err); got != verdict.Found(verdict.CallUnidentified, "call 2 to witness mail has no identity: it has no body.n") {
 		t.Errorf("got %v", err)
 	}
-	_, err = witnessFields([]string{"bank"}, rig.Status{})
+	_, err = witnessFields(map[string]scenarios.Witness{"bank": {}}, scenarios.Scenario{}, rig.Status{})
 	if got, _ := verdict.AsFinding(err); got.Code != verdict.TargetChanged {
 		t.Errorf("want a missing count to be no zero, got %v", err)
 	}

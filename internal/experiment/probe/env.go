@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/template"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -25,18 +26,17 @@ type env struct {
 	index  int
 }
 
-func (e env) filler() *filler {
-	fill := e.scope.filler()
+func (e env) filler() *template.Filler {
 	if e.stream != nil && !e.stream.probe.Repeat.IndexIsSaved {
-		fill.values["index"] = field.Int(e.index)
+		return e.scope.filler(field.Set{"index": field.Int(e.index)})
 	}
-	return fill
+	return e.scope.filler(nil)
 }
 
 func (e env) Fill(text string) (string, error) {
 	fill := e.filler()
-	text = fill.text(text, nil)
-	return text, fill.err
+	text = fill.Text(text)
+	return text, fill.Err
 }
 
 func (e env) Dial(ctx context.Context, address string) (net.Conn, error) {
@@ -49,15 +49,15 @@ func (e env) Dial(ctx context.Context, address string) (net.Conn, error) {
 
 func (e env) Run(ctx context.Context, probe scenarios.ExecProbe) (stdout []byte, exitCode int, err error) {
 	fill := e.filler()
-	name, command := fill.text(probe.Pod, nil), make([]string, len(probe.Command))
+	name, command := fill.Text(probe.Pod), make([]string, len(probe.Command))
 	for i, word := range probe.Command {
-		command[i] = fill.text(word, nil)
+		command[i] = fill.Text(word)
 	}
 	pods := e.Pods(probe.Target)
 	i := slices.IndexFunc(pods, func(pod Pod) bool { return probe.Pod == "" || pod.Name == name })
 	switch {
-	case fill.err != nil:
-		return nil, 0, unsent{fill.err}
+	case fill.Err != nil:
+		return nil, 0, unsent{fill.Err}
 	case len(pods) == 0:
 		return nil, 0, unsent{Failure(probe.Target.String() + " has no running pod")}
 	case i < 0:

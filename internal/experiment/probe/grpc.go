@@ -36,9 +36,9 @@ type grpcServer struct {
 
 func (s grpcServer) call(ctx context.Context) (scenarios.GRPCResponse, error) {
 	fill := s.filler()
-	request := fill.json(*cmp.Or(s.probe.JSON, new(field.MapOf(nil))))
-	if fill.err != nil {
-		return scenarios.GRPCResponse{}, unsent{fill.err}
+	request := fill.JSON(*cmp.Or(s.probe.JSON, new(field.MapOf(nil))))
+	if fill.Err != nil {
+		return scenarios.GRPCResponse{}, unsent{fill.Err}
 	}
 	method, err := s.method(ctx)
 	if err != nil {
@@ -103,8 +103,8 @@ func (s grpcServer) exchange(ctx context.Context, method string, message []byte)
 	}
 	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}}
 	fill := s.filler()
-	if setHeaders(request, s.probe.Headers, fill); fill.err != nil {
-		return outcome, nil, unsent{fill.err}
+	if setHeaders(request, s.probe.Headers, fill); fill.Err != nil {
+		return outcome, nil, unsent{fill.Err}
 	}
 	aim(request, s.pod)
 	response, err := s.transport.RoundTrip(request)

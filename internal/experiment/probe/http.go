@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/model/template"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/internal/rig/sender"
 	"github.com/shakedown/shakedown/scenarios"
@@ -46,34 +47,34 @@ func sameHost(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func newRequest(ctx context.Context, probe scenarios.HTTPProbe, fill *filler) (*http.Request, error) {
+func newRequest(ctx context.Context, probe scenarios.HTTPProbe, fill *template.Filler) (*http.Request, error) {
 	var body, contentType string
 	if probe.JSON != nil {
-		body, contentType = fill.json(*probe.JSON).String(), "application/json"
+		body, contentType = fill.JSON(*probe.JSON).String(), "application/json"
 	} else if probe.Form != nil {
 		form := url.Values{}
 		for name, value := range probe.Form {
-			form.Set(name, fill.text(value, nil))
+			form.Set(name, fill.Text(value))
 		}
 		body, contentType = form.Encode(), "application/x-www-form-urlencoded"
 	}
-	request, err := http.NewRequestWithContext(ctx, probe.Method, fill.url(probe.URL), strings.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, probe.Method, fill.URL(probe.URL), strings.NewReader(body))
 	if err != nil {
-		return nil, cmp.Or(fill.err, error(Failure("its URL is not valid once its values are filled in")))
+		return nil, cmp.Or(fill.Err, error(Failure("its URL is not valid once its values are filled in")))
 	}
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
 	}
 	setHeaders(request, probe.Headers, fill)
-	return request, fill.err
+	return request, fill.Err
 }
 
-func setHeaders(request *http.Request, headers map[string]string, fill *filler) {
+func setHeaders(request *http.Request, headers map[string]string, fill *template.Filler) {
 	for name, values := range telemetry.Headers(request.Context()) {
 		request.Header[name] = values
 	}
 	for name, value := range headers {
-		request.Header.Set(name, fill.text(value, nil))
+		request.Header.Set(name, fill.Text(value))
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 }

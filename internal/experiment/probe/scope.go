@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/template"
 )
 
 // ErrNotSaved means that a probe needs a value which no earlier probe has saved yet.
@@ -89,70 +89,13 @@ func (s *Scope) save(values field.Set) {
 	s.memory.Saved = s.memory.Saved.With("", values)
 }
 
-// A filler replaces ${NAME}, and remembers the first name that it lacks.
-type filler struct {
-	values field.Set
-	err    error
-}
-
-var placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)
-
-func (s *Scope) filler() *filler { return &filler{values: s.Memory().Saved.With("", s.given)} }
-
-func (f *filler) value(name string) field.Value {
-	value, known := f.values[name]
-	if !known && f.err == nil {
-		f.err = fmt.Errorf("%w as ${%s}", ErrNotSaved, name)
-	}
-	return value
-}
-
-func (f *filler) text(template string, escape func(string) string) string {
-	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
-		text := f.value(match[2 : len(match)-1]).Text()
-		if escape != nil {
-			return escape(text)
+// filler fills in the saved values, those that the harness gives, and some more.
+func (s *Scope) filler(more field.Set) *template.Filler {
+	values := s.Memory().Saved.With("", s.given).With("", more)
+	return &template.Filler{Value: func(name string) (field.Value, error) {
+		if value, known := values[name]; known {
+			return value, nil
 		}
-		return text
-	})
-}
-
-// url keeps each value inside its part of the URL. In the path a value keeps its slashes, so that a
-// saved location can be followed.
-func (f *filler) url(template string) string {
-	path, query, hasQuery := strings.Cut(template, "?")
-	filled := f.text(path, func(s string) string { return strings.ReplaceAll(url.PathEscape(s), "%2F", "/") })
-	if hasQuery {
-		filled += "?" + f.text(query, url.QueryEscape)
-	}
-	return filled
-}
-
-// json keeps a value's type where a string is that placeholder and nothing else.
-func (f *filler) json(template field.Value) field.Value {
-	var fill func(any) any
-	fill = func(node any) any {
-		switch x := node.(type) {
-		case string:
-			if match := placeholder.FindStringSubmatch(x); match != nil && match[0] == x {
-				return f.value(match[1])
-			}
-			return f.text(x, nil)
-		case []any:
-			list := make([]any, len(x))
-			for i, item := range x {
-				list[i] = fill(item)
-			}
-			return list
-		case map[string]any:
-			object := make(map[string]any, len(x))
-			for key, item := range x {
-				object[f.text(key, nil)] = fill(item)
-			}
-			return object
-		}
-		return node
-	}
-	filled, _ := field.Of(fill(template.Native()))
-	return filled
+		return field.Value{}, fmt.Errorf("%w as ${%s}", ErrNotSaved, name)
+	}}
 }

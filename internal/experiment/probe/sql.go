@@ -30,8 +30,8 @@ var sqlState = regexp.MustCompile(`^[0-9A-Z]{5}$`)
 func (e env) Query(ctx context.Context, probe scenarios.SQLProbe) (scenarios.SQLResult, error) {
 	fill := e.filler()
 	s := statement{SQLProbe: probe, readOnly: e.observing}
-	s.Database, s.User, s.Password = fill.text(probe.Database, nil), fill.text(probe.User, nil), fill.text(probe.Password, nil)
-	s.Args, _ = fill.json(field.ListOf(probe.Args)).Items()
+	s.Database, s.User, s.Password = fill.Text(probe.Database), fill.Text(probe.User), fill.Text(probe.Password)
+	s.Args, _ = fill.JSON(field.ListOf(probe.Args)).Items()
 	var traffic atomic.Int64
 	s.dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, err := e.Namespace.Dial(ctx, probe.Address.String())
@@ -40,8 +40,8 @@ func (e env) Query(ctx context.Context, probe scenarios.SQLProbe) (scenarios.SQL
 		}
 		return boundedConn{conn, &traffic}, nil
 	}
-	if fill.err != nil {
-		return scenarios.SQLResult{}, unsent{fill.err}
+	if fill.Err != nil {
+		return scenarios.SQLResult{}, unsent{fill.Err}
 	}
 	run := s.onPostgres
 	if probe.Engine == scenarios.MySQL {

@@ -76,6 +76,7 @@ var catalog = map[string]source{
 	"initdb":             postgresql,
 	"mysqld":             fromConda("mysql-server", "9.6.0", "MySQL 8 or later"),
 	"redis-server":       fromConda("redis-server", "8.8.0", "Redis 7 or later"),
+	"node":               fromConda("nodejs", "26.10.0", "Node.js 18 or later"),
 	"nats-server":        fromDebian("nats-server", map[string]string{"nats-server": "nats-server"}),
 	"qemu-system-x86_64": debian{name: "qemu-system-x86", files: map[string]string{"qemu-system-x86_64": "qemu-system-x86_64"}, split: true}.source(),
 	"vmlinuz":            debian{name: "linux-image-amd64", files: map[string]string{"vmlinuz": "vmlinuz-*"}, split: true}.source(),

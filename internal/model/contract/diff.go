@@ -129,6 +129,12 @@ func (d differ) altered(at string) Change {
 		change.Words = describeFile(old, now)
 	case matches(parts, "scenario * fault replicas"):
 		change.Effect = d.effectOfScale(parts, old, now)
+	case matches(parts, "scenario * fault link"):
+		change.Effect = effectOfSet(old, now)
+	case matches(parts, "scenario * fault direction"):
+		change.Effect = effectOfDirection(old, now)
+	case matches(parts, "… routes * effect"):
+		change.Effect = effect(now == "false")
 	case matches(parts, "scenario * fault toxic attributes *"):
 		attribute, toxic := parts[len(parts)-1], d.beside(parts[:len(parts)-1], "type")
 		change.Words = fmt.Sprintf("%s %s %s", attribute, change.Words, unitOf(toxic, attribute))

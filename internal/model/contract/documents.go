@@ -20,6 +20,9 @@ import (
 // listed is the value of a member of a list whose order means nothing. The member itself ends the key.
 const listed = "listed"
 
+// setSeparator joins the members of a set, which is one term so that a set of one has the digest of its only member.
+const setSeparator = ", "
+
 func (c Contract) addDocument(root any, prefix ...string) {
 	strictyaml.Walk(root, func(p strictyaml.Place) bool {
 		at := slices.Concat(prefix, p.Path)
@@ -57,6 +60,8 @@ func spell(p strictyaml.Place) (text string, isLeaf bool) {
 		return spellExpectation(value), true
 	case field.Value:
 		return value.String(), true
+	case scenarios.List[string]:
+		return strings.Join(slices.Sorted(slices.Values(value)), setSeparator), p.Tag.Get("format") == "set"
 	case encoding.TextMarshaler:
 		return fmt.Sprint(value), true
 	case string:

@@ -50,6 +50,8 @@ func (d differ) overDefault(verb, at string) (Effect, bool) {
 	switch {
 	case verb == added && matches(parts, "scenario * always *") && loosensStanding(value):
 		return Weaker, true
+	case matches(parts, "… routes * effect"):
+		return effect((verb == added) == (value == "false")), true
 	case matches(parts, "… converge quiet"):
 		usual = scenarios.DefaultQuiet.String()
 	case matches(parts, "scenario * fault for"):

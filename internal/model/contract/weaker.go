@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // In these patterns, * is any one part of a key, and a leading … any number of them.
@@ -22,21 +23,29 @@ var (
 		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *", "scenario * fault from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
 		"manifest * * readinessProbe",
+		// Without these, a fault does less to what it meets, and a witness asks less of the application.
+		"scenario * fault from", "scenario * fault respond", "scenario * fault delay", "scenario * fault drop", "scenario * fault forward",
+		"scenario * fault copies", "scenario * fault reverse", "scenario * fault hang", "… headers Retry-After", "… headers retry-after",
+		"project witnesses * hosts", "project witnesses * hosts *", "… callbacks", "… callbacks *", "… respond after", "… respond every",
 		// Without these, a probe asks fewer pods, accepts more protocols, or takes the application's word.
 		"… http each", "… prometheus each", "… grpc each", "… http http2", "… grpc tls", "… grpc descriptors",
 	}
 	// Adding an allowance weakens a contract.
-	allowances = []string{"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *"}
+	allowances = []string{
+		"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *",
+		"scenario * fault match", "scenario * fault times", "project witnesses * idempotency_key",
+	}
 
 	weakerWhenLower = []string{
 		"… attributes latency", "… attributes jitter", "… attributes delay", "… toxic toxicity",
 		"… converge observations", "… converge interval", "… converge quiet", "scenario * fault for",
-		"scenario * steps * for", "… repeat count",
+		"scenario * steps * for", "… repeat count", "scenario * fault times", "scenario * fault delay", "scenario * fault copies",
+		"… headers Retry-After", "… headers retry-after", "… respond after", "… respond every", "… callbacks * after",
 	}
 	weakerWhenHigher = []string{
 		"… attributes rate", "… attributes bytes", "… attributes average_size", "… converge deadline",
 		"scenario * steps * within", "scenario * fault within", "scenario * fault grace", "scenario * fault headroom *",
-		"… repeat every", "project operations * * * timeout", "project * * timeout", "project deploy timeout",
+		"scenario * fault limit", "… repeat every", "project operations * * * timeout", "project * * timeout", "project deploy timeout",
 		"manifest * replicas", "manifest * * limits *", "manifest * * requests *", "… terminationGracePeriodSeconds",
 		"… initialDelaySeconds", "… timeoutSeconds", "… periodSeconds", "… failureThreshold",
 	}
@@ -86,7 +95,7 @@ func effectOfPresence(parts []string, verb string) Effect {
 
 func effectOfAmount(parts []string, oldText, newText string) Effect {
 	read := amount
-	if parts[0] == ofManifest {
+	if parts[0] == ofManifest || matches(parts, "scenario * fault limit") {
 		read = quantity // where 500m is half a CPU, and not minutes
 	}
 	old, oldIsAmount := read(oldText)
@@ -99,6 +108,24 @@ func effectOfAmount(parts []string, oldText, newText string) Effect {
 		return effect(now > old)
 	}
 	return Unclear
+}
+
+// effectOfSet finds a fault weaker that has lost a link.
+func effectOfSet(oldText, newText string) Effect {
+	now := strings.Split(newText, setSeparator)
+	kept := slices.DeleteFunc(strings.Split(oldText, setSeparator), func(member string) bool { return !slices.Contains(now, member) })
+	if len(kept) == 0 {
+		return Unclear
+	}
+	return effect(strings.Join(kept, setSeparator) != oldText)
+}
+
+// effectOfDirection finds a partition weaker that drops fewer packets.
+func effectOfDirection(old, now string) Effect {
+	if old != scenarios.BothWays && now != scenarios.BothWays {
+		return Unclear
+	}
+	return effect(old == scenarios.BothWays)
 }
 
 // effectOfScale finds a scale fault weaker as it comes closer to the count that its target has anyway.

@@ -80,6 +80,8 @@ type Image struct {
 	ID     string `json:"id"`
 	// Origin is absent from evidence of version 1.
 	Origin Origin `json:"origin,omitempty"`
+	// Commit is that of an Earlier image.
+	Commit string `json:"commit,omitempty"`
 }
 
 // An Origin says whether an image holds the commit's own code.
@@ -89,6 +91,8 @@ type Origin string
 const (
 	Built  Origin = "built"
 	Pulled Origin = "pulled"
+	// Earlier is an image that a rollout upgrades from.
+	Earlier Origin = "earlier"
 )
 
 // A StageName names one stage of a run.

@@ -34,6 +34,12 @@ const (
 	Calls      = "calls"
 	Duplicates = "duplicates"
 	Callers    = "callers"
+	Effects    = "effects"
+	// EarlyRetries came before the time that a Retry-After had given.
+	EarlyRetries = "early_retries"
+	// Callbacks have been taken by the application, and PendingCallbacks have not yet.
+	Callbacks        = "callbacks"
+	PendingCallbacks = "pending_callbacks"
 
 	Errors    = "errors"
 	Successes = "successes"
@@ -42,8 +48,14 @@ const (
 // OfWorkload names a figure of one workload: Ready, Restarts or OOMEvents.
 func OfWorkload(name, figure string) string { return "harness.workloads." + name + "." + figure }
 
-// OfWitness names a figure of one witness: Calls, Duplicates or Callers.
+// OfWitness names a figure of one witness.
 func OfWitness(name, figure string) string { return "harness.witnesses." + name + "." + figure }
+
+// OfStatus is a witness's figure for the calls that it answered with a status.
+func OfStatus(status int) string { return fmt.Sprintf("status_%d", status) }
+
+// OfRoute is a witness's figure for one of its routes: Calls or Effects.
+func OfRoute(name, figure string) string { return "routes." + name + "." + figure }
 
 // Starting names the field that is true while an operation's start probes run, and false once they have
 // all been answered. The scenario's own operation has the empty alias.
@@ -58,9 +70,10 @@ func IsHarness(name string) bool {
 // IsCumulative reports whether a harness field only ever grows. Such a field stays meaningful across a gap in the
 // observations, and cannot recover once it has passed its maximum.
 func IsCumulative(name string) bool {
-	last := name[strings.LastIndex(name, ".")+1:]
-	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, Unready, "starting", "gate_holding"}, last)
+	return IsHarness(name) && !slices.Contains([]string{ReadyWorkers, Ready, Unready, PendingCallbacks, "starting", "gate_holding"}, lastPart(name))
 }
+
+func lastPart(name string) string { return name[strings.LastIndex(name, ".")+1:] }
 
 // OfStream names a figure of the start probe with this number, counted from 1: Errors or Successes.
 func OfStream(alias string, probe int, figure string) string {
@@ -94,7 +107,7 @@ func IsStanding(name string) bool {
 	_, ofWorkload := ParseWorkload(name)
 	_, ofStream := ParseStream(name)
 	return name == DuplicateCalls || ofStream == Errors || slices.Contains([]string{Restarts, OOMEvents, Unready}, ofWorkload) ||
-		strings.HasPrefix(name, "harness.witnesses.") && strings.HasSuffix(name, "."+Duplicates)
+		strings.HasPrefix(name, "harness.witnesses.") && slices.Contains([]string{Duplicates, EarlyRetries, PendingCallbacks}, lastPart(name))
 }
 
 // IsReadiness reports whether a field counts the pods that are ready, or those that are not.

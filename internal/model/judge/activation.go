@@ -27,9 +27,12 @@ func (t FaultTrace) activationProblems() verdict.Findings {
 	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
 		// The fault made the work's status unreadable or changed its outcome, so it did overlap the work.
 		return nil
+	case workPending && t.rule.Kind.Traits().Scope == scenarios.OnCalls:
+		// The proof is a call that the fault met, however soon the work ended after it.
+		return nil
 	case !unfinished:
 		return t.missed("no operation was seen unfinished once the fault was proved", t.howToOverlap())
-	case t.rule.Kind.Traits().NeedsTraffic && t.rule.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
+	case t.rule.Kind.Traits().Scope == scenarios.OnLink && t.rule.Confirm == "" && !progressed(append(window{t.before()}, t.between(evidence.Injecting, evidence.Restoring)...)):
 		return t.attributeToGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
 	}
 	return nil

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -85,9 +86,9 @@ func holdRules(f scenarios.Fault, under []scenarios.Step) *evidence.HoldRules {
 	case f.For != nil:
 		return &evidence.HoldRules{For: *f.For}
 	case slices.ContainsFunc(under, func(s scenarios.Step) bool { return s.Kind == scenarios.StepWait || s.Kind == scenarios.StepKeep }):
-		return &evidence.HoldRules{For: f.Delay()}
+		return &evidence.HoldRules{For: f.TimeToAct()}
 	}
-	return &evidence.HoldRules{For: max(scenarios.DefaultFor, f.Delay()), Streams: true}
+	return &evidence.HoldRules{For: max(scenarios.DefaultFor, f.TimeToAct()), Streams: true}
 }
 
 // MustHold reports whether a proved fault has not yet been seen in force for as long as its rules ask.
@@ -113,6 +114,9 @@ func streams(alias string, s snapshot) bool {
 func (t FaultTrace) tooShort() verdict.Findings {
 	if t.MustHold() {
 		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone before its time was up")}
+	}
+	if unused, _ := cmp.Or(t.outcome.Restoration, new(evidence.Proof)).Facts["unused_times"].Number(); unused > 0 {
+		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone with %v of its `times` left; lower them, or raise its `for`", unused)}
 	}
 	// Connections that the rollback closed matter only if work was unfinished. Otherwise they may have been idle.
 	if t.outcome.Restoration != nil && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {

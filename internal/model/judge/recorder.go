@@ -68,6 +68,10 @@ func (r *Recorder) Observe(record *evidence.Record, sample Sample) bool {
 	if bytes > evidence.MaxRecordBytes {
 		return false
 	}
+	// Left until the first judgement, these would all be worked out at once, and that would be a gap in the observations.
+	for _, condition := range r.rules.Always {
+		next.holds(condition)
+	}
 	// Earlier copies of the record share its observations, and must not see them change.
 	r.seen, r.bytes = append(r.seen[:kept], next), bytes
 	record.Observations, record.Samples = append(slices.Clone(record.Observations[:kept]), next.Observation), record.Samples+1

@@ -141,15 +141,15 @@ func (t Trace) standingChecks(final bool) (checks []check) {
 		}
 	}
 	if len(checks) == 0 && len(wants) > 0 && final {
-		return []check{{name: "standing checks", want: "no restart, OOM kill, unready pod, duplicate call or stream error beyond what the contract names", got: "held"}}
+		return []check{{name: "standing checks", want: "no restart, OOM kill, unready pod, duplicate call, early retry, pending callback or stream error beyond what the contract names", got: "held"}}
 	}
 	return checks
 }
 
-// unready reports whether a workload that must be ready is not, or is not known to be.
+// unready reports whether a workload that must be ready is not, or a callback is pending, or that is unknown.
 func (t Trace) unready(s snapshot) bool {
 	for name, want := range t.standing() {
-		if field.IsReadiness(name) && !want.Holds(s.fields[name]) {
+		if !field.IsCumulative(name) && !want.Holds(s.fields[name]) {
 			return true
 		}
 	}

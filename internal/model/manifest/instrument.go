@@ -19,6 +19,10 @@ type Instrumentation struct {
 	Project scenarios.Project
 	// Images is keyed by a reference exactly as written, or else by its Repository.
 	Images map[string]Image
+	// Earlier holds the images on which a workload begins, by repository, where a rollout will upgrade it.
+	Earlier map[string]map[string]Image
+	// Relayed are the links that an http fault will be put on.
+	Relayed []scenarios.Link
 	// Egress holds the addresses of the project's outside hosts.
 	Egress []Endpoint
 
@@ -66,8 +70,31 @@ func (p Instrumentation) Image(written string) (Image, error) {
 	return image, nil
 }
 
+// FirstImage is Image for a container of a workload as it is deployed.
+func (p Instrumentation) FirstImage(workload, written string) (Image, error) {
+	repository, _ := Repository(written) // Image reports a bad reference
+	if image, found := p.Earlier[workload][repository]; found {
+		return image, nil
+	}
+	return p.Image(written)
+}
+
+// ImagesOf gives the candidate's image for each container of a workload.
+func (p Instrumentation) ImagesOf(w scenarios.Workload, objects Objects) (map[string]Image, error) {
+	images := map[string]Image{}
+	for name, written := range objects.ImagesOf(w) {
+		image, err := p.Image(written)
+		if err != nil {
+			return nil, err
+		}
+		images[name] = image
+	}
+	return images, nil
+}
+
 // Instrument returns copies of the objects as they are deployed, without the NetworkPolicies, which go into the
-// Fence. It adds nothing to a pod but one annotation. It fails for objects that Check refuses.
+// Fence. It adds nothing to a pod but one annotation, and trust in the witnesses' hosts.
+// It fails for objects that Check refuses.
 func Instrument(objects []Object, inst Instrumentation) ([]Object, error) {
 	if refusals := Check(objects, inst.Project); len(refusals) > 0 {
 		return nil, refusals[0].Finding()
@@ -157,12 +184,15 @@ func (in instrumenter) pods(o Object) error {
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, label.Workload, o.String())
 	for _, c := range containers(&template.Spec) {
-		image, err := in.Image(c.Image)
+		image, err := in.FirstImage(o.String(), c.Image)
 		if err != nil {
 			return err
 		}
 		c.Image, c.ImagePullPolicy = image.Reference, corev1.PullNever
 		in.renamer.container(c)
+	}
+	if hasHosts(in.Project) {
+		trustWitnesses(&template.Spec)
 	}
 	return o.setTemplate(template)
 }

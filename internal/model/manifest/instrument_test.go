@@ -105,3 +105,17 @@ func TestInstrumentRenames(t *testing.T) {
 	})
 	equal(t, "subject", "run", must(decode[rbacv1.RoleBinding](objects[4]))(t).Subjects[0].Namespace)
 }
+
+func TestPodsTrustHostsAndKeepAnAuthorityOfTheirOwn(t *testing.T) {
+	inst := testInstrumentation()
+	inst.Project.Witnesses = map[string]scenarios.Witness{"payments": {Hosts: []string{"pay.example"}}}
+	written := parse(t, deployment("worker", `containers: [{name: main, image: app, env: [{name: SSL_CERT_FILE, value: /own.pem}]}]`))
+	pod := must(must(Instrument(written, inst))(t)[0].Template())(t).Spec
+	values := map[string]string{}
+	for _, v := range pod.Containers[0].Env {
+		values[v.Name] += v.Value
+	}
+	equal(t, "its own", "/own.pem", values["SSL_CERT_FILE"])
+	equal(t, "Node.js", pod.Containers[0].VolumeMounts[0].MountPath+"/ca.pem", values["NODE_EXTRA_CA_CERTS"])
+	equal(t, "the volume", must(Trust("", inst))(t).GetName(), pod.Volumes[0].ConfigMap.Name)
+}

@@ -13,7 +13,19 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Link says which connections a link means. It fails for one whose ends are not in the project.
+// Links is Link for several.
+func (p Instrumentation) Links(links []scenarios.Link, objects Objects) (all []network.Link, _ error) {
+	for _, link := range links {
+		resolved, err := p.Link(link, objects)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, resolved)
+	}
+	return all, nil
+}
+
+// Link says which connections a link means. With no From, anything may call. It fails for ends that are not in the project.
 func (p Instrumentation) Link(link scenarios.Link, objects Objects) (network.Link, error) {
 	resolved, err := p.callee(link.To, objects)
 	if err != nil {
@@ -24,6 +36,11 @@ func (p Instrumentation) Link(link scenarios.Link, objects Objects) (network.Lin
 			return resolved, fmt.Errorf("%s is not in the manifests", caller)
 		}
 		resolved.From = append(resolved.From, caller.String())
+	}
+	for _, o := range objects {
+		if len(link.From) == 0 && o.MakesPods() {
+			resolved.From = append(resolved.From, o.String())
+		}
 	}
 	return resolved, nil
 }
@@ -40,11 +57,14 @@ func (p Instrumentation) callee(to scenarios.Address, objects Objects) (link net
 		return network.Link{Outside: endpoint.addresses()}, nil
 	}
 	name, local := ServiceName(to.Host, p.Project.Deploy.Namespace)
-	if witness, found := p.Project.Witnesses[name]; found && local {
-		if port := cmp.Or(witness.Port, 80); port != to.Port {
-			return link, fmt.Errorf("the witness %s listens on port %d, not %d", name, port, to.Port)
+	for own, witness := range p.Project.Witnesses {
+		switch {
+		case (own != name || !local) && !witness.HasHost(to.Host):
+		case witness.ListensOn(to.Port):
+			return network.Link{Witness: own}, nil
+		default:
+			return link, fmt.Errorf("the witness %s listens on port %d, not %d", own, cmp.Or(witness.Port, 80), to.Port)
 		}
-		return network.Link{Witness: name}, nil
 	}
 	if service, found := objects.Service(name); found && local {
 		return service.link(to.Port)

@@ -169,3 +169,23 @@ func find[T any](list []T, matches func(T) bool) (T, bool) {
 	var none T
 	return none, false
 }
+
+// ImagesOf gives the reference that each container of a workload asks for.
+func (objects Objects) ImagesOf(name scenarios.Workload) map[string]string {
+	images := map[string]string{}
+	w, _ := objects.Workload(name)
+	for _, c := range containers(&w.Template.Spec) {
+		images[c.Name] = c.Image
+	}
+	return images
+}
+
+// Rolls reports whether a workload replaces all of its pods by itself when its template changes.
+func (objects Objects) Rolls(w scenarios.Workload) bool {
+	return slices.ContainsFunc(objects, func(o Object) bool {
+		paused, _, _ := unstructured.NestedBool(o.Object, "spec", "paused")
+		strategy, _, _ := unstructured.NestedString(o.Object, "spec", "updateStrategy", "type")
+		kept, _, _ := unstructured.NestedNumberAsFloat64(o.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
+		return o.String() == w.String() && !paused && strategy != "OnDelete" && kept == 0
+	})
+}

@@ -100,3 +100,8 @@ func (l Link) Carries(r Route) bool {
 	}
 	return l.Port.covers(r) && (l.Workload != "" && r.Callee.Workload == l.Workload || l.Pods != nil && l.Pods.selects(r.Callee))
 }
+
+// AnyCarries reports whether a connection belongs to one of some links.
+func AnyCarries(links []Link, r Route) bool {
+	return slices.ContainsFunc(links, func(l Link) bool { return l.Carries(r) })
+}

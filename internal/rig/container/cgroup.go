@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package container kills, freezes and ballasts an application's containers from outside, and counts their OOM
+// Package container kills, freezes, throttles and ballasts an application's containers from outside, and counts their OOM
 // kills. It finds a container by its pod's UID and its own ID in the node's cgroups, of either version.
 package container
 
@@ -17,8 +17,8 @@ import (
 
 // Cgroups are the node's.
 type Cgroups struct {
-	// memory and freezer are the roots of two hierarchies, which are one and the same on v2.
-	memory, freezer string
+	// memory, freezer and cpu are the roots of hierarchies, which are one and the same on v2.
+	memory, freezer, cpu string
 	// Filler is the command that runs package filler.
 	Filler []string
 }
@@ -26,14 +26,18 @@ type Cgroups struct {
 // At returns the cgroups that are mounted at a directory.
 func At(root string, filler ...string) Cgroups {
 	if exists(filepath.Join(root, "cgroup.controllers")) {
-		return Cgroups{memory: root, freezer: root, Filler: filler}
+		return Cgroups{memory: root, freezer: root, cpu: root, Filler: filler}
 	}
-	return Cgroups{memory: filepath.Join(root, "memory"), freezer: filepath.Join(root, "freezer"), Filler: filler}
+	cpu := filepath.Join(root, "cpu,cpuacct")
+	if !exists(cpu) {
+		cpu = filepath.Join(root, "cpu")
+	}
+	return Cgroups{memory: filepath.Join(root, "memory"), freezer: filepath.Join(root, "freezer"), cpu: cpu, Filler: filler}
 }
 
 func (c Cgroups) unified() bool { return c.memory == c.freezer }
 
-// A cgroup has the same path in both hierarchies.
+// A cgroup has the same path in every hierarchy.
 type cgroup struct {
 	Cgroups
 	path string

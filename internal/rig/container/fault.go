@@ -5,6 +5,7 @@ package container
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ type Fault struct {
 	ballast     ballast
 	steps       []rig.Cgroup
 	killsBefore int
+
+	usualMillicores, throttledBefore int64
 }
 
 // Execute carries out an order, and measures the result. The pod is nil if the order's is not, or no longer, one
@@ -74,15 +77,19 @@ func (f *Fault) inject(pod *Pod, order rig.Order) (err error) {
 		f.renew()
 		go f.watch()
 	}()
-	if order.Effect == rig.Pause {
+	switch order.Effect {
+	case rig.Pause:
 		return f.container.pause()
+	case rig.Throttle:
+		f.usualMillicores, f.throttledBefore = f.container.millicores(), f.container.throttledPeriods()
+		return f.container.throttle(order.Millicores)
 	}
 	return f.applyBallast()
 }
 
 // target finds the container that an order means, and checks that it is as the order expects.
 func (p *Pod) target(order rig.Order) (cgroup, error) {
-	if order.Effect != rig.Kill && order.Effect != rig.Pause && order.Effect != rig.Ballast {
+	if !slices.Contains([]rig.Effect{rig.Kill, rig.Pause, rig.Ballast, rig.Throttle}, order.Effect) {
 		return cgroup{}, rig.Problemf(rig.Invalid, "a fault has no effect %q", order.Effect)
 	} else if p == nil {
 		return cgroup{}, rig.Problemf(rig.WrongTarget, "the pod is not one of this namespace's")
@@ -90,6 +97,8 @@ func (p *Pod) target(order rig.Order) (cgroup, error) {
 	c, found := p.container(order.Container)
 	if !found || len(c.processes()) == 0 {
 		return cgroup{}, rig.Problemf(rig.WrongTarget, "the container is not running in that pod")
+	} else if order.Effect == rig.Throttle {
+		return c, c.canThrottle(order.Millicores)
 	} else if order.Effect != rig.Ballast {
 		return c, nil
 	}
@@ -151,8 +160,11 @@ func (f *Fault) watch() {
 }
 
 func (f *Fault) undo() error {
-	if f.first.Effect == rig.Pause {
+	switch f.first.Effect {
+	case rig.Pause:
 		return thaw(f.container.pausedDir())
+	case rig.Throttle:
+		return f.container.unthrottle(f.container.cpuDir())
 	}
 	return f.ballast.drop()
 }
@@ -178,6 +190,10 @@ func (f *Fault) measure() rig.ContainerFault {
 		return report
 	}
 	report.OOMKills = f.pod.OOMKills().Total - f.killsBefore
+	if f.first.Effect == rig.Throttle {
+		report.Millicores, report.UsualMillicores = f.container.millicores(), f.usualMillicores
+		report.Throttled = max(0, f.container.throttledPeriods()-f.throttledBefore)
+	}
 	report.Cgroup, _ = f.container.figures() // a container that has exited has none
 	if report.Processes = len(members(f.container.pausedDir())); report.Processes == 0 {
 		report.Processes = len(f.container.processes())

@@ -78,9 +78,10 @@ func (c cgroup) releaseKilled() {
 	}
 }
 
-// ThawAll ends the pauses that an earlier instance of the rig has left.
-func (c Cgroups) ThawAll() (err error) {
+// ReleaseAll ends the pauses and throttles that an earlier instance of the rig has left.
+func (c Cgroups) ReleaseAll() (err error) {
 	for _, pods := range []string{"kubepods*/*", "kubepods*/*/*"} {
+		err = errors.Join(err, c.unthrottle(filepath.Join(c.cpu, pods, "*")))
 		left, _ := filepath.Glob(filepath.Join(c.freezer, pods, "*", pausedName))
 		for _, paused := range left {
 			err = errors.Join(err, thaw(paused))

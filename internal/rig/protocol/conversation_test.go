@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 var allScripts = slices.Concat(http1Scripts, http2Scripts, postgresScripts, redisScripts, natsScripts, tlsScripts, turnScripts)
@@ -16,7 +18,7 @@ var (
 	safeVerbs = slices.Concat(httpMethods, sqlVerbs, redisCommands,
 		newWords(`other turn handshake cancel PING MESSAGE PUB MSG SUB UNSUB INFO CONNECT ERR`))
 	safeOutcome = regexp.MustCompile(`^(ok|unknown|nil|queued|skipped|reset|\d{3}|error( [0-9A-Z]{5})?|error (` +
-		strings.Join(redisErrors, "|") + `)|` + strings.Join(grpcCodes, "|") + `)$`)
+		strings.Join(redisErrors, "|") + `)|` + strings.Join(scenarios.GRPCCodes, "|") + `)$`)
 )
 
 // checkAnyInput requires that events are fit for evidence, and the same however the says are cut.

@@ -231,3 +231,6 @@ func isStatus(s string) bool {
 }
 
 func isInterim(status string) bool { return status[0] == '1' && status != "101" }
+
+// SummaryOf is the summary that an HTTP request gets.
+func SummaryOf(method, target string) string { return printable(httpRequest(method, target).summary) }

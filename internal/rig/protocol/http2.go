@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 const http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -31,11 +33,6 @@ const (
 
 // maxHeaderBytes bounds a frame of headers, a single header, and the table that compresses them.
 const maxHeaderBytes = 128 << 10
-
-// grpcCodes is indexed by a grpc-status.
-var grpcCodes = strings.Fields(`OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS
-	PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE
-	DATA_LOSS UNAUTHENTICATED`)
 
 // http2 reads HTTP/2 in the clear, and the gRPC that it carries. Each stream is one exchange.
 type http2 struct {
@@ -226,8 +223,8 @@ func (h *http2) response(call *http2Call, block http2Frame, fields http2Fields) 
 	}
 	if code, err := strconv.ParseUint(fields.grpcStatus, 10, 8); err == nil && call.protocol == "grpc" {
 		call.outcome = "UNKNOWN"
-		if int(code) < len(grpcCodes) {
-			call.outcome = grpcCodes[code]
+		if int(code) < len(scenarios.GRPCCodes) {
+			call.outcome = scenarios.GRPCCodes[code]
 		}
 	}
 	switch {

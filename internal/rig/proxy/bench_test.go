@@ -31,6 +31,8 @@ type bench struct {
 	// callerDied makes the callers' sockets look closed.
 	callerDied atomic.Bool
 	carried    sync.WaitGroup
+	// calls gives each call to a witness a port of its own, which stands for its connection's sequence number.
+	calls int
 }
 
 func must(t *testing.T, err error) {
@@ -67,7 +69,7 @@ func (b *bench) socketPair() (near, far *net.TCPConn) {
 }
 
 func (b *bench) connection(route network.Route) Connection {
-	return Connection{Route: route, Socket: func() uint32 {
+	return Connection{Route: route, Sequence: uint32(route.Port), Socket: func() uint32 {
 		if b.callerDied.Load() {
 			return 0
 		}
@@ -174,7 +176,7 @@ func newToxic(kind string, attributes map[string]int64) *rig.Toxic {
 // request sends a request about the link, which must leave the fault in the given state.
 func (b *bench) request(request rig.LinkRequest, want rig.State) rig.LinkFault {
 	b.Helper()
-	request.Link = link
+	request.Links = []network.Link{link}
 	fault, err := b.Fault(request)
 	if err != nil || fault.State != want {
 		b.Fatalf("%s %s: want state %q, got %+v, %v", request.Verb, request.ID, want, fault, err)
@@ -189,7 +191,7 @@ func (b *bench) inject(id string, t *rig.Toxic) rig.LinkFault {
 
 func (b *bench) read(id string) rig.LinkFault {
 	b.Helper()
-	fault, err := b.Fault(rig.LinkRequest{Verb: rig.Read, ID: id, Link: link})
+	fault, err := b.Fault(rig.LinkRequest{Verb: rig.Read, ID: id, Links: []network.Link{link}})
 	must(b.T, err)
 	return fault
 }

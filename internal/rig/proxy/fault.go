@@ -8,6 +8,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A fault is one ID's fault on a link. It is kept after it ends, so that a late inject does nothing. It is under
@@ -15,9 +16,10 @@ import (
 type fault struct {
 	id    string
 	proxy *Proxy
-	link  network.Link
-	// toxic is nil where the fault takes the link down.
+	links []network.Link
+	// toxic and calls are both nil where the fault takes its links down.
 	toxic  *toxic
+	calls  *scenarios.Fault
 	report rig.LinkFault
 	lease  time.Duration
 	expiry *time.Timer
@@ -63,9 +65,9 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 	switch {
 	case f.report.State != rig.Unknown:
 		return nil
-	case request.Down == (request.Toxic != nil):
-		return rig.Problemf(rig.Invalid, "a fault is either a toxic or down")
-	case len(request.Link.From) == 0:
+	case request.Calls != nil && (request.Down || request.Toxic != nil), request.Calls == nil && request.Down == (request.Toxic != nil):
+		return rig.Problemf(rig.Invalid, "a fault is on calls, or else either a toxic or down")
+	case len(request.Links) == 0:
 		return rig.Problemf(rig.Invalid, "a fault needs a link")
 	case request.Toxic != nil:
 		if f.toxic, err = parseToxic(*request.Toxic); err != nil {
@@ -73,7 +75,7 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 		}
 	}
 	p := f.proxy
-	f.link, f.lease = request.Link, rig.LeaseOf(request.Lease)
+	f.links, f.calls, f.lease = request.Links, request.Calls, rig.LeaseOf(request.Lease)
 	f.report.State, f.report.Down = rig.Applied, request.Down
 	f.expiry = time.AfterFunc(f.lease, func() {
 		p.mu.Lock()
@@ -82,13 +84,15 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 	})
 	p.inForce = append(p.inForce, f)
 	for s := range p.sessions {
-		if request.Down && f.link.Carries(s.Route) {
+		if request.Down && f.covers(s.Route) {
 			f.cut(s)
 		}
 		f.expose(s, false)
 	}
 	return nil
 }
+
+func (f *fault) covers(route network.Route) bool { return network.AnyCarries(f.links, route) }
 
 func (f *fault) end(state rig.State) {
 	if f.report.State.Ended() {

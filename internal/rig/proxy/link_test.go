@@ -13,6 +13,7 @@ import (
 
 	"github.com/Shopify/toxiproxy/v2/toxics"
 
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/rig"
 )
 
@@ -183,7 +184,7 @@ func TestBadToxicsAreRefused(t *testing.T) {
 		"stream":               {Name: "n", Type: "noop", Stream: "sideways", Toxicity: 1},
 		"toxic or down":        nil,
 	} {
-		_, err := b.Fault(rig.LinkRequest{Verb: rig.Inject, ID: "f", Link: link, Toxic: bad})
+		_, err := b.Fault(rig.LinkRequest{Verb: rig.Inject, ID: "f", Links: []network.Link{link}, Toxic: bad})
 		if problem, ok := errors.AsType[*rig.Problem](err); !ok || problem.Kind != rig.Invalid || !strings.Contains(problem.Detail, reason) {
 			t.Errorf("want a refusal with %q, got %v", reason, err)
 		}

@@ -1,5 +1,6 @@
 // Package proxy carries the TCP connections of one namespace. It reads their exchanges into the traffic record,
-// holds one at a gate, and puts Toxiproxy's toxics on those of a link. With no fault in force it changes nothing.
+// holds one at a gate, and keeps the faults on its links: Toxiproxy's toxics, and those that meet single calls.
+// With no fault in force it changes nothing.
 package proxy
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/internal/rig/protocol"
 )
 
 // A Conn is one end of a connection. If it has a SetLinger method, it can also be reset.
@@ -21,6 +23,8 @@ type Connection struct {
 	network.Route
 	// Socket returns the inode of the caller's own socket, or 0 once the caller has closed it.
 	Socket func() uint32
+	// Sequence is the number in its SYN, which tells it from the caller's others.
+	Sequence uint32
 }
 
 // A Proxy is safe for concurrent use.
@@ -54,7 +58,7 @@ func (p *Proxy) Admit(route network.Route) bool {
 
 func (p *Proxy) admit(route network.Route) bool {
 	for _, f := range p.inForce {
-		if f.toxic == nil && f.link.Carries(route) {
+		if f.report.Down && f.covers(route) {
 			f.turnAway(route)
 			return false
 		}
@@ -101,4 +105,22 @@ func (p *Proxy) Disconnect(pod *network.Pod) {
 			s.close()
 		}
 	}
+}
+
+// An Open is a connection that the proxy is carrying. Port is the caller's, on its own loopback.
+type Open struct {
+	network.Route
+	Port uint16
+}
+
+// Connections lists those that are open.
+func (p *Proxy) Connections() (all []Open) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s := range p.sessions {
+		if address, isTCP := s.streams[protocol.Caller].from.RemoteAddr().(*net.TCPAddr); isTCP {
+			all = append(all, Open{s.Route, address.AddrPort().Port()})
+		}
+	}
+	return all
 }

@@ -64,11 +64,15 @@ func (p *Proxy) NotConnected(route network.Route, outcome string) {
 
 // NotResolved records a name that a pod could not look up.
 func (p *Proxy) NotResolved(pod *network.Pod, name, outcome string) {
-	x := &exchange{Exchange: between(network.Route{Caller: pod}, time.Now())}
-	x.To, x.Protocol, x.Verb, x.Summary, x.Outcome = traffic.DNS, traffic.DNS, traffic.Lookup, name, outcome
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.record.add(x)
+	p.record.add(lookup(pod, name, outcome))
+}
+
+func lookup(pod *network.Pod, name, outcome string) *exchange {
+	x := &exchange{Exchange: between(network.Route{Caller: pod}, time.Now())}
+	x.To, x.Protocol, x.Verb, x.Summary, x.Outcome = traffic.DNS, traffic.DNS, traffic.Lookup, name, outcome
+	return x
 }
 
 func attempt(route network.Route, outcome string) *exchange {

@@ -21,7 +21,9 @@ import (
 	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/web"
 	"github.com/shakedown/shakedown/internal/rig/witness"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 const token = "token"
@@ -129,14 +131,16 @@ func (b *bench) client(uid, token string) *rig.Client {
 func (b *bench) enrolled(name, token string, services map[netip.Addr]string) *rig.Client {
 	b.putNamespace(name, "ours", name+"-uid", rig.HashToken(token))
 	c := b.client(name+"-uid", token)
-	must(b.T, c.Enrol(b.Context(), rig.Enrolment{Name: name, Services: services, Witnesses: []rig.Witness{{Name: "payments", Identity: "path"}}}))
+	payments := rig.Witness{Name: "payments", Witness: scenarios.Witness{Identity: "path"}}
+	_, err := c.Enrol(b.Context(), rig.Enrolment{Name: name, Services: services, Witnesses: []rig.Witness{payments}})
+	must(b.T, err)
 	return c
 }
 
 // fault acts on a fault that takes a link down.
 func (b *bench) fault(c *rig.Client, verb rig.Verb) rig.LinkFault {
 	b.Helper()
-	fault, err := c.Link(b.Context(), rig.LinkRequest{Verb: verb, ID: "f", Link: network.Link{From: []string{"deployment/worker"}}, Down: true})
+	fault, err := c.Link(b.Context(), rig.LinkRequest{Verb: verb, ID: "f", Links: []network.Link{{From: []string{"deployment/worker"}}}, Down: true})
 	must(b.T, err)
 	return fault
 }
@@ -144,7 +148,9 @@ func (b *bench) fault(c *rig.Client, verb rig.Verb) rig.LinkFault {
 // callWitness returns once the witness of "shop" has answered.
 func (b *bench) callWitness() {
 	near, far := net.Pipe()
-	b.server.namespace("shop-uid").witnesses[firstWitness].Serve(&witness.Conn{Conn: far, Hold: func(context.Context) {}})
+	go b.server.namespace("shop-uid").witnesses[firstWitness].Serve(witness.Conn{
+		Conn: far, Hold: func(context.Context) {}, Meet: func(scenarios.FaultKind, *web.Call) *web.Hit { return nil },
+	})
 	_, err := io.WriteString(near, "GET / HTTP/1.0\r\n\r\n")
 	must(b.T, err)
 	_, err = io.ReadAll(near)

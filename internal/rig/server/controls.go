@@ -33,9 +33,7 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get(rig.InstanceHeader) != s.instance:
 		http.Error(w, "another instance", http.StatusGone)
 	case r.URL.Path == rig.PathEnrol:
-		control(func(ctx context.Context, e rig.Enrolment) (struct{}, error) {
-			return struct{}{}, s.enrol(ctx, uid, token, e)
-		})(w, r)
+		control(func(ctx context.Context, e rig.Enrolment) (rig.Enrolled, error) { return s.enrol(ctx, uid, token, e) })(w, r)
 	case n == nil || !rig.TokenMatches(token, n.tokenHash):
 		http.Error(w, "wrong token", http.StatusUnauthorized)
 	default:

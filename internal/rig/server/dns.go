@@ -39,20 +39,24 @@ func (c dnsCall) Carry(caller *net.TCPConn) {
 		if err != nil || len(query.Question) != 1 {
 			return
 		}
-		if answer := c.resolve(query, "tcp"); answer == nil || conn.WriteMsg(answer) != nil {
+		if answer := c.resolve(query, "tcp"); answer != nil && conn.WriteMsg(answer) != nil {
 			return
 		}
 	}
 }
 
 // resolve answers for the witnesses and the egress hosts, and asks the cluster about its own names. No other name
-// exists, so no query leaves the cluster. The answer is nil where the cluster gave none.
+// exists, so no query leaves the cluster. The answer is nil where the cluster gave none, or a fault withholds it.
 func (p *pod) resolve(query *dns.Msg, transport string) *dns.Msg {
 	n, question := p.namespace, query.Question[0]
 	name := strings.ToLower(strings.TrimSuffix(question.Name, "."))
 	answer := new(dns.Msg).SetReply(query)
 	answer.Authoritative, answer.RecursionAvailable = true, true
-	switch own := n.ownAddresses(name); {
+	switch own, hit := n.ownAddresses(name), n.proxy.MeetLookup(&p.Pod, name); {
+	case hit != nil && hit.Hang:
+		return nil
+	case hit != nil:
+		answer.Rcode = dns.RcodeServerFailure
 	case !n.fence.Resolves(&p.Pod):
 		n.proxy.NotResolved(&p.Pod, name, traffic.Fenced)
 		answer.Rcode = dns.RcodeRefused
@@ -79,7 +83,7 @@ func (p *pod) resolve(query *dns.Msg, transport string) *dns.Msg {
 // ownAddresses pins an egress host to the very addresses that the fence allows, whatever DNS says later.
 func (n *namespace) ownAddresses(name string) (addresses []netip.Addr) {
 	for address, w := range n.witnesses {
-		if name == w.Name+"."+n.domain() {
+		if name == w.Name+"."+n.domain() || w.HasHost(name) {
 			return []netip.Addr{address}
 		}
 	}

@@ -30,6 +30,8 @@ type namespace struct {
 	name, tokenHash string
 	fence           network.Fence
 	witnesses       map[netip.Addr]*witness.Witness
+	enrolled        rig.Enrolled
+	relayed         []network.Link
 	proxy           *proxy.Proxy
 	controls        http.Handler
 	close           context.CancelFunc
@@ -39,10 +41,11 @@ type namespace struct {
 	mu       sync.Mutex
 	services map[netip.Addr]string
 	// pods has every pod that there has been, by UID. addresses has nil for an address whose pod has gone.
-	pods      map[string]*pod
-	addresses map[netip.Addr]*pod
-	faults    map[string]*container.Fault
-	passes    map[string]bool
+	pods       map[string]*pod
+	addresses  map[netip.Addr]*pod
+	faults     map[string]*container.Fault
+	partitions map[string]*partition
+	passes     map[string]bool
 	// routed holds the UIDs of the pods that the current check of a route has reached.
 	routed map[string]bool
 }
@@ -52,17 +55,12 @@ func newNamespace(node Node, tokenHash string, e rig.Enrolment) (*namespace, err
 		node: node, name: e.Name, tokenHash: tokenHash, fence: e.Fence, witnesses: map[netip.Addr]*witness.Witness{}, proxy: proxy.New(),
 		pods: map[string]*pod{}, addresses: map[netip.Addr]*pod{}, faults: map[string]*container.Fault{}, passes: map[string]bool{}, routed: map[string]bool{},
 	}
-	var lifetime context.Context
-	lifetime, n.close = context.WithCancel(context.Background())
-	address := firstWitness
-	for _, config := range e.Witnesses {
-		w, err := witness.Start(lifetime, config)
-		if err != nil {
-			n.close()
-			return nil, err
-		}
-		n.witnesses[address], address = w, address.Next()
+	n.relayed, n.partitions = e.Relayed, map[string]*partition{}
+	exchange := sender.New(n.dial).Exchange
+	if err := n.startWitnesses(e.Witnesses, witness.Surroundings{Send: exchange}); err != nil {
+		return nil, err
 	}
+
 	mux := http.NewServeMux()
 	mux.Handle("POST "+rig.PathRouting, control(n.checkRoutes))
 	mux.Handle("POST "+rig.PathStatus, control(n.status))
@@ -72,10 +70,30 @@ func newNamespace(node Node, tokenHash string, e rig.Enrolment) (*namespace, err
 	mux.Handle("POST "+rig.PathGate, control(n.gate))
 	mux.Handle("POST "+rig.PathLink, control(n.linkFault))
 	mux.Handle("POST "+rig.PathContainer, control(n.containerFault))
-	mux.Handle("POST "+rig.PathExchange, control(sender.New(n.dial).Exchange))
+	mux.Handle("POST "+rig.PathPartition, control(n.partition))
+	mux.Handle("POST "+rig.PathExchange, control(exchange))
 	mux.HandleFunc("POST "+rig.PathTunnel, n.tunnel)
 	n.controls = mux
 	return n, nil
+}
+
+func (n *namespace) startWitnesses(all []rig.Witness, around witness.Surroundings) (err error) {
+	var hosts []string
+	for _, w := range all {
+		hosts = append(hosts, w.Hosts...)
+	}
+	if len(hosts) > 0 {
+		if around.TLS, n.enrolled.Authority, err = witness.Certify(hosts); err != nil {
+			return err
+		}
+	}
+	var lifetime context.Context
+	lifetime, n.close = context.WithCancel(context.Background())
+	address := firstWitness
+	for _, config := range all {
+		n.witnesses[address], address = witness.New(lifetime, config, around), address.Next()
+	}
+	return nil
 }
 
 func (n *namespace) setServices(services map[netip.Addr]string) {

@@ -25,12 +25,13 @@ func TestEnrolmentNeedsTheAPIServersWord(t *testing.T) {
 		"no token on any side": {"untrusting", "untrusting-uid", ""},
 		"no such namespace":    {"absent", "", ""},
 	} {
-		err := b.client(c.uid, c.token).Enrol(t.Context(), rig.Enrolment{Name: c.namespace})
+		_, err := b.client(c.uid, c.token).Enrol(t.Context(), rig.Enrolment{Name: c.namespace})
 		if problem, is := errors.AsType[*rig.Problem](err); !is || problem.Kind != rig.WrongTarget || b.server.namespace(c.uid) != nil {
 			t.Errorf("%s: want a refusal, got %v", name, err)
 		}
 	}
-	must(t, b.client("good-uid", token).Enrol(t.Context(), rig.Enrolment{Name: "good"}))
+	_, err := b.client("good-uid", token).Enrol(t.Context(), rig.Enrolment{Name: "good"})
+	must(t, err)
 }
 
 func TestOneNamespacesTokenReachesNothingOfAnother(t *testing.T) {
@@ -45,7 +46,7 @@ func TestOneNamespacesTokenReachesNothingOfAnother(t *testing.T) {
 	}
 	b.fault(neighbour, rig.Restore)
 	must(t, neighbour.Recount(t.Context(), "pass"))
-	if neighbour.Enrol(t.Context(), rig.Enrolment{Name: "shop"}) == nil {
+	if _, err := neighbour.Enrol(t.Context(), rig.Enrolment{Name: "shop"}); err == nil {
 		t.Error("the neighbour enrolled under our name")
 	}
 	if fault, tally := b.fault(b.Client, rig.Read), b.payments(b.Client); !fault.Down || tally.Calls != 1 {

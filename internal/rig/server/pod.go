@@ -5,9 +5,7 @@ package server
 import (
 	"context"
 	"errors"
-	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,7 +17,6 @@ import (
 	"github.com/shakedown/shakedown/internal/rig/container"
 	"github.com/shakedown/shakedown/internal/rig/proxy"
 	"github.com/shakedown/shakedown/internal/rig/tap"
-	"github.com/shakedown/shakedown/internal/rig/witness"
 )
 
 // A pod decides about its own flows, as a tap.Handler. A call to a Service is judged where it arrives, since only
@@ -33,6 +30,8 @@ type pod struct {
 	cgroup        *container.Pod
 	// probed is when the harness last connected, in Unix nanoseconds.
 	probed atomic.Int64
+	// soundings holds the time of the last that came from each pod, by its UID.
+	soundings sync.Map
 
 	mu sync.Mutex
 	// arrivals says where the rig's dials from this pod have arrived, by the sequence number of their SYN. A source
@@ -65,6 +64,9 @@ func (p *pod) Arrive(flow tap.Flow) bool {
 	}
 	caller, _, _ := n.locate(flow.From.Addr())
 	if caller == nil {
+		return false
+	} else if flow.IsSounding() {
+		p.soundings.Store(caller.UID, time.Now())
 		return false
 	}
 	route := network.Route{Caller: &caller.Pod, Callee: &p.Pod, Protocol: flow.Protocol, Dialled: flow.To, Port: int(flow.To.Port())}
@@ -105,9 +107,9 @@ func (p *pod) Leave(flow tap.Flow) bool {
 func (p *pod) Connect(ctx context.Context, flow tap.Flow) (tap.Call, error) {
 	n := p.namespace
 	route, inside := p.route(flow)
-	c := &call{proxy: n.proxy, Connection: proxy.Connection{Route: route, Socket: func() uint32 { return p.tap.Socket(flow) }}}
+	c := &call{proxy: n.proxy, Connection: proxy.Connection{Route: route, Sequence: flow.Sequence, Socket: func() uint32 { return p.tap.Socket(flow) }}}
 	w := n.witnesses[flow.To.Addr()]
-	if w != nil && w.Port == route.Port {
+	if w != nil && w.ListensOn(route.Port) {
 		c.Witness = w.Name
 	}
 	switch {
@@ -121,7 +123,10 @@ func (p *pod) Connect(ctx context.Context, flow tap.Flow) (tap.Call, error) {
 	case c.Witness != "":
 		return c, c.joinWitness(w)
 	}
-	return c, p.dial(ctx, c)
+	if err := p.dial(ctx, c); err != nil || !network.AnyCarries(n.relayed, c.Route) {
+		return c, err
+	}
+	return c, c.joinRelay()
 }
 
 // dial connects from inside the pod, and completes the call's route with where that arrived.
@@ -178,37 +183,4 @@ func (p *pod) takeTurnedAway() bool {
 	taken := p.turnedAway >= 0
 	p.turnedAway = max(p.turnedAway, 0)
 	return taken
-}
-
-// A call is a connection that goes through the proxy.
-type call struct {
-	proxy.Connection
-	proxy  *proxy.Proxy
-	callee proxy.Conn
-}
-
-func (c *call) Carry(caller *net.TCPConn) { c.proxy.Carry(c.Connection, caller, c.callee) }
-
-func (c *call) Abandon() { _ = c.callee.Close() }
-
-// joinWitness uses a pair of sockets, which unlike a pipe have buffers and can be half-closed.
-func (c *call) joinWitness(w *witness.Witness) error {
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	near, nearErr := connOf(pair[0])
-	far, farErr := connOf(pair[1])
-	if err := errors.Join(nearErr, farErr); err != nil {
-		return err
-	}
-	c.callee = near.(*net.UnixConn)
-	w.Serve(&witness.Conn{Conn: far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { c.proxy.HoldCall(ctx, c.Connection) }})
-	return nil
-}
-
-func connOf(fd int) (net.Conn, error) {
-	file := os.NewFile(uintptr(fd), "witness")
-	defer func() { _ = file.Close() }()
-	return net.FileConn(file)
 }

@@ -33,7 +33,7 @@ func (s *Server) Add(ctx context.Context, sandbox cni.Sandbox, file *os.File) er
 	defer s.mu.Unlock()
 	s.sandboxes[sandbox.ID] = p
 	p.namespace.add(p)
-	return nil
+	return p.namespace.repartition()
 }
 
 // identify asks the API server whose pod a sandbox is for. The pod is nil for a bystander's.
@@ -80,6 +80,7 @@ func (s *Server) Remove(id string) {
 	s.mu.Unlock()
 	if p != nil {
 		p.namespace.remove(p)
+		_ = p.namespace.repartition() // the next renewal tries again, and reports
 		p.namespace.proxy.Disconnect(&p.Pod)
 		p.tap.Close()
 		p.cgroup.Close()

@@ -59,27 +59,27 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 // enrol takes on a namespace only on the API server's word that it has this UID, that the harness made it, and
 // that the token is the one for it.
-func (s *Server) enrol(ctx context.Context, uid, token string, e rig.Enrolment) error {
+func (s *Server) enrol(ctx context.Context, uid, token string, e rig.Enrolment) (none rig.Enrolled, _ error) {
 	object, err := s.node.API.Namespace(ctx, e.Name)
 	switch meta := object.Metadata; {
 	case err != nil:
-		return err
+		return none, err
 	case meta.UID != uid || meta.Labels[label.Installation] == "" || meta.Annotations[label.Stamp] != uid:
-		return rig.Problemf(rig.WrongTarget, "the namespace is not one that the harness made with that UID")
+		return none, rig.Problemf(rig.WrongTarget, "the namespace is not one that the harness made with that UID")
 	case !rig.TokenMatches(token, meta.Annotations[label.Token]):
-		return rig.Problemf(rig.WrongTarget, "the token is not the namespace's")
+		return none, rig.Problemf(rig.WrongTarget, "the token is not the namespace's")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.namespaces[uid] == nil {
 		n, err := newNamespace(s.node, rig.HashToken(token), e)
 		if err != nil {
-			return err
+			return none, err
 		}
 		s.namespaces[uid] = n
 	}
 	s.namespaces[uid].setServices(e.Services)
-	return nil
+	return s.namespaces[uid].enrolled, nil
 }
 
 func (s *Server) namespace(uid string) *namespace {

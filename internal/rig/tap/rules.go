@@ -22,6 +22,8 @@ func (m marks) refused() uint32   { return uint32(m) + 1 }
 func (m marks) noHost() uint32    { return uint32(m) + 2 }
 func (m marks) noNetwork() uint32 { return uint32(m) + 3 }
 
+var table = &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "shakedown"}
+
 // A rule, or a part of one.
 type rule = []expr.Any
 
@@ -45,7 +47,7 @@ func (t *Tap) install(config Config, queue expr.Any) error {
 	if err != nil {
 		return err
 	}
-	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "shakedown"})
+	conn.AddTable(table)
 	chain := func(name string, kind nftables.ChainType, hook *nftables.ChainHook, priority nftables.ChainPriority, rules ...rule) {
 		c := conn.AddChain(&nftables.Chain{Table: table, Name: name, Type: kind, Hooknum: hook, Priority: &priority})
 		for _, r := range rules {
@@ -104,8 +106,11 @@ func address(offset uint32, a netip.Addr) rule {
 	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 4}, a.AsSlice())
 }
 
-func destinationPort(number uint16) rule {
-	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}, binary.BigEndian.AppendUint16(nil, number))
+func sourcePort(number uint16) rule      { return portAt(0, number) }
+func destinationPort(number uint16) rule { return portAt(2, number) }
+
+func portAt(offset uint32, number uint16) rule {
+	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: offset, Len: 2}, binary.BigEndian.AppendUint16(nil, number))
 }
 
 func ttlBelow(ttl byte) rule {

@@ -76,12 +76,17 @@ type Tap struct {
 	mu sync.Mutex
 	// held has an entry for each SYN that waits, by its sequence number. It is nil until the callee has answered.
 	held map[uint32]Call
+
+	node    []netip.Addr
+	cutting sync.Mutex
+	// cuts holds every cut that there has been, by its name.
+	cuts map[string]Cut
 }
 
 // New takes over the file of a network namespace. Nothing is intercepted until Start.
 func New(namespace *os.File) (_ *Tap, err error) {
 	// A process with NET_RAW may mark its own sockets, so it must not be able to know the rig's mark.
-	t := &Tap{pod: namespace, home: netns.None(), marks: marks(rand.Uint32()<<2 | 1<<31), held: map[uint32]Call{}}
+	t := &Tap{pod: namespace, home: netns.None(), marks: marks(rand.Uint32()<<2 | 1<<31), held: map[uint32]Call{}, cuts: map[string]Cut{}}
 	t.open, t.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
@@ -124,7 +129,7 @@ func (t *Tap) openSockets() error {
 
 // Start installs the rules. From then on no packet passes without the handler's consent.
 func (t *Tap) Start(config Config, handler Handler) error {
-	t.handler = handler
+	t.handler, t.node = handler, config.Node
 	// An error is the kernel's answer to a late verdict, or an overflow. The sender repeats what was lost.
 	if err := t.queue.RegisterWithErrorFunc(t.open, t.decide, func(error) int { return 0 }); err != nil {
 		return fmt.Errorf("bind the packet queue (the kernel needs nfnetlink_queue): %w", err)

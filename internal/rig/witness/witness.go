@@ -2,28 +2,35 @@
 package witness
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/model/expr"
+	"github.com/shakedown/shakedown/internal/host/sleep"
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/web"
+	"github.com/shakedown/shakedown/scenarios"
 )
-
-// bodies is shared by all witnesses, since they share the rig's memory.
-var bodies = newBodyMemory(maxBody, maxBodies)
 
 // A Witness serves the connections that it is given.
 type Witness struct {
 	rig.Witness
-	identifier identifier
-	tally      atomic.Pointer[tally]
-	inbox      inbox
+	Surroundings
+	lifetime context.Context
+	tally    atomic.Pointer[tally]
+}
+
+// Surroundings are what a witness needs of its namespace.
+type Surroundings struct {
+	// TLS has the certificate for its hosts.
+	TLS *tls.Config
+	// Send takes a callback to the application.
+	Send func(context.Context, rig.Request) (rig.Answer, error)
 }
 
 // A Conn is a connection to a witness.
@@ -33,88 +40,66 @@ type Conn struct {
 	Caller string
 	// Hold blocks for as long as the answer to a call must be withheld, or until the context ends.
 	Hold func(context.Context)
+	// Meet returns the fault of one kind that meets a call, or nil.
+	Meet func(scenarios.FaultKind, *web.Call) *web.Hit
 }
 
-type connKey struct{}
-
-// Start runs a witness until the context ends.
-func Start(ctx context.Context, config rig.Witness) (*Witness, error) {
-	identity, err := expr.Compile(config.Identity)
-	if err != nil {
-		return nil, fmt.Errorf("compile the identity of witness %s: %w", config.Name, err)
-	}
-	w := &Witness{Witness: config, identifier: identifier{identity, bodies}, inbox: inbox{make(chan net.Conn), ctx.Done()}}
+// New returns a witness that works until the context ends.
+func New(ctx context.Context, config rig.Witness, around Surroundings) *Witness {
+	w := &Witness{Witness: config, Surroundings: around, lifetime: ctx}
 	w.Recount()
-	server := &http.Server{
-		Handler: w, ReadHeaderTimeout: time.Minute, MaxHeaderBytes: 64 << 10, Protocols: new(http.Protocols),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, conn)
-		},
-	}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	go func() {
-		_ = server.Serve(w.inbox) // it fails only when the context ends
-		_ = server.Close()
-	}()
-	return w, nil
+	return w
 }
 
-// Serve takes over a connection, and returns at once.
-func (w *Witness) Serve(conn *Conn) {
-	select {
-	case w.inbox.conns <- conn:
-	case <-w.inbox.closed:
-		_ = conn.Close()
+// Recount starts from zero, and drops the callbacks that are pending. A call that has begun to arrive still belongs to
+// the old count.
+func (w *Witness) Recount() {
+	if old := w.tally.Swap(newTally(w.lifetime)); old != nil {
+		old.end()
 	}
 }
-
-// Recount starts from zero. A call that has begun to arrive still belongs to the old count.
-func (w *Witness) Recount() { w.tally.Store(newTally()) }
 
 // Tally returns the counts since then.
 func (w *Witness) Tally() rig.Tally { return w.tally.Load().read() }
 
-func (w *Witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	conn, tally := r.Context().Value(connKey{}).(*Conn), w.tally.Load()
+// Serve returns when the connection is over.
+func (w *Witness) Serve(conn Conn) {
+	const handshake = 0x16
+	peeked := web.Peek(conn.Conn)
+	var served net.Conn = peeked
+	if first := peeked.First(); len(w.Hosts) > 0 && len(first) > 0 && first[0] == handshake {
+		served = w.secure(peeked)
+	}
+	web.Serve(w.lifetime, served, func(out http.ResponseWriter, r *http.Request) { w.handle(conn, out, r) })
+}
+
+// secure notes a client that says that it does not trust the certificate. The failed connection serves no call.
+func (w *Witness) secure(conn net.Conn) *tls.Conn {
+	secured := tls.Server(conn, w.TLS)
+	if failure, ok := errors.AsType[*net.OpError](secured.HandshakeContext(w.lifetime)); ok && isDistrust(failure) {
+		w.tally.Load().distrusted()
+	}
+	return secured
+}
+
+func (w *Witness) handle(conn Conn, out http.ResponseWriter, r *http.Request) {
+	tally := w.tally.Load()
 	// The call counts from here, whether or not its body arrives or its answer is ever sent.
-	call := tally.arrive(conn.Caller)
-	id, err := w.identifier.identify(r)
-	tally.identified(call, id, err)
-	// The server notices a caller that hangs up only once the body has been read to its end.
-	_, _ = io.Copy(io.Discard, r.Body)
-
-	delay := time.After(w.After)
-	conn.Hold(r.Context())
-	select {
-	case <-delay:
-	case <-r.Context().Done():
-		panic(http.ErrAbortHandler) // returning would send an answer that nobody configured
-	}
-	if len(w.Body) > 0 {
-		out.Header().Set("Content-Type", "application/json")
-	}
-	for name, value := range w.Headers {
-		out.Header().Set(name, value)
-	}
-	out.WriteHeader(cmp.Or(w.Status, http.StatusOK))
-	_, _ = out.Write(w.Body) // losing the answer is what some faults are for
+	c := w.read(conn, r, tally.arrive(conn.Caller))
+	tally.arrived(c)
+	counted := web.BeforeAnswer(out, func(status int) { tally.answered(c, status, out.Header().Get("Retry-After")) })
+	c.hit.Serve(counted, r, func(out http.ResponseWriter, r *http.Request) {
+		answer, acted := tally.act(c)
+		if acted {
+			w.callBack(tally, c)
+		}
+		// The server notices a caller that hangs up only once the body has been read to its end.
+		_, _ = io.Copy(io.Discard, r.Body)
+		due := time.Now().Add(answer.After.Std())
+		conn.Hold(r.Context())
+		if sleep.For(r.Context(), time.Until(due)) != nil || r.Context().Err() != nil {
+			panic(http.ErrAbortHandler) // returning would send an answer that nobody configured
+		}
+		respond(r.Context(), out, answer)
+	})
 }
-
-// An inbox is a listener that is handed its connections.
-type inbox struct {
-	conns  chan net.Conn
-	closed <-chan struct{}
-}
-
-func (i inbox) Accept() (net.Conn, error) {
-	select {
-	case conn := <-i.conns:
-		return conn, nil
-	case <-i.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (inbox) Close() error   { return nil }
-func (inbox) Addr() net.Addr { return &net.TCPAddr{} }

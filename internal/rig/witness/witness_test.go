@@ -2,16 +2,22 @@ package witness
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/shakedown/shakedown/internal/rig"
+	"github.com/shakedown/shakedown/internal/rig/web"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 const delay = 300 * time.Millisecond
@@ -25,6 +31,10 @@ type bench struct {
 type served struct {
 	*Witness
 	address string
+	// next is the fault that meets the next call of its kind.
+	next *atomic.Pointer[web.Hit]
+	// authority vouches for its hosts.
+	authority string
 }
 
 func must(t *testing.T, err error) {
@@ -47,23 +57,32 @@ func newBench(t *testing.T) *bench {
 	t.Parallel()
 	return &bench{
 		T:        t,
-		payments: serve(t, rig.Witness{Identity: "text", Status: 201, Headers: map[string]string{"X-Paid": "yes"}, Body: []byte(`{"ok":true}`)}),
-		mail:     serve(t, rig.Witness{Identity: "path", After: delay}),
+		payments: serve(t, `{identity: text, respond: {status: 201, headers: {X-Paid: "yes"}, json: {ok: true}}}`, nil),
+		mail:     serve(t, fmt.Sprintf("{identity: path, respond: {after: %s}}", delay), nil),
 	}
 }
 
-func serve(t *testing.T, config rig.Witness) served {
-	w, err := Start(t.Context(), config)
+func serve(t *testing.T, text string, send func(context.Context, rig.Request) (rig.Answer, error)) served {
+	var config rig.Witness
+	must(t, yaml.UnmarshalStrict([]byte(text), &config))
+	certificate, authority, err := Certify(config.Hosts)
 	must(t, err)
+	w, next := New(t.Context(), config, Surroundings{TLS: certificate, Send: send}), new(atomic.Pointer[web.Hit])
+	meet := func(kind scenarios.FaultKind, _ *web.Call) *web.Hit {
+		if hit := next.Load(); hit == nil || hit.Kind != kind {
+			return nil
+		}
+		return next.Swap(nil)
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			w.Serve(&Conn{Conn: conn, Caller: "worker", Hold: func(context.Context) {}})
+			go w.Serve(Conn{Conn: conn, Caller: "worker", Hold: func(context.Context) {}, Meet: meet})
 		}
 	}()
-	return served{w, listener.Addr().String()}
+	return served{w, listener.Addr().String(), next, authority}
 }
 
 func (b *bench) call(w served, body string) (status int) {
@@ -87,7 +106,7 @@ func TestAWitnessCountsCallsAndAnswersAsConfigured(t *testing.T) {
 		t.Fatalf("got %d after %s", status, time.Since(began))
 	}
 	b.call(b.mail, "another letter to the same path")
-	want := rig.Tally{Calls: 2, Duplicates: 1, Callers: map[string]int{"worker": 2}}
+	want := rig.Tally{Calls: 2, Duplicates: 1, Callers: map[string]int{"worker": 2}, Figures: map[string]int{"effects": 2, "status_200": 2}}
 	if got := b.mail.Tally(); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v", got)
 	}

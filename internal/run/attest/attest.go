@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"slices"
 	"time"
 
@@ -95,14 +94,11 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 		Project: request.Project, Dir: request.Directory(), Commit: request.Commit, Tree: checkout.Commit.Tree,
 		Source: evidence.Runtime, Draft: request.Draft, Started: run.Started, Ended: time.Now().UTC(),
 		Contract: checkout.Contract, Cluster: cluster.Identity, Isolation: string(isolation), Stages: stages, Attempts: attempts,
-		Scenarios: []evidence.Scenario{},
+		Images: built.Evidence(), Scenarios: []evidence.Scenario{},
 	}
 	collected.Contract.Digest = request.Contract
 	if request.Rehearse {
 		collected.Source = evidence.Fixture
-	}
-	for _, key := range slices.Sorted(maps.Keys(built.Images)) {
-		collected.Images = append(collected.Images, built.Images[key].Evidence())
 	}
 	for _, rules := range checkout.Rules {
 		record, _, recordErr := run.Record(api.ExperimentID{Scenario: rules.Name}).Load()

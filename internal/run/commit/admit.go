@@ -49,9 +49,9 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	for _, s := range loaded.Scenarios {
 		checkout.Contract.Scenarios = append(checkout.Contract.Scenarios, s.Name)
-		if len(request.Scenarios) == 0 || slices.Contains(request.Scenarios, s.Name) {
-			checkout.Rules = append(checkout.Rules, c.rules(loaded.Project, s))
-		}
+	}
+	for _, s := range c.chosen(loaded) {
+		checkout.Rules = append(checkout.Rules, c.rules(loaded.Project, s))
 	}
 	findings, err := c.checkReview(loaded, settings, &checkout.Contract)
 	if err != nil {
@@ -65,6 +65,11 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	if err := c.run.Checkout().Save(checkout); err != nil || len(findings) > 0 {
 		return findings, err
+	}
+	if !request.Rehearse {
+		if err := c.fetchEarlier(ctx, loaded); err != nil {
+			return nil, err
+		}
 	}
 	// The attempt counts from the start, so that killing a run does not hide it.
 	return nil, c.run.RecordAttempt(verdict.Inconclusive, []verdict.Code{})

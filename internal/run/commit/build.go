@@ -18,6 +18,39 @@ import (
 type Images struct {
 	// Images is keyed by repository for the project's own images, and by reference for the others.
 	Images map[string]image.Built `json:"images"`
+	// Earlier is keyed by the revision as a scenario writes it.
+	Earlier map[string]Earlier `json:"earlier,omitempty"`
+}
+
+// All lists the images that a cluster needs.
+func (built Images) All() (all []manifest.Image) {
+	built.each(func(b image.Built, _ string) { all = append(all, b.Image) })
+	return all
+}
+
+// Evidence is what a run records of them.
+func (built Images) Evidence() (all []evidence.Image) {
+	built.each(func(b image.Built, commit string) {
+		recorded := b.Evidence()
+		if commit != "" {
+			recorded.Origin, recorded.Commit = evidence.Earlier, commit
+		}
+		all = append(all, recorded)
+	})
+	return all
+}
+
+// each visits the candidate's images, which have no commit, and then the earlier ones.
+func (built Images) each(visit func(b image.Built, commit string)) {
+	sets := []Earlier{{Images: built.Images}}
+	for _, revision := range slices.Sorted(maps.Keys(built.Earlier)) {
+		sets = append(sets, built.Earlier[revision])
+	}
+	for _, set := range sets {
+		for _, key := range slices.Sorted(maps.Keys(set.Images)) {
+			visit(set.Images[key], set.Commit)
+		}
+	}
 }
 
 // Built is saved by the build stage.
@@ -54,6 +87,9 @@ func (c *Commit) build(ctx context.Context) error {
 		if built.Images[key], err = image.Build(ctx, request); err != nil {
 			return err
 		}
+	}
+	if built.Earlier, err = c.buildEarlier(ctx, loaded, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log}); err != nil {
+		return err
 	}
 	return Built(c.run).Save(built)
 }

@@ -48,7 +48,7 @@ func (c *Commit) Resolve(ctx context.Context, s scenarios.Scenario, control bool
 		spec.Fixtures = filepath.Join(c.source(), c.run.Request.Dir)
 		return spec, nil
 	}
-	spec.Deployment, err = c.Deployment(ctx, variants(s, control)...)
+	spec.Deployment, err = c.Deployment(ctx, s, control)
 	return spec, err
 }
 
@@ -66,8 +66,8 @@ func variants(s scenarios.Scenario, control bool) []scenarios.Variant {
 	return []scenarios.Variant{s.Variant}
 }
 
-// Deployment renders the candidate's objects with the variants applied, for the images that were built.
-func (c *Commit) Deployment(ctx context.Context, variants ...scenarios.Variant) (d provision.Deployment, err error) {
+// Deployment renders the candidate's objects as a scenario or its control needs them. The zero scenario changes nothing.
+func (c *Commit) Deployment(ctx context.Context, s scenarios.Scenario, control bool) (d provision.Deployment, err error) {
 	loaded, err := c.Load(ctx)
 	if err != nil {
 		return d, err
@@ -79,15 +79,20 @@ func (c *Commit) Deployment(ctx context.Context, variants ...scenarios.Variant) 
 	// Only deploying needs the operator's secrets, and it reports a missing one. A rollback must go on without them.
 	settings, _ := c.run.Store.Home.Settings()
 	d.OperatorSecrets, _ = operatorSecrets(loaded.Project, settings)
-	d.Plan, d.CheckContract = instrumentation(loaded, built), c.checkUnchanged
-	d.Objects, err = loaded.Variant(variants...)
+	d.Plan, d.CheckContract = instrumentation(loaded, built, s), c.checkUnchanged
+	d.Objects, err = loaded.Variant(variants(s, control)...)
 	return d, err
 }
 
-func instrumentation(loaded *project.Loaded, built Images) manifest.Instrumentation {
-	in := manifest.Instrumentation{Project: loaded.Project, Images: map[string]cluster.Image{}}
+func instrumentation(loaded *project.Loaded, built Images, s scenarios.Scenario) manifest.Instrumentation {
+	in := manifest.Instrumentation{Project: loaded.Project, Images: map[string]cluster.Image{}, Earlier: built.firstImages(s)}
 	for key, image := range built.Images {
 		in.Images[key] = image.Image
+	}
+	for _, injection := range s.Injections() {
+		if injection.Fault.Kind == scenarios.HTTP {
+			in.Relayed = append(in.Relayed, injection.Fault.LinksIn(loaded.Project)...)
+		}
 	}
 	return in
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/image"
-	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/commit"
@@ -42,11 +41,7 @@ func (r *Run) ImportImages(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var images []cluster.Image
-	for _, built := range built.Images {
-		images = append(images, built.Image)
-	}
-	return r.Cluster.Import(ctx, images)
+	return r.Cluster.Import(ctx, built.All())
 }
 
 // StartRig puts this build's rig on the cluster's node.

@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // name identifies the namespace within its run. No experiment can have this name.
@@ -80,7 +81,7 @@ func (s *Stages) Undeploy(ctx context.Context) error {
 }
 
 func (s *Stages) open(ctx context.Context) (*live.Namespace, error) {
-	deployment, err := s.Commit.Deployment(ctx)
+	deployment, err := s.Commit.Deployment(ctx, scenarios.Scenario{}, false)
 	if err != nil {
 		return nil, err
 	}

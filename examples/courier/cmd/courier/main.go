@@ -59,7 +59,7 @@ func run(args []string) error {
 		return serve(cfg.Listen, api.New(cfg, db, broker))
 	}
 	gauge := memory.NewGauge(os.DirFS("/sys/fs/cgroup"))
-	return serve(cfg.Listen, worker.New(cfg, db, broker, payments.New(cfg.PaymentsURL), api.NewClient(cfg.APIURL), gauge))
+	return serve(cfg.Listen, worker.New(cfg, db, broker, payments.New(cfg.PaymentsURL, cfg.ObeyRetryAfter), api.NewClient(cfg.APIURL), gauge))
 }
 
 // serve keeps answering until the role has wound down, so that a draining worker is not taken for a dead one.

@@ -44,6 +44,8 @@ type Protections struct {
 	RetryDatabase bool
 	// RetryCallback repeats the callback until the API has answered.
 	RetryCallback bool
+	// ObeyRetryAfter waits for as long as a busy payment service asks.
+	ObeyRetryAfter bool
 	// CheckMemory admits a job only when there is memory for it.
 	CheckMemory bool
 	// CheckProfile declines jobs that were accepted under another profile.
@@ -77,6 +79,7 @@ func Load(getenv func(string) string) (Config, error) {
 			Drain:                 e.flag("COURIER_DRAIN", true),
 			RetryDatabase:         e.flag("COURIER_RETRY_DATABASE", true),
 			RetryCallback:         e.flag("COURIER_RETRY_CALLBACK", true),
+			ObeyRetryAfter:        e.flag("COURIER_OBEY_RETRY_AFTER", true),
 			CheckMemory:           e.flag("COURIER_CHECK_MEMORY", true),
 			CheckProfile:          e.flag("COURIER_CHECK_PROFILE", true),
 			CheckGeneration:       e.flag("COURIER_CHECK_GENERATION", true),

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/shakedown/shakedown/examples/courier/internal/job"
@@ -28,11 +29,13 @@ const (
 type Client struct {
 	url  string
 	http *http.Client
+
+	obeyRetryAfter bool
 }
 
 // New returns a client of the service at url.
-func New(url string) *Client {
-	return &Client{url: url, http: &http.Client{
+func New(url string, obeyRetryAfter bool) *Client {
+	return &Client{url: url, obeyRetryAfter: obeyRetryAfter, http: &http.Client{
 		// A fresh connection for each call keeps "could not connect" apart from "no answer", and gives
 		// net/http no reason to resend by itself. Nor may a redirect.
 		Transport: &http.Transport{
@@ -44,12 +47,23 @@ func New(url string) *Client {
 	}}
 }
 
-// Charge pays for one case. It tries again only while it cannot connect, since nothing has been sent then.
+// throttled is the service's word that it has not charged, and how long it wants to be left alone.
+type throttled time.Duration
+
+func (t throttled) Error() string { return fmt.Sprintf("payments is busy for %s", time.Duration(t)) }
+
+// Charge pays for one case. It tries again only if it could not connect or was turned away, since no money has moved then.
 func (c *Client) Charge(ctx context.Context, id string, number int) job.Call {
 	var call job.Call
-	err := retry.Do(ctx, "connect to payments", func() (err error) {
+	err := retry.Do(ctx, "reach payments", func() (err error) {
 		call, err = c.post(ctx, id, number)
 		if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+			return err
+		}
+		if wait, ok := errors.AsType[throttled](err); ok {
+			if c.obeyRetryAfter {
+				retry.Sleep(ctx, time.Duration(wait))
+			}
 			return err
 		}
 		return retry.Stop(err)
@@ -80,6 +94,10 @@ func (c *Client) post(ctx context.Context, id string, number int) (job.Call, err
 	}
 	defer func() { _ = response.Body.Close() }()
 
+	if response.StatusCode == http.StatusTooManyRequests {
+		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // without one, the usual pause applies
+		return job.Call{}, throttled(time.Duration(seconds) * time.Second)
+	}
 	switch response.StatusCode / 100 {
 	case 2:
 		receipt, err := io.ReadAll(io.LimitReader(response.Body, maxReceipt))

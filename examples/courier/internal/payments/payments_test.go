@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/examples/courier/internal/job"
 )
@@ -34,9 +35,24 @@ func TestChargeIsSentOnceWhateverTheAnswer(t *testing.T) {
 				c.answer(w)
 			}))
 			defer server.Close()
-			if got := New(server.URL).Charge(t.Context(), "j", 1); got.State != c.want || calls.Load() != 1 {
+			if got := New(server.URL, true).Charge(t.Context(), "j", 1); got.State != c.want || calls.Load() != 1 {
 				t.Errorf("want %s after one call, got %s after %d", c.want, got.State, calls.Load())
 			}
 		})
+	}
+}
+
+func TestAChargeThatIsTurnedAwayWaitsAndIsMadeAgain(t *testing.T) {
+	var calls []time.Time
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if calls = append(calls, time.Now()); len(calls) == 1 {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
+	got := New(server.URL, true).Charge(t.Context(), "j", 1)
+	server.Close()
+	if got.State != job.Succeeded || len(calls) != 2 || calls[1].Sub(calls[0]) < time.Second {
+		t.Errorf("want a second call after a second, got %s after %v", got.State, calls)
 	}
 }

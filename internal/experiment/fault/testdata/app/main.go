@@ -27,6 +27,15 @@ func main() {
 	http.HandleFunc("/lamp", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, lamp.Load()) })
 	http.HandleFunc("/lamp/up", func(http.ResponseWriter, *http.Request) { lamp.Add(1) })
 	http.HandleFunc("/lamp/down", func(http.ResponseWriter, *http.Request) { lamp.Add(-1) })
+	var hooks atomic.Int64
+	http.HandleFunc("/hook", func(http.ResponseWriter, *http.Request) { hooks.Add(1) })
+	http.HandleFunc("/hooks", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, hooks.Swap(0)) })
+	http.HandleFunc("/resolve", func(w http.ResponseWriter, r *http.Request) {
+		_, err := net.DefaultResolver.LookupHost(r.Context(), r.URL.RawQuery)
+		fmt.Fprint(w, err == nil)
+	})
+	http.HandleFunc("/spin", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, spinsSlowly()) })
+	http.HandleFunc("/idle", idle)
 	http.HandleFunc("/colour", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getenv("COLOUR")) })
 	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) { os.Exit(3) })
 	http.HandleFunc("/allocate", func(http.ResponseWriter, *http.Request) {
@@ -79,4 +88,35 @@ func continueOthers() (count int) {
 		}
 	}
 	return count
+}
+
+// spinsSlowly reports whether a twentieth of a second's work took more than four times as long.
+func spinsSlowly() bool {
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	began := time.Now()
+	for until := used() + 50*time.Millisecond; used() < until; {
+	}
+	return time.Since(began) > 200*time.Millisecond
+}
+
+var idleEnd atomic.Pointer[error]
+
+// idle opens a connection that only TCP's keep-alives use, or with no address says how that ended.
+func idle(w http.ResponseWriter, r *http.Request) {
+	if r.URL.RawQuery == "" {
+		fmt.Fprint(w, *cmp.Or(idleEnd.Load(), new(error)))
+		return
+	}
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: 2}}
+	conn, err := dialer.Dial("tcp", r.URL.RawQuery)
+	if fmt.Fprint(w, err); err == nil {
+		go func() {
+			_, err := conn.Read(make([]byte, 1))
+			idleEnd.Store(&err)
+		}()
+	}
 }

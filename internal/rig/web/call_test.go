@@ -1,4 +1,4 @@
-package witness
+package web
 
 import (
 	"bytes"
@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/shakedown/shakedown/internal/model/expr"
 )
 
 func post(body string, headers ...string) *http.Request {
@@ -50,11 +48,18 @@ func upload(n string) *http.Request {
 	return post(data.String(), "Content-Type", w.FormDataContentType())
 }
 
-func identifierOf(t *testing.T, source string, memory *bodyMemory) identifier {
+func must(t *testing.T, err error) {
 	t.Helper()
-	expression, err := expr.Compile(source)
-	must(t, err)
-	return identifier{expression, memory}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func identify(r *http.Request, source string, memory *bodyMemory) (Identity, error) {
+	call := ReadCall(r)
+	call.memory = memory.reserve()
+	defer call.Release()
+	return call.Identify(source)
 }
 
 func TestIdentitiesAreExact(t *testing.T) {
@@ -84,9 +89,9 @@ func TestIdentitiesAreExact(t *testing.T) {
 			calls{post("1", "idempotency-key", "k"), post("2", "IDEMPOTENCY-KEY", "k")}, calls{post("1", "Idempotency-Key", "K")}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			i, seen := identifierOf(t, c.source, newBodyMemory(maxBody, maxBodies)), map[identity]bool{}
+			seen := map[Identity]bool{}
 			for n, r := range append(c.same, c.others...) {
-				id, err := i.identify(r)
+				id, err := identify(r, c.source, bodies)
 				if duplicate := n > 0 && n < len(c.same); err != nil || seen[id] != duplicate {
 					t.Errorf("call %d: want duplicate to be %t, got %t and %v", n+1, duplicate, seen[id], err)
 				}
@@ -117,7 +122,7 @@ func TestACallWithNoIdentitySaysWhyAndQuotesNothing(t *testing.T) {
 		{"text", compressed("gzip", strings.Repeat("x", 3*largest)), "longer than 1 MiB"},
 	} {
 		memory := newBodyMemory(largest, 2*largest)
-		_, err := identifierOf(t, c.source, memory).identify(c.call)
+		_, err := identify(c.call, c.source, memory)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s: want %q, got %v", c.source, c.want, err)
 		}
@@ -129,16 +134,16 @@ func TestACallWithNoIdentitySaysWhyAndQuotesNothing(t *testing.T) {
 
 func TestBodiesShareABoundedMemory(t *testing.T) {
 	memory := newBodyMemory(10, 10)
-	i, other := identifierOf(t, "text", memory), memory.reserve()
+	other := memory.reserve()
 	_, err := other.read(strings.NewReader("12345678"), "")
 	must(t, err)
-	if _, err := i.identify(post("abc")); err == nil || !strings.Contains(err.Error(), "at once") {
+	if _, err := identify(post("abc"), "text", memory); err == nil || !strings.Contains(err.Error(), "at once") {
 		t.Errorf("want no room, got %v", err)
 	}
-	_, err = identifierOf(t, "path", memory).identify(post("a body that nothing reads"))
+	_, err = identify(post("a body that nothing reads"), "path", memory)
 	must(t, err)
 	other.release()
-	_, err = i.identify(post("abc"))
+	_, err = identify(post("abc"), "text", memory)
 	must(t, err)
 }
 

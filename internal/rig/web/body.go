@@ -1,4 +1,4 @@
-package witness
+package web
 
 import (
 	"bytes"
@@ -19,13 +19,13 @@ import (
 	"github.com/shakedown/shakedown/internal/model/field"
 )
 
-// A body is in memory only until its call has an identity. These bound one body, and all of them together.
+// A body is in memory only while expressions read it. These bound one body, and all of them together.
 const (
 	maxBody   = 64 << 20
 	maxBodies = 512 << 20
 )
 
-var errBodyMemoryFull = errors.New("too many large bodies were arriving at once for the witness to read them all")
+var errBodyMemoryFull = errors.New("too many large bodies were arriving at once for the rig to read them all")
 
 // A bodyMemory bounds the memory that calls' bodies take.
 type bodyMemory struct {
@@ -50,6 +50,7 @@ func (m *bodyMemory) reserve() *reservation { return &reservation{from: m} }
 func (res *reservation) release() {
 	res.from.reading.Release(res.reading)
 	res.from.parsing.Release(res.parsing)
+	res.reading, res.parsing = 0, 0
 }
 
 // Write reserves memory for bytes that are being read.
@@ -94,8 +95,14 @@ func (res *reservation) decompress(data []byte, encoding string) ([]byte, error)
 	return res.read(plain, broken)
 }
 
+// content leaves the request with all of its body, for a callee to read.
 func (res *reservation) content(r *http.Request) (content, error) {
-	data, err := res.read(r.Body, "its body was cut short")
+	taken, rest := new(bytes.Buffer), r.Body
+	data, err := res.read(io.TeeReader(rest, taken), "its body was cut short")
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(taken, rest), rest}
 	if err == nil && len(data) > 0 {
 		data, err = res.decompress(data, r.Header.Get("Content-Encoding"))
 	}
