@@ -112,3 +112,14 @@ func (c checker) rolloutFault(at path, f *Fault) {
 		c.Report(at.To("from"), "this is not one commit; write a tag, a branch, an ID or HEAD~1")
 	}
 }
+
+// upgradesComeFirst refuses an upgrade that would be a mere restart, since any rollout brings the candidate's images.
+func (c checker) upgradesComeFirst(s *Scenario) {
+	rolled := map[Workload]bool{}
+	for _, in := range s.Injections() {
+		if in.Fault.Revision() != "" && rolled[in.Fault.Target] && !in.Repeat {
+			c.Report(faultAt(in.ID).To("from"), "an earlier rollout has upgraded %s already; move this key to that one", in.Fault.Target)
+		}
+		rolled[in.Fault.Target] = rolled[in.Fault.Target] || in.Fault.Kind == Rollout
+	}
+}

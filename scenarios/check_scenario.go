@@ -22,6 +22,7 @@ func (c checker) checkScenario(s *Scenario) {
 	c.converge(at("converge"), s.Converge)
 	c.faults(s)
 	c.arrangeSteps(s)
+	c.upgradesComeFirst(s)
 	if !c.known(at("operation"), "operation", s.Operation, names(c.project.Operations)) {
 		return // every field would be reported as unknown
 	}

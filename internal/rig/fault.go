@@ -45,6 +45,8 @@ type LinkFault struct {
 	Refused int64 `json:"refused"`
 	// Calls counts those that a fault on calls has met.
 	Calls int `json:"calls,omitempty"`
+	// StillDelaying is whether the fault's end let one of those go on early.
+	StillDelaying bool `json:"still_delaying,omitempty"`
 }
 
 // An Impact is what a toxic did while it was in force.

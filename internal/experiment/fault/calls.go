@@ -38,6 +38,9 @@ func (k onCalls) restore(ctx context.Context, env Env, p Plan) (evidence.Proof, 
 	facts := k.facts(p, link)
 	if p.Spec.Times > 0 {
 		facts["unused_times"] = field.Int(p.Spec.Times - link.Calls)
+		if link.StillDelaying {
+			facts["still_delaying"] = field.Bool(true)
+		}
 	}
 	return evidence.Proof{Summary: fmt.Sprintf("the fault is gone from %s: calls met %d", p.Spec.Place(), link.Calls), Facts: facts}, lapse(link.State)
 }

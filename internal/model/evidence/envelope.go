@@ -123,7 +123,10 @@ func statementOf(run Run) statement {
 	sum := sha256.Sum256([]byte(run.Commit))
 	subjects := []subject{{Name: run.Project, Digest: digest{GitCommit: run.Commit, SHA256: hex.EncodeToString(sum[:])}}}
 	for _, image := range run.Images {
-		subjects = append(subjects, subject{Name: image.Repository, Digest: digest{SHA256: strings.TrimPrefix(image.Digest, "sha256:")}})
+		// The run says nothing for an image that a rollout only began on, and a policy would release any subject.
+		if image.Origin != Earlier {
+			subjects = append(subjects, subject{Name: image.Repository, Digest: digest{SHA256: strings.TrimPrefix(image.Digest, "sha256:")}})
+		}
 	}
 	return statement{Type: statementType, Subject: subjects, PredicateType: PredicateType, Predicate: run}
 }

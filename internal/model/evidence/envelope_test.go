@@ -37,3 +37,10 @@ func TestASignedStatementThatReadsInTwoWaysIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImageThatARolloutBeganOnIsNoSubject(t *testing.T) {
+	run := Run{Images: []Image{{Repository: "app", Digest: "sha256:new", Origin: Built}, {Repository: "app", Digest: "sha256:old", Origin: Earlier}}}
+	if subjects := statementOf(run).Subject; len(subjects) != 2 || subjects[1].Digest.SHA256 != "new" {
+		t.Errorf("got %v", subjects)
+	}
+}

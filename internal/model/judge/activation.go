@@ -27,7 +27,7 @@ func (t FaultTrace) activationProblems() verdict.Findings {
 	case workPending && (t.seenAs(unknown, open) || t.endedAbnormally()):
 		// The fault made the work's status unreadable or changed its outcome, so it did overlap the work.
 		return nil
-	case workPending && t.rule.Kind.Traits().Scope == scenarios.OnCalls:
+	case workPending && t.rule.Kind.Traits().Scope == scenarios.OnCalls && !t.endedLongBeforeProof():
 		// The proof is a call that the fault met, however soon the work ended after it.
 		return nil
 	case !unfinished:
@@ -36,6 +36,14 @@ func (t FaultTrace) activationProblems() verdict.Findings {
 		return t.attributeToGap(verdict.Found(verdict.FaultNotActivated, "the operation made no progress under the fault, so its bytes may have been only keep-alives"))
 	}
 	return nil
+}
+
+// proofLag is how long after a call has met a fault the proof may come.
+const proofLag evidence.Millis = 2000
+
+// endedLongBeforeProof reports whether the work was over before the call that proved the fault can have been made.
+func (t FaultTrace) endedLongBeforeProof() bool {
+	return t.terminal(t.until(t.at(evidence.Activated)-proofLag).seen.last()) == yes
 }
 
 // missed reports a fault that missed the work. The remedy is left out where a gap in the observations may be the cause.

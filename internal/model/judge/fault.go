@@ -118,6 +118,9 @@ func (t FaultTrace) tooShort() verdict.Findings {
 	if unused, _ := cmp.Or(t.outcome.Restoration, new(evidence.Proof)).Facts["unused_times"].Number(); unused > 0 {
 		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone with %v of its `times` left; lower them, or raise its `for`", unused)}
 	}
+	if cmp.Or(t.outcome.Restoration, new(evidence.Proof)).Facts["still_delaying"].Equal(field.Bool(true)) {
+		return verdict.Findings{verdict.Found(verdict.FaultTooShort, "the fault was undone while it still delayed the last of its `times`; raise its `for`")}
+	}
 	// Connections that the rollback closed matter only if work was unfinished. Otherwise they may have been idle.
 	if t.outcome.Restoration != nil && t.terminal(t.between(evidence.Injecting, evidence.Restoring).last()) != yes {
 		if freed, _ := t.outcome.Restoration.Facts["freed"].Number(); freed > 0 {

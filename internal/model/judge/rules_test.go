@@ -113,4 +113,8 @@ func TestARetryUnderTheSameIdempotencyKeyIsNoStandingViolation(t *testing.T) {
 	if got := RulesFor(p, scenarios.Scenario{}).Standing.Replaced; !slices.Equal(got, want) {
 		t.Errorf("want only the mail's duplicates to stand, got %v replaced", got)
 	}
+	p.Witnesses["bank"] = scenarios.Witness{Identity: `headers["Idempotency-Key"]`, Routes: []scenarios.Route{{}, {Identity: "body.order"}}}
+	if got := RulesFor(p, scenarios.Scenario{}).Standing.Replaced; slices.Contains(got, field.DuplicateCalls) {
+		t.Errorf("a route with an identity of its own lost its check: %v", got)
+	}
 }

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,7 +49,7 @@ func replacedDuplicates(p scenarios.Project, named []string) []string {
 	for name, witness := range p.Witnesses {
 		duplicates := field.OfWitness(name, field.Duplicates)
 		each = append(each, duplicates)
-		if slices.Contains(named, duplicates) || slices.ContainsFunc(reads(witness.Identity), isIdempotencyKey) {
+		if slices.Contains(named, duplicates) || identifiesByKey(witness) {
 			exempt = append(exempt, duplicates)
 		}
 	}
@@ -56,6 +57,18 @@ func replacedDuplicates(p scenarios.Project, named []string) []string {
 		return each
 	}
 	return append(exempt, field.DuplicateCalls)
+}
+
+// identifiesByKey reports whether every call that has an effect is identified by an idempotency key.
+func identifiesByKey(w scenarios.Witness) bool {
+	var keyed, other bool
+	for _, r := range w.AllRoutes() {
+		if identity := cmp.Or(r.Identity, w.Identity); identity != "" && r.HasEffect("POST") {
+			isKey := slices.ContainsFunc(reads(identity), isIdempotencyKey)
+			keyed, other = keyed || isKey, other || !isKey
+		}
+	}
+	return keyed && !other
 }
 
 // isIdempotencyKey recognises an identity under which a repeated call is a safe retry, because a provider acts once per

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -109,13 +110,13 @@ func TestInstrumentRenames(t *testing.T) {
 func TestPodsTrustHostsAndKeepAnAuthorityOfTheirOwn(t *testing.T) {
 	inst := testInstrumentation()
 	inst.Project.Witnesses = map[string]scenarios.Witness{"payments": {Hosts: []string{"pay.example"}}}
-	written := parse(t, deployment("worker", `containers: [{name: main, image: app, env: [{name: SSL_CERT_FILE, value: /own.pem}]}]`))
+	written := parse(t, deployment("worker", `containers: [{name: main, image: app, envFrom: [{secretRef: {name: own}}]}]`))
 	pod := must(must(Instrument(written, inst))(t)[0].Template())(t).Spec
-	values := map[string]string{}
-	for _, v := range pod.Containers[0].Env {
-		values[v.Name] += v.Value
-	}
-	equal(t, "its own", "/own.pem", values["SSL_CERT_FILE"])
-	equal(t, "Node.js", pod.Containers[0].VolumeMounts[0].MountPath+"/ca.pem", values["NODE_EXTRA_CA_CERTS"])
+	c := pod.Containers[0]
+	// Kubernetes lets env win over envFrom, and a later source over an earlier one.
+	equal(t, "variables that would win", 0, len(c.Env))
+	equal(t, "the order", []string{trustName, "own"}, []string{c.EnvFrom[0].ConfigMapRef.Name, c.EnvFrom[1].SecretRef.Name})
+	values, _, _ := unstructured.NestedStringMap(must(Trust("", inst))(t).Object, "data")
+	equal(t, "Node.js", c.VolumeMounts[0].MountPath+"/ca.pem", values["NODE_EXTRA_CA_CERTS"])
 	equal(t, "the volume", must(Trust("", inst))(t).GetName(), pod.Volumes[0].ConfigMap.Name)
 }

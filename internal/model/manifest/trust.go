@@ -25,27 +25,28 @@ func hasHosts(p scenarios.Project) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(p.Witnesses)), func(w scenarios.Witness) bool { return len(w.Hosts) > 0 })
 }
 
-// Trust makes the ConfigMap from which pods read some authorities, in PEM.
+// Trust makes the ConfigMap from which pods read some authorities, in PEM, and the variables that lead to them.
 func Trust(authorities string, inst Instrumentation) (Object, error) {
+	variables := map[string]string{}
+	for _, name := range trustVariables {
+		variables[name] = trustDir + "/" + trustFile
+	}
 	return Own(&corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: trustName},
-		Immutable: new(true), Data: map[string]string{trustFile: authorities},
+		Immutable: new(true), Data: variables,
+		// Unlike data, this does not become a variable.
+		BinaryData: map[string][]byte{trustFile: []byte(authorities)},
 	}, inst)
 }
 
-// trustWitnesses leaves a variable that the manifests set, since the application needs the authority that it names.
+// trustWitnesses puts the variables where any that the manifests set win, since the application needs the authority
+// that its own names.
 func trustWitnesses(pod *corev1.PodSpec) {
-	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: trustName}}
+	ours := corev1.LocalObjectReference{Name: trustName}
+	source := &corev1.ConfigMapVolumeSource{LocalObjectReference: ours, Items: []corev1.KeyToPath{{Key: trustFile, Path: trustFile}}}
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: trustName, VolumeSource: corev1.VolumeSource{ConfigMap: source}})
 	for _, c := range containers(pod) {
 		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: trustName, MountPath: trustDir, ReadOnly: true})
-		var ours []corev1.EnvVar
-		for _, name := range trustVariables {
-			if !slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == name }) {
-				ours = append(ours, corev1.EnvVar{Name: name, Value: trustDir + "/" + trustFile})
-			}
-		}
-		// They come first, so that the application's own variables can refer to them.
-		c.Env = append(ours, c.Env...)
+		c.EnvFrom = slices.Insert(c.EnvFrom, 0, corev1.EnvFromSource{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: ours}})
 	}
 }

@@ -49,7 +49,7 @@ var (
 	ContractInvalid    = define("contract_invalid", Refused, "Run `shakedown validate`, and mend what it lists.")
 	SourceUnreadable   = define("source_unreadable", Refused, "Push the commit, and give `shakedown run` a git URL that the workers can fetch.")
 	SubmoduleRefused   = define("submodule_refused", Refused, "Run `git submodule update --init --recursive` in a clone, and name that directory. If nothing that is built, tested or deployed needs the submodule, give it `update = none` in .gitmodules.")
-	RevisionUnusable   = define("revision_unusable", Refused, "Fetch the commit that the rollout is `from`, as a shallow clone lacks it, or name one that builds.")
+	RevisionUnusable   = define("revision_unusable", Refused, "Fetch the commit that the rollout is `from`, as a shallow clone lacks it, or name an earlier one that builds.")
 	ContractUnreviewed = define("contract_unreviewed", Refused, "Have a trusted reviewer run `shakedown review` and commit the lock, or try it with --draft.")
 	ContractChanged    = define("contract_changed", Refused, "Undo the change, or have a trusted reviewer run `shakedown review`.")
 	LockOutdated       = define("lock_outdated", Refused, "Use the newest lock, or have a trusted reviewer run `shakedown review`.")

@@ -3,6 +3,7 @@ package proxy
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -15,7 +16,10 @@ import (
 
 // MeetCall returns the fault of one kind that takes a call on a connection, or nil.
 func (p *Proxy) MeetCall(c Connection, kind scenarios.FaultKind, call *web.Call) *web.Hit {
-	covers := func(f *fault) bool { return f.covers(c.Route) }
+	covers := func(f *fault) bool {
+		onlyReverses := f.calls.Reverse && f.calls.Copies == 0 && f.calls.Delay == 0
+		return f.covers(c.Route) && (!onlyReverses || call.Callbacks > 1)
+	}
 	return p.claim(kind, covers, call.Matches, func(f *fault) {
 		f.meet(p.exchangeOf(c, protocol.SummaryOf(call.Method, call.RequestURI)), f.calls.Respond != nil || f.calls.Drop)
 	})
@@ -51,6 +55,7 @@ func (p *Proxy) claim(kind scenarios.FaultKind, covers func(*fault) bool, matche
 		p.mu.Lock()
 		if matched && f.takes(kind) {
 			f.report.Calls++
+			f.delaysUntil = time.Now().Add(f.calls.Delay.Std())
 			count(f)
 			return &web.Hit{Fault: *f.calls, Ended: f.removed}
 		}

@@ -23,6 +23,8 @@ type fault struct {
 	report rig.LinkFault
 	lease  time.Duration
 	expiry *time.Timer
+	// delaysUntil is when the last call that it met may go on.
+	delaysUntil time.Time
 	// removed is closed when the fault ends.
 	removed chan struct{}
 }
@@ -101,7 +103,7 @@ func (f *fault) end(state rig.State) {
 	if f.report.State == rig.Applied {
 		f.expiry.Stop()
 	}
-	f.report.State, f.report.Down = state, false
+	f.report.State, f.report.Down, f.report.StillDelaying = state, false, time.Now().Before(f.delaysUntil)
 	f.proxy.inForce = slices.DeleteFunc(f.proxy.inForce, func(other *fault) bool { return other == f })
 	for s := range f.proxy.sessions {
 		s.exposures = slices.DeleteFunc(s.exposures, func(e *exposure) bool {

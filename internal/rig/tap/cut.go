@@ -4,6 +4,7 @@ package tap
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/shakedown/shakedown/internal/model/network"
@@ -48,7 +50,7 @@ func dropper(name string) *nftables.Chain {
 func (t *Tap) Cut(name string, cut Cut) error {
 	t.cutting.Lock()
 	defer t.cutting.Unlock()
-	conn, err := nftables.New(nftables.WithNetNSFd(int(t.pod.Fd())))
+	conn, err := nftables.New(nftables.WithNetNSFd(int(t.pod.Fd())), nftables.WithSockOptions(roomForRules))
 	if err != nil {
 		return err
 	}
@@ -85,12 +87,20 @@ func (t *Tap) Cut(name string, cut Cut) error {
 	return nil
 }
 
-// dropRules do nothing once the lease's one element has expired. The rig's own soundings are dropped uncounted.
+// roomForRules lets one transaction have a rule for each of many thousand connections. The default holds about 150.
+func roomForRules(conn *netlink.Conn) error {
+	const size = 64 << 20
+	return errors.Join(conn.SetWriteBuffer(size), conn.SetReadBuffer(size))
+}
+
+// dropRules do nothing once the lease's one element has expired. The rig's own soundings, and the ICMP that refuses
+// them, are dropped uncounted.
 func dropRules(lease *nftables.Set) []rule {
 	drop := &expr.Verdict{Kind: expr.VerdictDrop}
 	return []rule{
 		{&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, &expr.Lookup{SourceRegister: 1, SetName: lease.Name, SetID: lease.ID, Invert: true}, &expr.Verdict{Kind: expr.VerdictReturn}},
 		slices.Concat(protocol(unix.IPPROTO_UDP), destinationPort(soundingPort), rule{drop}),
+		slices.Concat(protocol(unix.IPPROTO_ICMP), rule{drop}),
 		{&expr.Counter{}, drop},
 	}
 }

@@ -23,6 +23,8 @@ type Call struct {
 	*http.Request
 	// Parts are the variables so far. A witness adds its own.
 	Parts field.Set
+	// Callbacks is how many a witness makes for the call.
+	Callbacks int
 
 	memory     *reservation
 	content    *content
@@ -63,6 +65,13 @@ func (c *Call) Eval(source string) (field.Value, error) {
 func (c *Call) Matches(condition string) bool {
 	if condition == "" {
 		return true
+	}
+	// A stream's body may never end, so it is left alone where the rest of the call decides. With has(), the
+	// absence of the body would itself decide.
+	if e, err := expr.Compile(condition); err == nil && len(e.Guarded()) == 0 {
+		if value, err := e.Eval(c.Parts); err == nil {
+			return value.Equal(field.Bool(true))
+		}
 	}
 	value, _ := c.Eval(condition)
 	return value.Equal(field.Bool(true))

@@ -192,3 +192,17 @@ func TestGRPCKeepsItsStatusesAndCanBeGivenOthers(t *testing.T) {
 	go func() { <-hanging; server.Stop() }()
 	want("hang", codes.Unavailable)
 }
+
+func TestAMatchLeavesTheBodyOfAnotherCallAlone(t *testing.T) {
+	endless, _ := io.Pipe()
+	call := ReadCall(httptest.NewRequest(http.MethodPost, "/stream", endless))
+	defer call.Release()
+	if call.Matches(`path == "/other" && text.contains("x")`) {
+		t.Error("it matched")
+	}
+	whole := ReadCall(httptest.NewRequest(http.MethodPost, "/other", strings.NewReader(`{"x": 1}`)))
+	defer whole.Release()
+	if !whole.Matches(`has(body.x)`) || !whole.Matches(`path == "/other" && text.contains("x")`) {
+		t.Error("the body was not read where it decides")
+	}
+}

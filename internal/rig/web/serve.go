@@ -14,6 +14,7 @@ import (
 // Serve answers the calls on one connection, in any version of HTTP, and returns when none is left. The context's end
 // closes the connection as a server that stops would: after the calls that are under way.
 func Serve(ctx context.Context, conn net.Conn, handler http.HandlerFunc) {
+	var open sync.WaitGroup
 	var atWork sync.RWMutex
 	listener := &single{conns: make(chan net.Conn, 1)}
 	listener.conns <- conn
@@ -24,8 +25,12 @@ func Serve(ctx context.Context, conn net.Conn, handler http.HandlerFunc) {
 			handler(out, r)
 		}),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateClosed || state == http.StateHijacked {
+			switch state {
+			case http.StateNew:
+				open.Add(1)
+			case http.StateClosed, http.StateHijacked:
 				_ = listener.Close()
+				open.Done()
 			}
 		},
 		Protocols: new(http.Protocols), HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 1 << 14},
@@ -36,6 +41,8 @@ func Serve(ctx context.Context, conn net.Conn, handler http.HandlerFunc) {
 	server.Protocols.SetUnencryptedHTTP2(true)
 	defer context.AfterFunc(ctx, func() { _ = server.Shutdown(context.WithoutCancel(ctx)) })()
 	_ = server.Serve(listener) // it fails only when the listener is closed
+	// A stream that was accepted may not have reached its handler yet, and a handler may outlive the connection.
+	open.Wait()
 	atWork.Lock()
 	defer atWork.Unlock()
 }

@@ -19,7 +19,7 @@ type call struct {
 	// route is empty for one that has no name.
 	route     string
 	hasEffect bool
-	// identity is known unless there is a reason in unidentified. It is then that of the request's method and address.
+	// identity is known unless there is a reason in unidentified. It is then that of the whole request, if that can be read.
 	identity     web.Identity
 	unidentified error
 	// key is nil for a call that has no idempotency key.
@@ -30,7 +30,8 @@ type call struct {
 	hit, callbackHit *web.Hit
 }
 
-func (w *Witness) read(conn Conn, r *http.Request, number int) call {
+func (w *Witness) read(conn Conn, r *http.Request, t *tally) call {
+	number := t.arrive(conn.Caller)
 	request := web.ReadCall(r)
 	defer request.Release()
 	request.Parts["number"], request.Parts["id"] = field.Int(number), field.String(strings.ToLower(rand.Text()))
@@ -38,7 +39,7 @@ func (w *Witness) read(conn Conn, r *http.Request, number int) call {
 	route := w.route(request)
 	c := call{number: number, route: route.Name, hasEffect: route.HasEffect(r.Method), hit: conn.Meet(scenarios.HTTP, request)}
 	if c.identity, c.unidentified = request.Identify(cmp.Or(route.Identity, w.Identity)); c.unidentified != nil {
-		c.identity, _ = request.Identify("[method, path, query]")
+		c.identity, _ = request.Identify("[method, path, query, text]")
 	}
 	if key, err := request.Identify(w.IdempotencyKey); err == nil {
 		c.key = &key
@@ -48,7 +49,8 @@ func (w *Witness) read(conn Conn, r *http.Request, number int) call {
 	if fill.Err != nil {
 		c.answer, c.hasEffect = refusal(http.StatusBadRequest, "the witness's answer needs more of the call: "+fill.Err.Error()), false
 	}
-	if reaches := c.hit == nil || c.hit.Reaches(); reaches && c.hasEffect && len(c.callbacks) > 0 {
+	if reaches := c.hit == nil || c.hit.Reaches(); reaches && c.hasEffect && len(c.callbacks) > 0 && !t.repeats(c) {
+		request.Callbacks = len(c.callbacks)
 		c.callbackHit = conn.Meet(scenarios.Callbacks, request)
 	}
 	return c

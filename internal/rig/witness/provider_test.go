@@ -199,3 +199,24 @@ func TestALateCallbackIsPendingAndARecountDropsIt(t *testing.T) {
 	w.Recount()
 	w.wantCounts(t, 0, map[string]int{})
 }
+
+func TestAnotherCallWithNoIdentityIsNoEarlyRetry(t *testing.T) {
+	w := serve(t, provider, nil)
+	w.next.Store(&web.Hit{Fault: scenarios.Fault{Kind: scenarios.HTTP, Respond: &scenarios.FaultResponse{Status: 429, Headers: map[string]string{"Retry-After": "60"}}}})
+	for early, prompt := range []string{"a", "b", "a"} {
+		w.ask(t, "POST", "/chat", `{"prompt":"`+prompt+`"}`)
+		if got := w.Tally().Figures[field.EarlyRetries]; got != early/2 {
+			t.Errorf("after call %d, %d retries count as early", early+1, got)
+		}
+	}
+}
+
+func TestARepeatUnderOneKeyDoesNotUseACallbackFaultUp(t *testing.T) {
+	taken := func(context.Context, rig.Request) (rig.Answer, error) { return rig.Answer{Status: 200}, nil }
+	w := serve(t, `{identity: body.order, idempotency_key: 'headers["K"]', callbacks: {url: "http://api:80/paid"}}`, taken)
+	w.ask(t, "POST", "/", `{"order":1}`, "K", "1")
+	w.next.Store(&web.Hit{Fault: scenarios.Fault{Kind: scenarios.Callbacks, Copies: 3}})
+	if w.ask(t, "POST", "/", `{"order":1}`, "K", "1"); w.next.Load() == nil {
+		t.Error("the fault met a call that makes no callback")
+	}
+}

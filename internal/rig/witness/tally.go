@@ -77,6 +77,16 @@ func (t *tally) countRoute(c call, figure string) {
 	}
 }
 
+// repeats reports whether a call has an idempotency key under which the witness has acted already.
+func (t *tally) repeats(c call) (repeated bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c.key != nil {
+		_, repeated = t.answers[*c.key]
+	}
+	return repeated
+}
+
 // act gives a call its effect, if it has one and its key is new, and returns its answer.
 func (t *tally) act(c call) (answer scenarios.Response, acted bool) {
 	t.mu.Lock()
@@ -119,7 +129,7 @@ func (t *tally) answered(c call, status int, retryAfter string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.counts.Figures[field.OfStatus(status)]++
-	if status < http.StatusBadRequest || len(t.notBefore) >= maxIdentities {
+	if status < http.StatusBadRequest || len(t.notBefore) >= maxIdentities || c.identity == (web.Identity{}) {
 		return
 	}
 	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {

@@ -85,9 +85,15 @@ func (w *Witness) secure(conn net.Conn) *tls.Conn {
 func (w *Witness) handle(conn Conn, out http.ResponseWriter, r *http.Request) {
 	tally := w.tally.Load()
 	// The call counts from here, whether or not its body arrives or its answer is ever sent.
-	c := w.read(conn, r, tally.arrive(conn.Caller))
+	c := w.read(conn, r, tally)
 	tally.arrived(c)
-	counted := web.BeforeAnswer(out, func(status int) { tally.answered(c, status, out.Header().Get("Retry-After")) })
+	counted := web.BeforeAnswer(out, func(status int) {
+		// A caller that has left never learns how long it was to wait.
+		if r.Context().Err() != nil {
+			out.Header().Del("Retry-After")
+		}
+		tally.answered(c, status, out.Header().Get("Retry-After"))
+	})
 	c.hit.Serve(counted, r, func(out http.ResponseWriter, r *http.Request) {
 		answer, acted := tally.act(c)
 		if acted {

@@ -48,12 +48,14 @@ func (c *Commit) fetchEarlier(ctx context.Context, loaded *project.Loaded) error
 		for _, in := range upgrades(s) {
 			revision := in.Fault.Revision()
 			meant := head.ReplaceAllString(revision, cmp.Or(request.Head, request.Commit)+"${1}")
-			_, err := git.Checkout(ctx, cmp.Or(request.History, request.Repository), meant, c.earlierSource(revision))
+			fetched, err := git.Checkout(ctx, cmp.Or(request.History, request.Repository), meant, c.earlierSource(revision))
 			if err != nil && ctx.Err() == nil {
 				c.run.Log(string(evidence.Checkout)).Print(err.Error())
 				return verdict.Found(verdict.RevisionUnusable, "scenario %s upgrades from %s, and the repository has no such commit", s.Name, revision)
 			} else if err != nil {
 				return err
+			} else if fetched.ID == request.Commit {
+				return verdict.Found(verdict.RevisionUnusable, "scenario %s upgrades from %s, which is this very commit", s.Name, revision)
 			}
 		}
 	}
