@@ -89,8 +89,11 @@ cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown
 	GOOS=linux GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/...
 
-.PHONY: bench
+.PHONY: bench bench-explore
 
 bench: ROUNDS = 3
 bench: ## measure FIGURES (default: all) ROUNDS times, into out/bench.json; needs Linux, root and an idle machine
-	go test -tags bench -count 1 -timeout 0 -v ./test/bench -figures '$(FIGURES)' -rounds $(ROUNDS) $(if $(SMALL),-small)
+	go test -tags bench -count 1 -timeout 0 -v -run TestBench ./test/bench -figures '$(FIGURES)' -rounds $(ROUNDS) $(if $(SMALL),-small)
+
+bench-explore: ## search for the planted DEFECTS (default: all), into out/explore.json; needs Linux, root and an idle machine
+	go test -tags bench -count 1 -timeout 0 -v -run TestExplore ./test/bench -defects '$(DEFECTS)' -parts '$(PARTS)'

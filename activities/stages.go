@@ -65,6 +65,11 @@ func (a *Activities) Undeploy(ctx context.Context, run string) error {
 	return doInRun(ctx, a, run, func(r *runner.Run, ctx context.Context) error { return r.Staging.Undeploy(ctx) })
 }
 
+// AdvanceSearch records the trials that have ended, and plans the next.
+func (a *Activities) AdvanceSearch(ctx context.Context, round api.Round) (api.Advance, error) {
+	return inRun(ctx, a, round.Run, func(r *runner.Run) (api.Advance, error) { return r.AdvanceSearch(ctx, round) })
+}
+
 // Report judges the run, and signs its evidence.
 func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (api.Result, error) {
 	return inRun(ctx, a, run, func(r *runner.Run) (api.Result, error) {
@@ -106,7 +111,11 @@ func (a *Activities) ReadEvidence(_ context.Context, run string, offset int) (ap
 		return api.Chunk{}, fmt.Errorf("run %s has no evidence at offset %d", run, offset)
 	}
 	end := min(offset+evidenceChunk, len(signed.Envelope))
-	return api.Chunk{Data: signed.Envelope[offset:end], Last: end == len(signed.Envelope), PublicKey: signed.PublicKey}, nil
+	chunk := api.Chunk{Data: signed.Envelope[offset:end], Last: end == len(signed.Envelope), PublicKey: signed.PublicKey}
+	if chunk.Last {
+		chunk.Found = signed.Found
+	}
+	return chunk, nil
 }
 
 // fleetFailures lists the runs that failed on any worker, as far back as Temporal remembers.

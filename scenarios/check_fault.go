@@ -37,6 +37,9 @@ func (c checker) faults(s *Scenario) {
 		if fault != nil {
 			c.fault(faultAt(name), fault)
 		}
+		if fault != nil && fault.HeldOnly {
+			c.heldOnly(faultAt(name), fault, gate)
+		}
 	}
 }
 

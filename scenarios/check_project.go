@@ -43,6 +43,9 @@ func (c checker) checkProject() {
 	if p.Converge != nil {
 		c.converge(at("converge"), *p.Converge)
 	}
+	if p.Explore != nil {
+		c.explore(at("explore"), p.Explore)
+	}
 	if len(p.Scenarios) == 0 {
 		c.Report(at("scenarios"), "there are no scenarios, so nothing could pass; give a pattern, such as scenarios/*.yaml")
 	}

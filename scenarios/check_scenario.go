@@ -31,6 +31,9 @@ func (c checker) checkScenario(s *Scenario) {
 	c.namedChecks(at("always"), s.Always, whole, c.invariantNames(s, nil))
 	c.namedChecks(at("invariants"), s.Invariants, whole, slices.Concat(c.invariantNames(s, nil), names(s.Always)))
 	c.expectations(at("expect"), s.Expect, whole.fields)
+	if s.OnlyInvariants && len(c.invariantNames(s, s.Invariants)) == 0 {
+		c.Report(at("only_invariants"), "there are no invariants, so nothing would judge the work; add one, or remove this key")
+	}
 	if s.Control != nil {
 		c.control(at("control"), s)
 	}
@@ -55,7 +58,8 @@ func (c checker) env(at path, variables map[string]string) {
 }
 
 func (c checker) gate(at path, g *Gate) {
-	switch c.oneOf(at, map[string]bool{"witness": c.Has(at.To("witness")), "link": c.Has(at.To("link"))}) {
+	c.onlyWith(at, "to", c.Has(at.To("to")), "from")
+	switch c.oneOf(at, map[string]bool{"witness": c.Has(at.To("witness")), "link": c.Has(at.To("link")), "to": c.Has(at.To("to"))}) {
 	case "witness":
 		c.known(at.To("witness"), "witness", g.Witness, names(c.project.Witnesses))
 		c.onlyWith(at, "link", false, "match")
@@ -63,13 +67,21 @@ func (c checker) gate(at path, g *Gate) {
 		c.onlyWith(at, "link", g.At == AtResponse, "at")
 	case "link":
 		c.known(at.To("link"), "link", g.Link, names(c.project.Links))
-		c.known(at.To("at"), "moment", g.At, []string{AtRequest, AtResponse})
-		if c.Has(at.To("match")) {
-			c.match(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
-		}
+		c.exchange(at, g)
+	case "to":
+		c.link(at, g.From, &g.To)
+		c.insideHost(at.To("to"), g.To)
+		c.exchange(at, g)
 	}
 	if g.Call < 1 {
 		c.Report(at.To("call"), "calls count from 1; write 1 or more")
+	}
+}
+
+func (c checker) exchange(at path, g *Gate) {
+	c.known(at.To("at"), "moment", g.At, []string{AtRequest, AtResponse})
+	if c.Has(at.To("match")) {
+		c.match(at.To("match"), g.Match, "an exchange", []string{"protocol", "verb", "summary"})
 	}
 }
 
@@ -101,6 +113,9 @@ func (c checker) control(at path, s *Scenario) {
 		}
 	}
 	for i, name := range control.Violates {
+		if _, steady := c.project.Operations[s.Operation].Steady[name]; s.OnlyInvariants && steady && !slices.Contains(field.StandingTotals, name) && !c.Has(path{"expect", name}) {
+			c.Report(at.To("violates").Item(i), "only_invariants sets this check aside; name an invariant, or add the field to expect")
+		}
 		c.known(at.To("violates").Item(i), "check", name, checks)
 	}
 }

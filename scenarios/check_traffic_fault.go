@@ -31,10 +31,34 @@ func (c checker) place(at path, f *Fault, keys ...string) {
 		if c.fromWorkloads(at, f) {
 			c.link(at, f.FromWorkloads(), &f.To)
 		}
-		if slices.Contains(c.project.Egress, f.To) || slices.ContainsFunc(names(c.project.Witnesses), func(name string) bool { return c.project.Witnesses[name].HasHost(f.To.Host) }) {
-			c.Report(at.To("to"), "evidence describes this fault, and names no outside host; give the link a name under the project's links")
-		}
+		c.insideHost(at.To("to"), f.To)
 	}
+}
+
+func (c checker) insideHost(at path, to Address) {
+	if slices.Contains(c.project.Egress, to) || slices.ContainsFunc(names(c.project.Witnesses), func(name string) bool { return c.project.Witnesses[name].HasHost(to.Host) }) {
+		c.Report(at, "evidence describes this fault, and names no outside host; give the link a name under the project's links")
+	}
+}
+
+// heldOnly gives a fault on the held connection its gate's link.
+func (c checker) heldOnly(at path, f *Fault, g *Gate) {
+	switch {
+	case g == nil || g.Witness != "":
+		c.Report(at.To("held_only"), "no connection is held; add a gate on a link, or remove this key")
+	case c.hasLink(at):
+	case g.Link != "":
+		f.Link = []string{g.Link}
+	default:
+		for _, caller := range g.From {
+			f.From = append(f.From, caller.String())
+		}
+		f.To = g.To
+	}
+}
+
+func (c checker) hasLink(at path) bool {
+	return c.Has(at.To("link")) || c.Has(at.To("from")) || c.Has(at.To("to"))
 }
 
 // fromWorkloads gives each workload under from its one spelling, and reports whether they all are workloads.
@@ -114,7 +138,9 @@ func (c checker) callbackFault(at path, f *Fault) {
 }
 
 func (c checker) networkFault(at path, f *Fault) {
-	c.place(at, f, "link", "to")
+	if !f.HeldOnly || c.hasLink(at) {
+		c.place(at, f, "link", "to")
+	}
 	c.oneOf(at, map[string]bool{"toxic": f.Toxic != nil, "down": f.Down})
 	if f.Toxic != nil {
 		c.toxic(at.To("toxic"), f.Toxic)

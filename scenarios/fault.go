@@ -51,6 +51,8 @@ type Fault struct {
 	// Toxic acts on the link's connections, and Down ends and refuses them.
 	Toxic *Toxic `json:"toxic,omitempty"`
 	Down  bool   `json:"down,omitempty"`
+	// HeldOnly confines those to the one connection that the gate holds. The link is then the gate's by default.
+	HeldOnly bool `json:"held_only,omitempty"`
 
 	// Witness is the one whose calls or callbacks the fault meets, whoever calls it.
 	Witness string `json:"witness,omitempty"`

@@ -80,7 +80,7 @@ var faultKinds = map[FaultKind]FaultTraits{
 		Remedy:       "Give the container its processor time back.",
 	},
 	Network: {
-		Scope: OnLink, Optional: []string{"link", "from", "to", "toxic", "down"}, check: checker.networkFault,
+		Scope: OnLink, Optional: []string{"link", "from", "to", "toxic", "down", "held_only"}, check: checker.networkFault,
 		NeedsTraffic: true, CutsCaller: true,
 		Remedy: "Bring the connection back to health.",
 	},

@@ -41,6 +41,8 @@ func (f Fault) Place() string {
 		return "witness " + f.Witness
 	case f.Target.Name != "":
 		return f.Target.String()
+	case f.HeldOnly:
+		return "one connection of link " + f.LinkName()
 	}
 	return "link " + f.LinkName()
 }

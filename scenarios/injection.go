@@ -53,6 +53,12 @@ func (s Scenario) NamedFault(name string) (*Fault, strictyaml.Path) {
 	return fault, faultAt(name)
 }
 
+// NamedGate returns the gate of one of FaultNames, or nil, and its place in the file.
+func (s Scenario) NamedGate(name string) (*Gate, strictyaml.Path) {
+	_, gate := s.fault(name)
+	return gate, gateAt(name)
+}
+
 func (s Scenario) fault(name string) (*Fault, *Gate) {
 	if name == "" {
 		return s.Fault, s.Gate

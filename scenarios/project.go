@@ -37,6 +37,8 @@ type Project struct {
 	Operations map[string]Operation `json:"operations"`
 	// Converge gives every scenario its defaults.
 	Converge *Converge `json:"converge,omitempty"`
+	// Explore says what a search may touch. Without it, only a draft may be searched.
+	Explore *Explore `json:"explore,omitempty"`
 	// E2E runs against a deployment of its own, given Service URLs and a kubeconfig for that namespace.
 	E2E []Command `json:"e2e,omitempty"`
 	// Protected lists further paths that belong to the reviewed contract.

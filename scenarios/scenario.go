@@ -28,9 +28,11 @@ type Scenario struct {
 	// Invariants map a name to CEL that must hold at rest, beside those of the operations.
 	Invariants map[string]string `json:"invariants,omitempty" format:"cel"`
 	// Expect overrides single entries of the operation's steady state.
-	Expect   map[string]field.Expectation `json:"expect,omitempty"`
-	Converge Converge                     `json:"converge,omitzero"`
-	Control  *Control                     `json:"control,omitempty"`
+	Expect map[string]field.Expectation `json:"expect,omitempty"`
+	// OnlyInvariants sets the steady state aside, for a fault that may change how the operation ends.
+	OnlyInvariants bool     `json:"only_invariants,omitempty"`
+	Converge       Converge `json:"converge,omitzero"`
+	Control        *Control `json:"control,omitempty"`
 }
 
 // Actions lists the scenario's own probes: those that inject and restore a custom fault, then those of its do steps.
@@ -59,6 +61,9 @@ type Variant struct {
 type Gate struct {
 	Witness string `json:"witness,omitempty"`
 	Link    string `json:"link,omitempty"`
+	// From and To describe a link that the project does not name.
+	From List[Workload] `json:"from,omitempty" order:"any"`
+	To   Address        `json:"to,omitzero"`
 	// Match is CEL over an exchange (protocol, verb, summary) that says which ones count. Handshakes and pings never do.
 	Match string `json:"match,omitempty" format:"cel"`
 	// Call counts from 1.
@@ -68,6 +73,14 @@ type Gate struct {
 	// Until is CEL that keeps the call held after the fault is applied, for a fault that takes a while
 	// to reach the application. It must come true within the fault's time.
 	Until string `json:"until,omitempty" format:"cel"`
+}
+
+// LinkIn returns the link on which the gate holds an exchange. A gate on a witness has none.
+func (g Gate) LinkIn(p Project) (link Link, has bool) {
+	if g.Link != "" {
+		return p.Links[g.Link], true
+	}
+	return Link{From: g.From, To: g.To}, g.To.Host != ""
 }
 
 // The moments at which a gate can hold an exchange.

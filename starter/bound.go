@@ -58,10 +58,10 @@ func (b *Bound) connect(ctx context.Context) (_ *Starter, err error) {
 	return s, err
 }
 
-// Read resolves a request. Of what was asked, it uses only the revision, the scenarios and the draft flag.
+// Read resolves a request. Of what was asked, it uses only the revision, the scenarios, the search and the draft flag.
 func (b *Bound) Read(ctx context.Context, asked api.Request) (api.Request, *project.Loaded, error) {
 	request := b.base
-	request.Commit, request.Scenarios, request.Draft = asked.Commit, asked.Scenarios, asked.Draft
+	request.Commit, request.Scenarios, request.Explore, request.Draft = asked.Commit, asked.Scenarios, asked.Explore, asked.Draft
 	return read(ctx, b.machine.Home, request)
 }
 

@@ -58,6 +58,9 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 	}
 	request.Project, request.Contract = loaded.Project.Name, loaded.Contract.Digest()
 
+	if _, err := api.SearchOf(request, loaded.Project); err != nil {
+		return request, nil, err
+	}
 	var names []string
 	for _, s := range loaded.Scenarios {
 		names = append(names, s.Name)
@@ -68,7 +71,7 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 			return request, nil, fmt.Errorf("there is no scenario %q; the contract has %s", name, strings.Join(names, ", "))
 		}
 	}
-	if len(request.Scenarios) == len(names) {
+	if len(request.Scenarios) == len(names) && len(request.Findings) == 0 {
 		request.Scenarios = nil
 	}
 	if request.Rehearse {

@@ -165,7 +165,7 @@ func (s *Starter) Evidence(ctx context.Context, result api.Result) (signed store
 		if err != nil {
 			return signed, fmt.Errorf("fetch the evidence from machine %s: %w", result.Machine, err)
 		}
-		signed.Envelope, signed.PublicKey = append(signed.Envelope, chunk.Data...), chunk.PublicKey
+		signed.Envelope, signed.PublicKey, signed.Found = append(signed.Envelope, chunk.Data...), chunk.PublicKey, chunk.Found
 	}
 	return signed, nil
 }

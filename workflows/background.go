@@ -72,10 +72,21 @@ func (b *background) deploy(ctx workflow.Context) (api.StageResult, error) {
 func (b *background) e2e(ctx workflow.Context) (api.StageResult, error) {
 	stage, err := stageResult(ctx, b.q.execute(ctx, "Run the end-to-end tests", act.RunE2E, b.q.candidate.Limits.E2E))
 	if err == nil {
-		// This only frees room early. Teardown removes whatever is left, and says if it cannot.
-		b.undeploy = b.q.execute(ctx, "Remove the e2e namespace", act.Undeploy, 0)
+		b.freeRoom(ctx)
 	}
 	return stage, err
+}
+
+// freeRoom removes the deploy stage's namespace early. Teardown removes whatever is left, and says if it cannot.
+func (b *background) freeRoom(ctx workflow.Context) {
+	if b.undeploy == nil {
+		b.undeploy = b.q.execute(ctx, "Remove the e2e namespace", act.Undeploy, 0)
+	}
+}
+
+func (b *background) explore(ctx workflow.Context) (api.StageResult, error) {
+	b.freeRoom(ctx)
+	return b.q.explore(ctx)
 }
 
 // chaos waits until the first namespace is deployed, so that two activities never work in it at once.

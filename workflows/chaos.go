@@ -72,15 +72,7 @@ func (q *qualify) experiments() []ExperimentInput {
 func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost verdict.Finding) {
 	name := in.id().Name()
 	q.post(ctx, began(evidence.Chaos, name))
-	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:          q.assignment.Run + "/" + name,
-		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
-		WaitForCancellation: true,
-		StaticSummary:       in.summary(),
-		StaticDetails:       code(in.Scenario.Hypothesis),
-	}), Experiment, in)
-
-	result, err := execution.Result[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
+	result, err := in.run(ctx)
 	if err != nil {
 		lost = activities.FindingOf(err)
 		lost.Check, result = name, judge.ResultOf(verdict.Findings{lost})
@@ -96,6 +88,18 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 		q.announceFailedRollback(disconnected(ctx), name)
 	}
 	return lost
+}
+
+// run takes the experiment to its end, as a child workflow.
+func (in ExperimentInput) run(ctx workflow.Context) (api.ExperimentResult, error) {
+	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:          in.Assignment.Run + "/" + in.id().Name(),
+		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
+		WaitForCancellation: true,
+		StaticSummary:       in.summary(),
+		StaticDetails:       code(in.Scenario.Hypothesis),
+	}), Experiment, in)
+	return execution.Result[api.ExperimentResult](func(result any) error { return child.Get(ctx, result) })
 }
 
 // relayProgress posts the events that the children signal, and calls settled when one begins its quiet period.

@@ -74,6 +74,10 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	}
 	failed := l.result.LastEnded()
 	l.scenario = cmp.Or(failed.Failed, l.scenario)
+	// The next search has another seed, so what this one found becomes a scenario of every later run.
+	if failed.Found {
+		l.request.First.Findings = append(l.request.First.Findings, failed.Run)
+	}
 	task := fixloop.Task{Loop: l.result.Loop, Attempt: len(l.result.Attempts), Run: failed.Run, Commit: l.result.Commit}
 	l.result.Attempts = append(l.result.Attempts, fixloop.Attempt{Number: task.Attempt, Runs: []fixloop.Run{}})
 	l.show(ctx, "the agent is at work")

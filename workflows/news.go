@@ -61,6 +61,7 @@ func (q *qualify) describe() telegram.Update {
 	return telegram.Update{
 		Project: q.request.Project, Commit: q.request.Commit, Subject: q.candidate.Subject, Run: q.assignment.Run,
 		Stage: q.progress.stage, Counts: q.progress.tally.Counts, Violation: q.progress.violation.Sentence(), Link: q.assignment.Link,
+		Search: q.progress.standing,
 	}
 }
 

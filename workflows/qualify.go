@@ -48,8 +48,13 @@ func (q *qualify) run(ctx workflow.Context) api.Result {
 		q.stage(ctx, evidence.CI, q.ci)
 		q.stage(ctx, evidence.Build, background.build)
 		q.stage(ctx, evidence.Deploy, background.deploy)
-		q.stage(ctx, evidence.E2E, background.e2e)
-		q.stage(ctx, evidence.Chaos, background.chaos)
+		if q.request.Explore == nil {
+			q.stage(ctx, evidence.E2E, background.e2e)
+			q.stage(ctx, evidence.Chaos, background.chaos)
+		}
+		if q.candidate.Searches {
+			q.stage(ctx, evidence.Explore, background.explore)
+		}
 		background.finish(ctx)
 	} else {
 		q.stage(ctx, evidence.Chaos, q.chaos)

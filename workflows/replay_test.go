@@ -7,12 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"github.com/shakedown/shakedown/internal/model/evidence"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/model/evidence"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
@@ -63,6 +64,8 @@ func takes() []take {
 		{"Experiment", "passed", trial, newScript(), ""},
 		{"Experiment", "cancelled", trial, newScript(), "InjectFault"},
 		{"Experiment", "rollback-failed", trial, stuck(newScript()), ""},
+		{"Explore", "passed", workflows.ExploreInput{Assignment: loud.assignment, Parallel: 2}, searching(3, nil), ""},
+		{"Explore", "cancelled", workflows.ExploreInput{Assignment: loud.assignment, Parallel: 2}, searching(3, nil), "InjectFault"},
 		{"Announce", "status", workflows.Announcement{Queue: api.TaskQueue, Status: &api.CommitStatus{Ended: true}}, newScript(), ""},
 		{"FetchEvidence", "chunk", api.FetchInput{Run: "shop-1", Machine: "m1"}, newScript().say("ReadEvidence", api.Chunk{Last: true}, nil), ""},
 		{"Push", "qualified", api.PushInput{Request: fromGitHub, Supersedes: "earlier"}, shopWith().say("Identify", fromGitHub, nil), ""},

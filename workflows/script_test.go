@@ -128,6 +128,7 @@ func (s *script) environment() *testsuite.TestWorkflowEnvironment {
 	env.SetTestTimeout(5 * time.Minute).SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: 5 * time.Minute})
 	env.RegisterWorkflow(workflows.Experiment)
 	env.RegisterWorkflow(workflows.Announce)
+	env.RegisterWorkflow(workflows.Explore)
 	s.register(env)
 	return env
 }

@@ -22,6 +22,8 @@ type progress struct {
 	tally  judge.Tally
 	// violation is the first thing that the candidate got wrong.
 	violation verdict.Finding
+	// standing is how far the search has come.
+	standing string
 }
 
 // An event is a line of progress, with the finding that caused it.
@@ -114,9 +116,9 @@ func (q *qualify) publish(ctx workflow.Context, state string) {
 	}
 }
 
-// publishFailure puts a failure where every worker of a fleet can list it. A rehearsal says nothing about a tree.
+// publishFailure puts a failure where every worker of a fleet can list it. A rehearsal or a search alone is no attempt at a tree.
 func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
-	if result.Verdict != verdict.Failed || q.request.Rehearse {
+	if result.Verdict != verdict.Failed || q.request.Rehearse || q.request.Explore != nil {
 		return
 	}
 	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}

@@ -42,6 +42,7 @@ listed under "agent" in the settings.`,
 	flags.StringVar(&o.command, "agent", "", "the agent's `command`, which sh runs in the clone")
 	flags.StringVar(&o.request.First.Commit, "commit", "", "the `revision` to start from (default HEAD)")
 	flags.StringArrayVar(&o.request.First.Scenarios, "scenario", nil, "start with this scenario rather than the whole contract")
+	flags.StringArrayVar(&o.request.First.Findings, "finding", nil, "also mend what the search in this `run` found; may be repeated")
 	flags.IntVar(&o.request.Attempts, "attempts", 3, "how many turns the agent gets")
 	flags.DurationVar(&o.request.Timeout, "timeout", 2*time.Hour, "the time limit of the whole loop")
 	o.flags(cmd)

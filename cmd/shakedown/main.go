@@ -55,6 +55,7 @@ Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
 		Example: `  shakedown doctor       check this machine
   shakedown init         describe the application in this repository
   shakedown run --draft  try it
+  shakedown explore      search it for defects
   shakedown review       sign its contract
   shakedown run          qualify HEAD`,
 		Version:       version(),
@@ -66,6 +67,7 @@ Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
 	})
 	root.AddCommand(
 		runCommand(),
+		exploreCommand(),
 		verifyCommand(),
 		statusCommand(),
 		cancelCommand(),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
@@ -42,10 +44,12 @@ func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter
 		dir = cmp.Or(o.dir, machine.Home.Path("runs", result.Run))
 		if run, err = writeReports(dir, signed); err != nil {
 			return undecided(err)
+		} else if err := replaceFiles(cmd, dir, foundFiles(run, signed)); err != nil {
+			return undecided(err)
 		}
 	}
-	summary := api.Summarize(run)
-	summary.Unsigned, summary.Kept, summary.Out = result.Unsigned, result.Kept, dir
+	summary := summarize(run, dir)
+	summary.Unsigned, summary.Kept = result.Unsigned, result.Kept
 	for _, f := range result.Unsigned {
 		if f.Code == verdict.TeardownIncomplete {
 			fmt.Fprintf(cmd.ErrOrStderr(), "The verdict stands, but part of the environment was left behind: %s\n", redact.Line(f.Sentence()))
@@ -54,20 +58,34 @@ func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter
 	if held, err := machine.Lookup(result.Run); err == nil {
 		printLocalHints(cmd.ErrOrStderr(), held, summary)
 	}
-	if err := o.print(cmd, summary); err != nil {
+	if err := o.print(cmd, summary, run.Search); err != nil {
 		return err
 	}
 	return exitFor(summary.Verdict)
 }
 
-func (o *output) print(cmd *cobra.Command, s api.Summary) error {
+// summarize says where in a directory the run's files are.
+func summarize(run evidence.Run, dir string) api.Summary {
+	summary := api.Summarize(run)
+	if summary.Out = dir; summary.SearchSummary != nil {
+		for i, f := range summary.Findings {
+			summary.Findings[i].Scenario = filepath.Join(dir, store.FoundPath(f.Name))
+		}
+	}
+	return summary
+}
+
+func (o *output) print(cmd *cobra.Command, s api.Summary, search *evidence.Search) error {
 	out := cmd.OutOrStdout()
 	if o.json {
 		return printJSON(out, s)
 	}
 	fmt.Fprintln(out)
 	for _, stage := range s.Stages {
-		printFindings(out, string(stage.Name), stage.Findings)
+		// What a search found is shown below, with its scenario.
+		printFindings(out, string(stage.Name), slices.DeleteFunc(slices.Clone(stage.Findings), func(f verdict.Finding) bool {
+			return stage.Name == evidence.Explore && f.Code.Verdict() == verdict.Failed
+		}))
 		if len(stage.FailedTests) > 0 {
 			fmt.Fprintf(out, "  failed tests: %s\n", redact.Line(strings.Join(stage.FailedTests, ", ")))
 		}
@@ -75,12 +93,17 @@ func (o *output) print(cmd *cobra.Command, s api.Summary) error {
 	for _, scenario := range s.Scenarios {
 		printFindings(out, scenario.Name, scenario.Findings)
 	}
+	if search != nil {
+		printSearch(out, *search, s.SearchSummary)
+	}
 	printFindings(out, "run", s.Unsigned)
 	for _, code := range s.Codes {
 		fmt.Fprintf(out, "%s: %s\n", code, strings.ReplaceAll(code.NextStep(), "RUN", s.Run))
 	}
 	outcome := "qualifies"
-	if !s.Qualifies {
+	if search != nil && search.Alone {
+		outcome = "has " + report.Plural(len(search.Findings), "finding")
+	} else if !s.Qualifies {
 		outcome = "does not qualify: " + strings.Join(s.Reasons, "; ")
 	}
 	progress.Conclude(out, s.Verdict, "%s at %.7s %s", s.Project, s.Commit, outcome)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -113,6 +114,17 @@ func writeReports(dir string, signed store.Signed) (evidence.Run, error) {
 func resultFiles(run evidence.Run, signed store.Signed) ([]report.File, error) {
 	files, err := report.Files(run)
 	return append(files, report.File{Name: signerFile, Content: signed.PublicKey}, report.File{Name: store.EvidenceFile, Content: signed.Envelope}), err
+}
+
+// foundFiles lists the scenarios of a search's findings. One that is not as the evidence says is left out.
+func foundFiles(run evidence.Run, signed store.Signed) (files []report.File) {
+	for _, f := range cmp.Or(run.Search, new(evidence.Search)).Findings {
+		name := f.Scenario.Rules.Name
+		if text := signed.Found[name]; filepath.IsLocal(name) && fmt.Sprintf("%x", sha256.Sum256(text)) == f.SHA256 {
+			files = append(files, report.File{Name: store.FoundPath(name), Content: text})
+		}
+	}
+	return files
 }
 
 // replaceFiles is writeFiles for a directory that was not prepared, and may hold another run's files or edited ones.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/output/report"
 )
 
@@ -45,12 +44,10 @@ holds, by default the newest. It needs no Temporal.`,
 			if err != nil {
 				return err
 			}
-			if err := replaceFiles(cmd, dir, files); err != nil {
+			if err := replaceFiles(cmd, dir, append(foundFiles(run, signed), files...)); err != nil {
 				return err
 			}
-			summary := api.Summarize(run)
-			summary.Out = dir
-			return o.print(cmd, summary)
+			return o.print(cmd, summarize(run, dir), run.Search)
 		},
 	}
 	o.flags(cmd)

@@ -72,8 +72,10 @@ operations:
       worker_restarts: 0
       oom_events: 0
       failure_codes: []
-    invariants:
+    invariants: &invariants
       one-label-a-payment: expected_outputs == successful_external_calls
+      completed-once: terminal_status == "completed" && completions == 1
+      every-case-settled: successful_external_calls + ambiguous_external_calls == 3
 
   # On a slow broker, this is still running when a redelivery arrives. A job of three cases would end just then.
   long-job:
@@ -82,6 +84,7 @@ operations:
       - http: {method: POST, url: "http://api:8080/jobs", json: {cases: 5}}
         save: {id: body.id}
     steady: {<<: *steady, expected_outputs: 5, physical_external_calls: 5, successful_external_calls: 5}
+    invariants: {<<: *invariants, every-case-settled: successful_external_calls + ambiguous_external_calls == 5}
 
   # Needs more memory than an ordinary job gives back when it ends.
   large-job:
@@ -121,6 +124,8 @@ operations:
 
 # Courier's longest timer is a lease of 6 seconds.
 converge: {quiet: 7s}
+
+explore: {operations: [job], deadline: 30s}
 
 e2e:
   - {name: api, run: COURIER_URL=$SHAKEDOWN_URL_API go test -count=1 -tags e2e ./e2e}

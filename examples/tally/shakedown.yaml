@@ -56,7 +56,8 @@ operations:
         fields: {errors: errors}
     observe:
       - *metrics
-      - exec:
+      - &ballots
+        exec:
           target: statefulset/redis
           command:
             - redis-cli
@@ -74,6 +75,24 @@ operations:
       retries: 0
       worker_restarts: 0
       oom_events: 0
+
+  # What must hold after any fault. A vote that was refused or got no answer may have been counted all the same.
+  poll:
+    setup: [*login]
+    start:
+      - http: {url: "http://web/votes", form: {choice: milk}}
+        timeout: 30s
+        ok: status == 202
+        repeat: {count: 5, every: 200ms}
+        fields: {sent: requests, taken: size(acknowledged)}
+    observe: [*ballots]
+    terminal: queued == 0
+    steady: {taken: 5, counted: 5}
+    invariants:
+      no-vote-lost: counted >= taken
+      no-vote-invented: counted <= sent
+
+explore: {operations: [poll], deadline: 30s}
 
 # The longest timer is the 5 seconds for which a connection to Redis may hang.
 converge: {quiet: 6s}

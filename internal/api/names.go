@@ -63,4 +63,6 @@ type Chunk struct {
 	Data      []byte `json:"data"`
 	Last      bool   `json:"last,omitempty"`
 	PublicKey []byte `json:"public_key"`
+	// Found holds the scenarios that the run's search wrote, by name. It comes with the last chunk.
+	Found map[string][]byte `json:"found,omitempty"`
 }

@@ -25,6 +25,8 @@ type Candidate struct {
 	Tree      string    `json:"tree,omitempty"`
 	Subject   string    `json:"subject,omitempty"`
 	Scenarios []Outline `json:"scenarios,omitempty"`
+	// Searches says that a search follows the scenarios, or takes their place.
+	Searches bool `json:"searches,omitempty"`
 	// Parallel is how many experiments may run at once.
 	Parallel int `json:"parallel,omitempty"`
 	// MaxNamespaces is how many namespaces may exist at once, those in their quiet period included.

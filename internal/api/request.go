@@ -28,6 +28,10 @@ type Request struct {
 	// Scenarios is empty for the whole contract.
 	Scenarios []string `json:"scenarios,omitempty"`
 	Draft     bool     `json:"draft,omitempty"`
+	// Explore makes the run a search, with none of the contract's scenarios.
+	Explore *Exploration `json:"explore,omitempty"`
+	// Findings names earlier runs on the same machine. The scenarios that their searches wrote are added to the contract's.
+	Findings []string `json:"findings,omitempty"`
 	// Rehearse replays fixtures in place of a cluster.
 	Rehearse bool   `json:"rehearse,omitempty"`
 	Provider string `json:"provider,omitempty"`
@@ -51,6 +55,9 @@ func (r Request) Check() error {
 	if r.QuietPeriod != nil && (!r.Draft || *r.QuietPeriod < 0) {
 		return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
 	}
+	if r.Explore != nil {
+		return r.Explore.check()
+	}
 	return nil
 }
 
@@ -66,6 +73,12 @@ func (r Request) WorkflowID() string {
 		parts = append(parts, "only-"+chosen[0])
 	} else if len(chosen) > 1 {
 		parts = append(parts, "some-"+digest(strings.Join(chosen, " "), 12))
+	}
+	if r.Explore != nil {
+		parts = append(parts, "explore-"+digest(fmt.Sprint(*r.Explore), 12))
+	}
+	if len(r.Findings) > 0 {
+		parts = append(parts, "findings-"+digest(strings.Join(r.Findings, " "), 12))
 	}
 	if r.QuietPeriod != nil {
 		parts = append(parts, "quiet-"+r.QuietPeriod.String())
@@ -84,6 +97,8 @@ func (r Request) Summary() string {
 	switch {
 	case r.Rehearse:
 		what = "Rehearse"
+	case r.Explore != nil:
+		what = "Explore"
 	case r.Draft:
 		what = "Try a draft of"
 	case len(r.Scenarios) > 0:

@@ -91,6 +91,8 @@ type Summary struct {
 	evidence.Outcome
 	Stages    []evidence.Stage  `json:"stages"`
 	Scenarios []ScenarioSummary `json:"scenarios"`
+	// The keys of a search are there only if the run had one.
+	*SearchSummary
 	// Unsigned are the findings that the evidence does not hold.
 	Unsigned verdict.Findings `json:"unsigned,omitempty"`
 	Kept     bool             `json:"kept,omitempty"`
@@ -116,6 +118,7 @@ func Summarize(run evidence.Run) Summary {
 	s := Summary{
 		Version: 1, Run: run.ID, Project: run.Project, Commit: run.Commit, Source: run.Source, Draft: run.Draft,
 		Outcome: run.Outcome, Stages: append([]evidence.Stage{}, run.Stages...), Scenarios: []ScenarioSummary{},
+		SearchSummary: summarizeSearch(run.Search),
 	}
 	for _, scenario := range run.Scenarios {
 		j := scenario.Judgement

@@ -16,6 +16,8 @@ type LinkRequest struct {
 	Toxic *Toxic           `json:"toxic,omitempty"`
 	Down  bool             `json:"down,omitempty"`
 	Calls *scenarios.Fault `json:"calls,omitempty"`
+	// HeldOnly confines a toxic, or going down, to the connection that the gate with the same ID has held.
+	HeldOnly bool `json:"held_only,omitempty"`
 	// Lease may shorten the usual one.
 	Lease time.Duration `json:"lease,omitempty"`
 }

@@ -72,7 +72,7 @@ func TestMCPClientRunsAScenario(t *testing.T) {
 		harness.Must(t, err)
 		tools = append(tools, tool.Name)
 	}
-	if want := []string{"follow_run", "get_evidence", "list_scenarios", "start_run"}; !slices.Equal(tools, want) {
+	if want := []string{"follow_run", "get_evidence", "list_scenarios", "start_run", "start_search"}; !slices.Equal(tools, want) {
 		t.Errorf("want only %v, got %v", want, tools)
 	}
 	listed := callTool(t, session, "list_scenarios", toolArguments{}, "").Scenarios
@@ -82,6 +82,7 @@ func TestMCPClientRunsAScenario(t *testing.T) {
 	callTool(t, session, "start_run", toolArguments{Scenarios: []string{"nope"}}, "the contract has baseline, store-slow")
 	callTool(t, session, "start_run", toolArguments{Commit: "nope"}, `no commit "nope"`)
 	callTool(t, session, "start_run", toolArguments{Draft: true}, "--allow-drafts")
+	callTool(t, session, "start_search", toolArguments{}, "no explore section")
 	callTool(t, session, "start_run", toolArguments{Repository: t.TempDir()}, "repository")
 
 	run := callTool(t, session, "start_run", toolArguments{Scenarios: []string{listed[1].Name}}, "").Run

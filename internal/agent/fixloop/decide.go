@@ -30,6 +30,11 @@ func Verify(run evidence.Run, commit string) Verification {
 		}
 		v.Failed = cmp.Or(v.Failed, s.Rules.Name)
 	}
+	for _, f := range cmp.Or(run.Search, new(evidence.Search)).Findings {
+		if f.Reproduced > 0 {
+			v.Failed, v.Found = cmp.Or(v.Failed, f.Scenario.Rules.Name), true
+		}
+	}
 	return v
 }
 

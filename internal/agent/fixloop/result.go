@@ -65,6 +65,8 @@ type Verification struct {
 	Tree     string `json:"tree,omitempty"`
 	// Failed is the scenario to repeat, or empty where none failed.
 	Failed string `json:"failed,omitempty"`
+	// Found says that the run's search had a finding.
+	Found bool `json:"found,omitempty"`
 	// Objections are the reasons why `verify` would reject a run that otherwise qualifies.
 	Objections []string `json:"objections,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/model/search"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/report"
 )
@@ -96,6 +97,26 @@ func (t tools) startRun(ctx context.Context, _ *mcp.CallToolRequest, in startInp
 	return nil, out, err
 }
 
+type searchInput struct {
+	revision
+	Operations []string `json:"operations,omitempty" jsonschema:"search only these; the default is all that the contract allows"`
+	Minutes    int      `json:"minutes,omitempty" jsonschema:"for how long new faults are tried, from 1 to 60; the default is 10"`
+}
+
+const longestSearch = 60
+
+func (t tools) startSearch(ctx context.Context, _ *mcp.CallToolRequest, in searchInput) (*mcp.CallToolResult, started, error) {
+	asked, err := t.request(in.revision, nil)
+	if err != nil {
+		return nil, started{}, err
+	} else if in.Minutes < 0 || in.Minutes > longestSearch {
+		return nil, started{}, fmt.Errorf("minutes must be from 1 to %d", longestSearch)
+	}
+	asked.Explore = &api.Exploration{Options: search.Options{Operations: in.Operations}, Budget: cmp.Or(time.Duration(in.Minutes)*time.Minute, api.DefaultBudget)}
+	run, request, err := t.repository.Start(ctx, asked)
+	return nil, started{qualification: unqualified("it is a search"), Run: run, Commit: request.Commit}, err
+}
+
 // Waits are in seconds. Many clients time a call out after a minute, so the default is shorter.
 const (
 	defaultWait = 30
@@ -148,6 +169,7 @@ type findings struct {
 	Codes     []verdict.Code        `json:"codes"`
 	Stages    []evidence.Stage      `json:"stages"`
 	Scenarios []api.ScenarioSummary `json:"scenarios"`
+	Search    *api.SearchSummary    `json:"search,omitempty"`
 	Earlier   []evidence.Attempt    `json:"earlier_attempts,omitempty"`
 	Brief     string                `json:"brief,omitempty"`
 }
@@ -165,7 +187,7 @@ func (t tools) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in evide
 	summary := api.Summarize(*s.Evidence)
 	out := findings{
 		qualification: s.qualification(), Run: in.Run, Commit: summary.Commit, Verdict: summary.Verdict, Codes: summary.Codes,
-		Stages: summary.Stages, Scenarios: summary.Scenarios, Earlier: s.Evidence.Attempts,
+		Stages: summary.Stages, Scenarios: summary.Scenarios, Search: summary.SearchSummary, Earlier: s.Evidence.Attempts,
 	}
 	if out.Verdict != verdict.Passed {
 		out.Brief = report.Brief(*s.Evidence)

@@ -58,6 +58,10 @@ func NewServer(repository Repository, version string, allowDrafts bool) *mcp.Ser
 		Description: "Start a run of a commit in a throwaway environment, and return its ID at once. Changes that are not committed are left out.",
 	}, t.startRun)
 	mcp.AddTool(server, &mcp.Tool{
+		Name: "start_search", Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false)}, OutputSchema: outputSchema,
+		Description: "Start a search of a commit for faults that break it, within the contract's explore section, and return its run's ID at once. It never qualifies.",
+	}, t.startSearch)
+	mcp.AddTool(server, &mcp.Tool{
 		Name: "follow_run", Annotations: reads, OutputSchema: outputSchema,
 		Description: "Wait for a run, and return its events. While `ended` is false, call it again with `since` set to `next`.",
 	}, t.followRun)

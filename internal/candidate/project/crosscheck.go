@@ -44,7 +44,7 @@ func (l *loader) checkProject(file *source) {
 	}
 	l.checkImages(file)
 	// The links' workloads were checked with the links.
-	l.inventory.check(&scenarios.Project{Workers: l.Project.Workers, Operations: l.Project.Operations, Witnesses: l.Project.Witnesses})
+	l.inventory.check(&scenarios.Project{Workers: l.Project.Workers, Operations: l.Project.Operations, Witnesses: l.Project.Witnesses, Explore: l.Project.Explore})
 }
 
 func (l *loader) checkImages(file *source) {
@@ -77,6 +77,9 @@ func (l *loader) checkScenario(file *source, s *scenarios.Scenario) {
 	for _, name := range s.FaultNames() {
 		fault, at := s.NamedFault(name)
 		in.fault(at, fault)
+		if gate, at := s.NamedGate(name); gate != nil {
+			l.checkCallee(file, at, gate.To, objects)
+		}
 		l.checkCallee(file, at, fault.To, objects)
 		l.checkRollout(file, at, *fault, objects)
 	}

@@ -56,6 +56,19 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 	return nil, err
 }
 
+// Admit reads a scenario that is not one of the project's files, and checks it as if it were. It cannot name a file.
+func (l *Loaded) Admit(name string, text []byte) (scenarios.Scenario, error) {
+	scenario, err := scenarios.ParseScenario(name, text, l.Project)
+	if err != nil {
+		return scenario, err
+	}
+	checker := &loader{Loaded: *l}
+	file := &source{name: name, text: text, problems: &checker.problems}
+	checker.inventory = takeInventory(file, l.Objects)
+	checker.checkScenario(file, &scenario)
+	return scenario, checker.problems.Err()
+}
+
 // Refused is the error for invalid input that includes objects which may not be deployed. A refusal is safe to put in
 // evidence, while the text of a problem is not.
 type Refused struct {

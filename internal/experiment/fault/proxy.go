@@ -29,7 +29,7 @@ func (inProxy) ask(ctx context.Context, env Env, p Plan, verb rig.Verb) (rig.Lin
 	if err := p.checkRig(env); err != nil {
 		return rig.LinkFault{}, err
 	}
-	request := rig.LinkRequest{Verb: verb, ID: p.ID, Links: p.Links, Toxic: toxicOf(p), Down: p.Spec.Down, Lease: env.Lease}
+	request := rig.LinkRequest{Verb: verb, ID: p.ID, Links: p.Links, Toxic: toxicOf(p), Down: p.Spec.Down, HeldOnly: p.Spec.HeldOnly, Lease: env.Lease}
 	if p.Spec.Kind.Traits().Scope == scenarios.OnCalls {
 		request.Calls = &p.Spec
 	}

@@ -113,6 +113,7 @@ func (n *Namespace) Traffic(ctx context.Context, rest time.Duration, hash func(s
 		return nil, err
 	}
 	reduced, secrets := record.Reduce(rest, hash), n.Secrets()
+	record.Rest = rest
 	scrubbed := map[string]string{}
 	for i, x := range record.Exchanges {
 		if _, known := scrubbed[x.Summary]; !known {

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -43,8 +44,8 @@ func (g gate) arm(ctx context.Context) error {
 		return nil
 	}
 	request := rig.GateRequest{ID: g.id, Call: g.spec.Call, Witness: g.spec.Witness, Match: g.spec.Match, AtRequest: g.spec.At == scenarios.AtRequest}
-	if g.spec.Link != "" {
-		link, err := g.ns.link(g.ns.project.Links[g.spec.Link])
+	if written, has := g.spec.LinkIn(g.ns.project); has {
+		link, err := g.ns.link(written)
 		if err != nil {
 			return err
 		}
@@ -59,8 +60,9 @@ func (g gate) await(ctx context.Context) error {
 	switch {
 	case status.Reached || err != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return err
-	case g.spec.Link != "":
-		return verdict.Found(verdict.GateNotReached, "link %s never had the %s of matching exchange %d", g.spec.Link, g.spec.At, g.spec.Call)
+	case g.spec.Witness == "":
+		link := cmp.Or(g.spec.Link, "to "+g.spec.To.String())
+		return verdict.Found(verdict.GateNotReached, "link %s never had the %s of matching exchange %d", link, g.spec.At, g.spec.Call)
 	}
 	return verdict.Found(verdict.GateNotReached, "witness %s never got call %d", g.spec.Witness, g.spec.Call)
 }

@@ -22,7 +22,7 @@ var (
 		"scenario * control", "scenario * control violates *", "scenario * fault headroom *",
 		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *", "scenario * fault from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
-		"manifest * * readinessProbe",
+		"manifest * * readinessProbe", "project explore", "project explore qualify",
 		// Without these, a fault does less to what it meets, and a witness asks less of the application.
 		"scenario * fault from", "scenario * fault respond", "scenario * fault delay", "scenario * fault drop", "scenario * fault forward",
 		"scenario * fault copies", "scenario * fault reverse", "scenario * fault hang", "… headers Retry-After", "… headers retry-after",
@@ -34,6 +34,8 @@ var (
 	allowances = []string{
 		"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *",
 		"scenario * fault match", "scenario * fault times", "project witnesses * idempotency_key",
+		"scenario * only_invariants", "scenario * fault held_only", "project explore spare", "project explore spare *",
+		"project explore operations", "project explore faults",
 	}
 
 	weakerWhenLower = []string{
@@ -41,13 +43,14 @@ var (
 		"… converge observations", "… converge interval", "… converge quiet", "scenario * fault for",
 		"scenario * steps * for", "… repeat count", "scenario * fault times", "scenario * fault delay", "scenario * fault copies",
 		"… headers Retry-After", "… headers retry-after", "… respond after", "… respond every", "… callbacks * after",
+		"project explore depth", "project explore qualify trials",
 	}
 	weakerWhenHigher = []string{
 		"… attributes rate", "… attributes bytes", "… attributes average_size", "… converge deadline",
 		"scenario * steps * within", "scenario * fault within", "scenario * fault grace", "scenario * fault headroom *",
 		"scenario * fault limit", "… repeat every", "project operations * * * timeout", "project * * timeout", "project deploy timeout",
 		"manifest * replicas", "manifest * * limits *", "manifest * * requests *", "… terminationGracePeriodSeconds",
-		"… initialDelaySeconds", "… timeoutSeconds", "… periodSeconds", "… failureThreshold",
+		"… initialDelaySeconds", "… timeoutSeconds", "… periodSeconds", "… failureThreshold", "project explore deadline",
 	}
 )
 

@@ -34,6 +34,8 @@ type Run struct {
 	Images    []Image    `json:"images,omitempty"`
 	Stages    []Stage    `json:"stages"`
 	Scenarios []Scenario `json:"scenarios"`
+	// Search is there if the run was to explore, whether or not it got that far.
+	Search *Search `json:"search,omitempty"`
 	// Attempts are the earlier runs of the same tree and contract that are known to the signing installation or its fleet.
 	Attempts []Attempt `json:"attempts,omitempty"`
 	Outcome  Outcome   `json:"outcome"`
@@ -106,20 +108,29 @@ const (
 	Deploy   StageName = "deploy"
 	E2E      StageName = "e2e"
 	Chaos    StageName = "chaos"
+	Explore  StageName = "explore"
 	Report   StageName = "report"
 	Teardown StageName = "teardown"
 )
 
-// Judged lists the stages that decide the verdict of a run on a cluster.
+// Judged lists the stages that decide the verdict of a run on a cluster that has no search.
 func Judged() []StageName { return []StageName{Checkout, CI, Build, Deploy, E2E, Chaos} }
 
 // RequiredStages lists the stages that this run must pass. A rehearsal builds and deploys nothing.
 func (r Run) RequiredStages() []StageName {
-	if r.Source == Fixture {
+	switch {
+	case r.Source == Fixture:
 		return []StageName{Checkout, Chaos}
+	case r.OnlySearched():
+		return []StageName{Checkout, CI, Build, Deploy, Explore}
+	case r.Search != nil:
+		return append(Judged(), Explore)
 	}
 	return Judged()
 }
+
+// OnlySearched reports whether the run was a search, with none of the contract's scenarios.
+func (r Run) OnlySearched() bool { return r.Search != nil && r.Search.Alone }
 
 // A Stage is the outcome of one stage.
 type Stage struct {

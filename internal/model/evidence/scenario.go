@@ -39,6 +39,9 @@ type Rules struct {
 	// Violates is what the control must break. It is empty where there is no control.
 	Violates []string `json:"violates,omitempty"`
 
+	// OnlyInvariants accepts any end that the invariants do, however late it comes in the quiet period.
+	OnlyInvariants bool `json:"only_invariants,omitempty"`
+
 	Standing   *StandingRules       `json:"standing,omitempty"`
 	Invariants map[string]Invariant `json:"invariants,omitempty"`
 	// Recovered maps an operation's alias to the CEL that ends its time to recover, where it has one.

@@ -127,6 +127,9 @@ func (t Trace) atRest() bool {
 // lateEffects finds the fields that changed after the system had settled. Readiness may flicker on a busy
 // machine, so it counts only at the end.
 func (t Trace) lateEffects() (findings verdict.Findings) {
+	if t.rules.OnlyInvariants {
+		return nil
+	}
 	settled, changed := t.Converging().seen.last().sampled.With("", nil), map[string]bool{}
 	for _, s := range t.since(evidence.Settled) {
 		for _, name := range names(s.sampled) {

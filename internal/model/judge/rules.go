@@ -34,6 +34,9 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 		rules.Invariants[name] = evidence.Invariant{Condition: condition}
 	}
 	rules.Steady = maps.Clone(rules.Expect)
+	if rules.OnlyInvariants = s.OnlyInvariants; s.OnlyInvariants {
+		maps.DeleteFunc(rules.Expect, func(name string, want field.Expectation) bool { return !relaxesStanding(name, want) })
+	}
 	maps.Copy(rules.Expect, s.Expect)
 	rules.Standing = standingRules(p, s, rules)
 	if s.Control != nil {

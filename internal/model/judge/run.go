@@ -17,6 +17,7 @@ func Run(run evidence.Run) evidence.Run {
 		run.Scenarios[i].Judgement = Scenario(s)
 	}
 	discountIfBaselineFails(run.Scenarios)
+	judgeSearch(&run)
 
 	tally := Tally{Counts: Counts{Total: len(run.Scenarios)}}
 	for _, s := range run.Scenarios {
@@ -34,10 +35,14 @@ func Run(run evidence.Run) evidence.Run {
 	for _, s := range run.Scenarios {
 		findings = append(findings, s.Judgement.Findings...)
 	}
-	if len(run.Scenarios) == 0 && len(findings) == 0 {
+	if len(run.Scenarios) == 0 && len(findings) == 0 && !run.OnlySearched() {
 		findings = verdict.Findings{{Code: verdict.NothingChecked}}
 	}
 	run.Outcome = evidence.Outcome{Verdict: verdict.Combine(verdicts...), Codes: findings.Codes()}
+	// A search that a red CI kept from starting has found nothing.
+	if run.OnlySearched() && run.Outcome.Verdict == verdict.Failed {
+		run.Outcome.Verdict = stageVerdict(run, evidence.Explore)
+	}
 	run.Outcome.Reasons = disqualifications(run)
 	run.Outcome.Qualifies = len(run.Outcome.Reasons) == 0
 	return run
@@ -64,6 +69,9 @@ func discountIfBaselineFails(all []evidence.Scenario) {
 
 // disqualifications lists the reasons why a run does not qualify. No other code decides that.
 func disqualifications(run evidence.Run) []string {
+	if run.OnlySearched() {
+		return []string{"it is a search, and ran none of the contract's scenarios"}
+	}
 	var reasons []string
 	if run.Outcome.Verdict != verdict.Passed {
 		reasons = append(reasons, "its verdict is "+run.Outcome.Verdict.String())

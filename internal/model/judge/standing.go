@@ -77,10 +77,20 @@ func isIdempotencyKey(path string) bool {
 	return strings.Contains(strings.ToLower(path), "idempotency")
 }
 
-// replacedErrors lists the streams that have a named field which reads their errors.
+// relaxesStanding reports whether an expectation allows what a standing check would not.
+func relaxesStanding(name string, want field.Expectation) bool {
+	_, ofStream := field.ParseStream(name)
+	return (field.IsStanding(name) || slices.Contains(field.StandingTotals, name)) && ofStream == "" && !want.Exceeded(field.Int(1))
+}
+
+// replacedErrors lists the streams that have a named field which reads their errors. Where only invariants judge, that is
+// all of them: a client that was told of an error has been promised nothing.
 func replacedErrors(p scenarios.Project, s scenarios.Scenario, named []string) (replaced []string) {
 	for alias, operation := range Operations(s) {
 		for i, probe := range p.Operations[operation].Start {
+			if probe.Repeat != nil && s.OnlyInvariants {
+				replaced = append(replaced, field.OfStream(alias, i+1, field.Errors))
+			}
 			for name, source := range probe.Fields {
 				if probe.Repeat != nil && field.Touches(field.Join(alias, name), named...) && slices.Contains(reads(source), field.Errors) {
 					replaced = append(replaced, field.OfStream(alias, i+1, field.Errors))

@@ -9,6 +9,8 @@ type Record struct {
 	// Until is when it was read. All its times are on the rig's clock.
 	Until     time.Time  `json:"until"`
 	Exchanges []Exchange `json:"exchanges"`
+	// Rest is for how long the system had been at rest by then.
+	Rest time.Duration `json:"rest,omitempty"`
 	// Dropped counts the exchanges that were left out of the middle, and Met all that met each fault, dropped or not.
 	Dropped int            `json:"dropped,omitempty"`
 	Met     map[string]int `json:"met,omitempty"`
@@ -25,12 +27,16 @@ type Exchange struct {
 	// Caller and Callee name the pods.
 	Caller string `json:"caller"`
 	Callee string `json:"callee,omitempty"`
+	// Port is the one on which a pod answered.
+	Port int `json:"port,omitempty"`
 
 	// Protocol, Verb and Outcome are from closed lists. An exchange that has not ended has no Outcome.
 	Protocol string `json:"protocol"`
 	Verb     string `json:"verb,omitempty"`
 	Summary  string `json:"summary,omitempty"`
 	Outcome  string `json:"outcome,omitempty"`
+	// OneWay marks a message that expects no answer.
+	OneWay bool `json:"one_way,omitempty"`
 	// Sent and Received count the caller's bytes. Exchanges that share a packet each count all of it.
 	Sent     int64 `json:"sent,omitempty"`
 	Received int64 `json:"received,omitempty"`

@@ -37,6 +37,8 @@ var (
 	ControlDidNotFail    = define("control_did_not_fail", Inconclusive, "Make the control weak enough to break, or the fault strong enough to break it.")
 	EvidenceOverflow     = define("evidence_overflow", Inconclusive, "Observe fewer or steadier fields, so that the record fits its bound.")
 	NothingChecked       = define("nothing_checked", Inconclusive, "Add a scenario with a steady state.")
+	NothingSearched      = define("nothing_searched", Inconclusive, "Give the operation work that passes between pods or reaches a witness, and see in the report's map what kept the trials from a result.")
+	NotReproduced        = define("not_reproduced", Inconclusive, "A trial broke the system once, and its repeats did not. Read its timeline, and run its scenario until you know why.")
 	FixtureOutdated      = define("fixture_outdated", Inconclusive, "Run the scenario on a cluster, and record it with `shakedown rehearse --record`.")
 	Cancelled            = define("cancelled", Inconclusive, "Run again.")
 	MachineLost          = define("machine_lost", Inconclusive, "Bring the run's worker back and run `shakedown recover` there, then run again.")

@@ -42,6 +42,7 @@ type page struct {
 	MoreProblems           int
 	Pipeline               []bar
 	Sections               []section
+	Map                    *searchMap
 }
 
 // A bar is a stage on the run's time axis.
@@ -73,9 +74,9 @@ type side struct {
 func HTML(run evidence.Run) ([]byte, error) {
 	all := entries(run)
 	p := page{
-		Run: run, Title: title(run), Tally: tally(all), HashNote: hashNote, Status: overall(run), Qualifies: qualifies(run),
+		Run: run, Title: title(run), Tally: tally(run), HashNote: hashNote, Status: overall(run), Qualifies: qualifies(run),
 		Took: between(run.Started, run.Ended), WhyNot: whyNot(run), Caveats: caveats(run),
-		Pipeline: pipeline(run), Sections: sections(all),
+		Pipeline: pipeline(run), Sections: sections(all), Map: mapOf(run.Search, all),
 	}
 	p.Problems, p.MoreProblems = head(problems(run), maxTopProblems)
 	var out bytes.Buffer

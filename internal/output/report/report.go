@@ -32,7 +32,7 @@ func Files(run evidence.Run) ([]File, error) {
 func Headline(run evidence.Run) string {
 	switch {
 	case qualifies(run):
-		return "qualifies: " + tally(entries(run))
+		return "qualifies: " + tally(run)
 	case run.Outcome.Verdict == verdict.Passed:
 		return redact.Line("passed, but does not qualify: " + whyNot(run)[0])
 	}
@@ -65,6 +65,8 @@ func title(run evidence.Run) string {
 	switch {
 	case qualifies(run):
 		return "Passed, and qualifies"
+	case run.OnlySearched() && run.Outcome.Verdict == verdict.Passed:
+		return "Found nothing, and does not qualify"
 	case run.Outcome.Verdict == verdict.Passed:
 		return "Passed, but does not qualify"
 	}

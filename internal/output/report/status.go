@@ -44,7 +44,11 @@ type stage struct {
 
 func stages(run evidence.Run) []stage {
 	var all []stage
-	for _, name := range evidence.Judged() {
+	names := evidence.Judged()
+	if run.Search != nil {
+		names = run.RequiredStages()
+	}
+	for _, name := range names {
 		s := stage{evidence.Stage{Name: name}, notRun}
 		if i := slices.IndexFunc(run.Stages, func(s evidence.Stage) bool { return s.Name == name }); i >= 0 && !run.Stages[i].Skipped {
 			s = stage{run.Stages[i], statusOf(run.Stages[i].Verdict)}
@@ -78,10 +82,10 @@ func entryOf(s evidence.Scenario) entry {
 	return e
 }
 
-// entries lists the contract's scenarios, failures first.
+// entries lists the contract's scenarios and those that a search found, failures first.
 func entries(run evidence.Run) []entry {
 	var all []entry
-	for _, s := range run.Scenarios {
+	for _, s := range slices.Concat(run.Scenarios, run.Search.Scenarios()) {
 		all = append(all, entryOf(s))
 	}
 	for _, name := range unchosen(run) {
@@ -99,6 +103,9 @@ func entries(run evidence.Run) []entry {
 }
 
 func unchosen(run evidence.Run) []string {
+	if run.OnlySearched() {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(run.Contract.Scenarios), func(name string) bool {
 		return slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Name == name })
 	})
@@ -144,8 +151,11 @@ func (e entry) ControlBroke() bool {
 }
 
 // tally counts scenarios: "3 of 5 scenarios passed, 1 failed, 1 not run".
-func tally(all []entry) string {
-	if len(all) == 0 {
+func tally(run evidence.Run) string {
+	all := entries(run)
+	if run.OnlySearched() {
+		return fmt.Sprintf("a search of %s had %s", Plural(len(run.Search.Trials), "trial"), Plural(len(run.Search.Findings), "finding"))
+	} else if len(all) == 0 {
 		return "no scenario ran"
 	}
 	counts := map[status]int{}

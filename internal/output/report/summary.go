@@ -20,7 +20,7 @@ func Summary(run evidence.Run) []byte {
 	var d document
 	all := entries(run)
 	d.linef("## %s Shakedown: %s", overall(run).Sign(), title(run))
-	d.blockf("%s at %s: %s.", code(run.Project), code(short(run.Commit)), tally(all))
+	d.blockf("%s at %s: %s.", code(run.Project), code(short(run.Commit)), tally(run))
 	d.caveats(run)
 	if !qualifies(run) {
 		bullets(&d, "Why it does not qualify", whyNot(run), func(reason string) string { return prose(capital(reason)) })
@@ -44,6 +44,7 @@ func Summary(run evidence.Run) []byte {
 	if more > 0 {
 		d.blockf("The other %d are in report.html.", more)
 	}
+	d.search(run.Search)
 	reviewer := "not reviewed"
 	if run.Contract.Reviewer != "" {
 		reviewer = "reviewed by " + code(run.Contract.Reviewer)

@@ -35,6 +35,8 @@ type Update struct {
 	Run     string             `json:"run,omitempty"`
 	Stage   evidence.StageName `json:"stage,omitempty"`
 	Counts  api.Counts         `json:"counts,omitzero"`
+	// Search is how far a search has come.
+	Search string `json:"search,omitempty"`
 	// Violation is the first finding so far.
 	Violation string        `json:"violation,omitempty"`
 	Elapsed   time.Duration `json:"elapsed,omitempty"`
@@ -80,6 +82,9 @@ func Compose(u Update) string {
 	}
 	if u.Counts.Total > 0 {
 		add("Scenarios: %s", tally(u.Counts, u.Moment == End))
+	}
+	if u.Search != "" {
+		add("Search: %s", code(u.Search, 2*maxName))
 	}
 	if u.Violation != "" {
 		add("First violation: %s", code(u.Violation, maxSentence))

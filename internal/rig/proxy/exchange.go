@@ -80,7 +80,7 @@ func (s *session) follow(event protocol.Event, now time.Time) *exchange {
 	switch {
 	case event.Phase == protocol.Requested:
 		x = &exchange{Exchange: between(s.Route, now), upkeep: event.Upkeep}
-		x.Protocol, x.Verb, x.Summary = event.Protocol, event.Verb, event.Summary
+		x.Protocol, x.Verb, x.Summary, x.OneWay = event.Protocol, event.Verb, event.Summary, event.OneWay
 		s.open[event.ID] = x
 		if !x.upkeep {
 			s.lastWork = x

@@ -20,7 +20,7 @@ type exposure struct {
 
 // expose puts the fault's toxic on a connection of its link, unless its toxicity spares that one.
 func (f *fault) expose(s *session, fresh bool) {
-	if f.toxic == nil || !f.covers(s.Route) {
+	if f.toxic == nil || !f.actsOn(s) {
 		return
 	}
 	if rand.Float32() >= f.toxic.Toxicity {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type fault struct {
 	id    string
 	proxy *Proxy
 	links []network.Link
+	// only is the one connection of those links that it acts on, or nil for all.
+	only *session
 	// toxic and calls are both nil where the fault takes its links down.
 	toxic  *toxic
 	calls  *scenarios.Fault
@@ -71,12 +74,17 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 		return rig.Problemf(rig.Invalid, "a fault is on calls, or else either a toxic or down")
 	case len(request.Links) == 0:
 		return rig.Problemf(rig.Invalid, "a fault needs a link")
+	case request.HeldOnly && cmp.Or(f.proxy.gates[f.id], new(gate)).session == nil:
+		return rig.Problemf(rig.Invalid, "the fault's gate has held no connection")
 	case request.Toxic != nil:
 		if f.toxic, err = parseToxic(*request.Toxic); err != nil {
 			return err
 		}
 	}
 	p := f.proxy
+	if request.HeldOnly {
+		f.only = p.gates[f.id].session
+	}
 	f.links, f.calls, f.lease = request.Links, request.Calls, rig.LeaseOf(request.Lease)
 	f.report.State, f.report.Down = rig.Applied, request.Down
 	f.expiry = time.AfterFunc(f.lease, func() {
@@ -86,7 +94,7 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 	})
 	p.inForce = append(p.inForce, f)
 	for s := range p.sessions {
-		if request.Down && f.covers(s.Route) {
+		if request.Down && f.actsOn(s) {
 			f.cut(s)
 		}
 		f.expose(s, false)
@@ -94,7 +102,14 @@ func (f *fault) inject(request rig.LinkRequest) (err error) {
 	return nil
 }
 
-func (f *fault) covers(route network.Route) bool { return network.AnyCarries(f.links, route) }
+// covers reports whether the fault acts on every connection of a route, also those to come.
+func (f *fault) covers(route network.Route) bool {
+	return f.only == nil && network.AnyCarries(f.links, route)
+}
+
+func (f *fault) actsOn(s *session) bool {
+	return f.covers(s.Route) || f.only == s && network.AnyCarries(f.links, s.Route)
+}
 
 func (f *fault) end(state rig.State) {
 	if f.report.State.Ended() {

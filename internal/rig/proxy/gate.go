@@ -16,6 +16,9 @@ type gate struct {
 	state rig.Gate
 	// socket belongs to the caller that is held. It is nil when none is.
 	socket func() uint32
+	// chosen is the exchange that a link's gate is to hold, and session its connection.
+	chosen  *exchange
+	session *session
 	// settled is closed when the gate is reached or released, and open when it is released.
 	settled, open chan struct{}
 }
@@ -103,30 +106,37 @@ func (g *gate) release() {
 func (g *gate) armed() bool { return !g.state.Reached && !g.state.Released }
 
 // count reports whether a call is the one to hold.
-func (g *gate) count(c Connection) bool {
-	if g.Call--; g.Call > 0 {
-		return false
-	}
+func (g *gate) count() bool {
+	g.Call--
+	return g.Call == 0
+}
+
+func (g *gate) reach(c Connection) {
 	g.state.Reached, g.state.Caller, g.socket = true, c.Caller.UID, c.Socket
 	if c.Callee != nil {
 		g.state.Callee = c.Callee.UID
 	}
 	close(g.settled)
-	return true
 }
 
-// gateFor returns the gate that holds an exchange at this event, if one does.
-func (st *stream) gateFor(x *exchange, event protocol.Event) *gate {
+// gateFor returns the gate that holds an exchange at this event, if one does. Every gate counts an exchange as it begins,
+// so that the count is the traffic record's, whatever another gate or a fault then does to it.
+func (st *stream) gateFor(x *exchange, event protocol.Event) (holder *gate) {
 	// A broker's delivery has no answer, and shows like one that the callee has acted.
 	isRequest, isResponse := event.Phase == protocol.Requested, st.sender == protocol.Callee && (event.Phase == protocol.Answering || event.OneWay)
 	for _, g := range st.proxy.gates {
-		atGate := g.AtRequest && isRequest || !g.AtRequest && isResponse
-		if g.armed() && g.Link != nil && atGate && g.Link.Carries(st.Route) && g.matches(x) && g.count(st.Connection) {
-			x.Gated = true
-			return g
+		if !g.armed() || g.Link == nil {
+			continue
+		}
+		if holdable := g.AtRequest || isResponse || !event.OneWay; isRequest && holdable && g.Link.Carries(st.Route) && g.matches(x) && g.count() {
+			g.chosen = x
+		}
+		if atGate := g.AtRequest && isRequest || !g.AtRequest && isResponse; atGate && g.chosen == x && holder == nil {
+			g.reach(st.Connection)
+			holder, x.Gated, g.session = g, true, st.session
 		}
 	}
-	return nil
+	return holder
 }
 
 func (g *gate) matches(x *exchange) bool {
@@ -154,7 +164,8 @@ func (p *Proxy) HoldCall(ctx context.Context, c Connection) {
 	var reached []*gate
 	p.mu.Lock()
 	for _, g := range p.gates {
-		if g.armed() && g.Witness == c.Witness && g.count(c) {
+		if g.armed() && g.Witness == c.Witness && g.count() {
+			g.reach(c)
 			reached = append(reached, g)
 		}
 	}

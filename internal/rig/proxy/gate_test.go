@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/model/network"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -128,4 +129,28 @@ func TestAGateThatNothingCanReachIsRefused(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestAGateCountsTheRequestThatAnotherHeldAndAFaultLost(t *testing.T) {
+	b := newBench(t)
+	b.arm(rig.GateRequest{Link: &link, Call: 2})
+	_, err := b.Gate(b.Context(), rig.GateRequest{Verb: rig.Arm, ID: "first", Link: &link, Call: 1, AtRequest: true})
+	must(t, err)
+	lost, _ := b.open(onLink)
+	caller, callee := b.open(onLink)
+	b.send(lost, set)
+	_, err = b.Gate(b.Context(), rig.GateRequest{Verb: rig.Await, ID: "first"})
+	must(t, err)
+	b.request(rig.LinkRequest{Verb: rig.Inject, ID: "first", Links: []network.Link{link}, Down: true, HeldOnly: true}, rig.Applied)
+	b.ends(lost, "", syscall.ECONNRESET)
+
+	// Neither an open connection nor a new one feels the fault.
+	b.pass(caller, callee, set)
+	b.send(callee, ok)
+	b.wantGate(rig.Await, holding)
+	b.connect(onLink)
+	if got := b.restore("first"); got.Cut != 1 || got.Refused != 0 || got.Exchanges != 1 {
+		t.Errorf("got %+v", got)
+	}
+	b.wantGate(rig.Release, released)
 }

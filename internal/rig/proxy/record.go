@@ -89,7 +89,7 @@ func between(route network.Route, at time.Time) traffic.Exchange {
 	x := traffic.Exchange{At: at, From: route.Caller.Workload, Caller: route.Caller.Name, To: traffic.Outside}
 	switch {
 	case route.Callee != nil:
-		x.To, x.Callee = route.Callee.Workload, route.Callee.Name
+		x.To, x.Callee, x.Port = route.Callee.Workload, route.Callee.Name, route.Port
 	case route.Witness != "":
 		x.To = "witness/" + route.Witness
 	case route.Service != "":

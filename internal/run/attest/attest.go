@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/internal/run/trials"
 )
 
 // A Signer is the program that vouches for a run.
@@ -52,7 +53,7 @@ func (s Signer) write(ctx context.Context, run *store.Run, stages []evidence.Sta
 	}
 	judged := judge.Run(collected)
 	// Before signing a pass, check whether the same tree and contract failed on another machine.
-	if judged.Outcome.Verdict == verdict.Passed && s.FleetFailures != nil && !run.Request.Rehearse {
+	if judged.Outcome.Verdict == verdict.Passed && s.FleetFailures != nil && !run.Request.Rehearse && !judged.OnlySearched() {
 		failures, err := s.FleetFailures(ctx)
 		if err != nil {
 			return err
@@ -99,6 +100,11 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 	collected.Contract.Digest = request.Contract
 	if request.Rehearse {
 		collected.Source = evidence.Fixture
+	}
+	if checkout.Search != nil || request.Explore != nil {
+		search, _, err := trials.Account(run).Load()
+		search.Alone = request.Explore != nil
+		collected.Search, errs = &search, append(errs, err)
 	}
 	for _, rules := range checkout.Rules {
 		record, _, recordErr := run.Record(api.ExperimentID{Scenario: rules.Name}).Load()

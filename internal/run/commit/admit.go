@@ -43,14 +43,22 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	chosen, err := c.chosen(loaded)
+	if err != nil {
+		return nil, err
+	}
+	options, err := api.SearchOf(request, loaded.Project)
+	if err != nil {
+		return nil, err
+	}
 	checkout := store.Checkout{
-		Commit: fetched, SharesHosts: len(loaded.Project.Egress) > 0, Limits: api.LimitsOf(loaded.Project, loaded.Scenarios),
+		Commit: fetched, SharesHosts: len(loaded.Project.Egress) > 0, Limits: api.LimitsOf(loaded.Project, chosen), Search: options,
 		Contract: evidence.Contract{Digest: loaded.Contract.Digest(), PublishedOnly: loaded.Project.Deploy.PublishedOnly},
 	}
 	for _, s := range loaded.Scenarios {
 		checkout.Contract.Scenarios = append(checkout.Contract.Scenarios, s.Name)
 	}
-	for _, s := range c.chosen(loaded) {
+	for _, s := range chosen {
 		checkout.Rules = append(checkout.Rules, c.rules(loaded.Project, s))
 	}
 	findings, err := c.checkReview(loaded, settings, &checkout.Contract)
@@ -67,7 +75,7 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 		return findings, err
 	}
 	if !request.Rehearse {
-		if err := c.fetchEarlier(ctx, loaded); err != nil {
+		if err := c.fetchEarlier(ctx, chosen); err != nil {
 			return nil, err
 		}
 	}

@@ -80,6 +80,7 @@ func (c *Commit) Checkout(ctx context.Context) (api.Candidate, error) {
 	candidate := api.Candidate{
 		StageResult: result, Tree: checkout.Commit.Tree, Subject: redact.Shorten(checkout.Commit.Subject, 200),
 		Parallel: cmp.Or(c.run.Request.Parallel, provision.ExperimentsAtOnce()), MaxNamespaces: provision.NamespacesAtOnce(), Limits: checkout.Limits,
+		Searches: checkout.Search != nil,
 	}
 	if checkout.SharesHosts {
 		candidate.MaxNamespaces = candidate.Parallel

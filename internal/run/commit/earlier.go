@@ -27,13 +27,6 @@ func upgrades(s scenarios.Scenario) []scenarios.Injection {
 	return slices.DeleteFunc(s.Injections(), func(in scenarios.Injection) bool { return in.Fault.Revision() == "" })
 }
 
-// chosen lists the scenarios that the run is for.
-func (c *Commit) chosen(loaded *project.Loaded) []scenarios.Scenario {
-	return slices.DeleteFunc(slices.Clone(loaded.Scenarios), func(s scenarios.Scenario) bool {
-		return len(c.run.Request.Scenarios) > 0 && !slices.Contains(c.run.Request.Scenarios, s.Name)
-	})
-}
-
 var head = regexp.MustCompile(`^HEAD($|[~^])`)
 
 // earlierSource is the pristine checkout of a revision.
@@ -42,9 +35,9 @@ func (c *Commit) earlierSource(revision string) string {
 }
 
 // fetchEarlier checks out every commit that a rollout is from, so that a missing one is refused before anything runs.
-func (c *Commit) fetchEarlier(ctx context.Context, loaded *project.Loaded) error {
+func (c *Commit) fetchEarlier(ctx context.Context, chosen []scenarios.Scenario) error {
 	request := c.run.Request
-	for _, s := range c.chosen(loaded) {
+	for _, s := range chosen {
 		for _, in := range upgrades(s) {
 			revision := in.Fault.Revision()
 			meant := head.ReplaceAllString(revision, cmp.Or(request.Head, request.Commit)+"${1}")
@@ -67,7 +60,11 @@ func (c *Commit) fetchEarlier(ctx context.Context, loaded *project.Loaded) error
 func (c *Commit) buildEarlier(ctx context.Context, loaded *project.Loaded, base image.Request) (map[string]Earlier, error) {
 	all := map[string]Earlier{}
 	base.Checkout = c.run.Path("work", "build-earlier")
-	for _, s := range c.chosen(loaded) {
+	chosen, err := c.chosen(loaded)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range chosen {
 		for _, in := range upgrades(s) {
 			revision := in.Fault.Revision()
 			objects, variantErr := loaded.Variant(s.Variant)

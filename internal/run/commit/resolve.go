@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -19,17 +20,18 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// Scenario looks a scenario up in the contract.
+// Scenario looks up one of the scenarios that the run is for.
 func (c *Commit) Scenario(ctx context.Context, name string) (scenarios.Scenario, error) {
 	loaded, err := c.Load(ctx)
 	if err != nil {
 		return scenarios.Scenario{}, err
 	}
-	i := slices.IndexFunc(loaded.Scenarios, func(s scenarios.Scenario) bool { return s.Name == name })
+	chosen, err := c.chosen(loaded)
+	i := slices.IndexFunc(chosen, func(s scenarios.Scenario) bool { return s.Name == name })
 	if i < 0 {
-		return scenarios.Scenario{}, fmt.Errorf("the contract has no scenario %q", name)
+		return scenarios.Scenario{}, cmp.Or(err, fmt.Errorf("the run has no scenario %q", name))
 	}
-	return loaded.Scenarios[i], nil
+	return chosen[i], nil
 }
 
 // Resolve gathers what it takes to run a scenario, or its control. The scenario need not be in the contract.

@@ -198,7 +198,8 @@ func (e *Experiment) Judge(ctx context.Context, known verdict.Findings) (api.Exp
 		err = run.Keep(e.id.Namespace())
 		e.Close()
 	}
-	if result.Verdict == verdict.Failed {
+	// What a failed trial means is for its search to say.
+	if result.Verdict == verdict.Failed && e.id.Trial() == 0 {
 		err = errors.Join(err, run.RecordAttempt(verdict.Failed, result.Codes))
 	}
 	return result, err

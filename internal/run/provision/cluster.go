@@ -162,7 +162,7 @@ func (c *Cluster) Namespace(name string, d Deployment) (live.Config, error) {
 	token, err := hkdf.Key(sha256.New, key, nil, "rig token of "+c.run.Run+"/"+name, sha256.Size)
 	d.Plan.Egress, d.Log = saved.Egress, c.run.Log(name)
 	return live.Config{
-		State: c.run.Path("work", "labs", name+".json"), Traffic: c.run.Path("traffic", name+".json"),
+		State: c.run.Path("work", "labs", name+".json"), Traffic: string(c.run.Traffic(name)),
 		Namespace: api.NamespaceName(c.run.Run, name), Owner: c.owner(),
 		Client: client, ClusterUID: saved.Identity.UID, PodSecurity: saved.Identity.PodSecurity, Turns: c.clusters.deploying,
 		Deployment: d.Deployment, Contract: c.run.Request.Contract, CheckContract: d.CheckContract,

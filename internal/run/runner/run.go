@@ -15,6 +15,8 @@ import (
 	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/staging"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/internal/run/trials"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A Run joins the parts of one attempt at one commit.
@@ -53,7 +55,7 @@ func (r *Run) StartRig(ctx context.Context) error {
 	return r.Cluster.StartRig(ctx, built.Image)
 }
 
-// Experiment returns one of the contract's experiments. Only opening it reads the contract.
+// Experiment returns one of the run's experiments. Only opening it reads the contract.
 func (r *Run) Experiment(ctx context.Context, id api.ExperimentID) (*experiments.Experiment, error) {
 	if e := r.Experiments.Find(id); e != nil {
 		return e, nil
@@ -66,11 +68,31 @@ func (r *Run) Experiment(ctx context.Context, id api.ExperimentID) (*experiments
 }
 
 func (r *Run) resolve(ctx context.Context, id api.ExperimentID) (experiments.Spec, error) {
-	scenario, err := r.Commit.Scenario(ctx, id.Scenario)
+	scenario, err := r.scenario(ctx, id)
 	if err != nil {
 		return experiments.Spec{}, err
 	}
 	return r.Commit.Resolve(ctx, scenario, id.Control)
+}
+
+func (r *Run) scenario(ctx context.Context, id api.ExperimentID) (scenarios.Scenario, error) {
+	if id.Trial() == 0 {
+		return r.Commit.Scenario(ctx, id.Scenario)
+	}
+	loaded, err := r.Commit.Load(ctx)
+	if err != nil {
+		return scenarios.Scenario{}, err
+	}
+	return trials.Trials{Run: r.Files, Loaded: loaded}.Scenario(id.Trial())
+}
+
+// AdvanceSearch takes the run's search one round on.
+func (r *Run) AdvanceSearch(ctx context.Context, round api.Round) (api.Advance, error) {
+	loaded, err := r.Commit.Load(ctx)
+	if err != nil {
+		return api.Advance{}, err
+	}
+	return trials.Trials{Run: r.Files, Loaded: loaded}.Advance(round)
 }
 
 // Predeploy readies an experiment's namespace early, if there is room.

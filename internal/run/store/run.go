@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/network"
+	"github.com/shakedown/shakedown/internal/model/search"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 )
 
 // A Run is the directory of one attempt at one commit. Its subdirectory "work" goes with the run's
@@ -32,6 +36,8 @@ type Checkout struct {
 	Commit      git.Commit        `json:"commit"`
 	Contract    evidence.Contract `json:"contract"`
 	Rules       []evidence.Rules  `json:"rules"`
+	// Search is nil unless the run has one.
+	Search *search.Options `json:"search,omitempty"`
 	// Limits are the time limits in the contract.
 	Limits api.Limits `json:"limits,omitzero"`
 }
@@ -68,6 +74,42 @@ func (r *Run) Cluster() File[Cluster] { return File[Cluster](r.Path("cluster.jso
 // Record is what an experiment has observed. It loads as nil if the experiment never began.
 func (r *Run) Record(id api.ExperimentID) File[*evidence.Record] {
 	return File[*evidence.Record](r.Path("work", "records", id.Name()+".json"))
+}
+
+// Traffic is the record of what an experiment's pods said to each other. It stays on this machine.
+func (r *Run) Traffic(name string) File[traffic.Record] {
+	return File[traffic.Record](r.Path("traffic", name+".json"))
+}
+
+// FoundPath names the file of a scenario that a search wrote, below a run's directory or that of its reports.
+func FoundPath(name string) string { return filepath.Join("scenarios", name+".yaml") }
+
+// Found reads the scenarios that the run's search wrote, by name.
+func (r *Run) Found() (map[string][]byte, error) {
+	files, err := list(r.Path("scenarios"))
+	found := map[string][]byte{}
+	for _, file := range files {
+		if name, is := strings.CutSuffix(file, ".yaml"); is && err == nil {
+			found[name], err = os.ReadFile(r.Path(FoundPath(name)))
+		}
+	}
+	return found, err
+}
+
+// SaveFound makes those the only ones. A finding's scenario changes as it is shrunk.
+func (r *Run) SaveFound(texts map[string][]byte) error {
+	old, err := r.Found()
+	errs := []error{err}
+	for name, text := range texts {
+		if !bytes.Equal(old[name], text) {
+			errs = append(errs, disk.Write(r.Path(FoundPath(name)), text))
+		}
+		delete(old, name)
+	}
+	for name := range old {
+		errs = append(errs, os.Remove(r.Path(FoundPath(name))))
+	}
+	return errors.Join(errs...)
 }
 
 // JournalPath names the journal of an experiment's fault.
@@ -109,7 +151,11 @@ func (r *Run) Finish() error {
 const EvidenceFile = "evidence.dsse.json"
 
 // Signed is a run's evidence, and the key that verifies it.
-type Signed struct{ Envelope, PublicKey []byte }
+type Signed struct {
+	Envelope, PublicKey []byte
+	// Found holds the scenarios that its search wrote. The evidence has their digests.
+	Found map[string][]byte
+}
 
 // Open verifies the signature. The run that it returns qualifies only if `verify` would accept it.
 func (s Signed) Open() (evidence.Run, error) {
@@ -124,6 +170,9 @@ func (s Signed) Open() (evidence.Run, error) {
 // Evidence reads the signed evidence. The error is fs.ErrNotExist if the run has none.
 func (r *Run) Evidence() (signed Signed, err error) {
 	if signed.Envelope, err = os.ReadFile(r.Path(EvidenceFile)); err != nil {
+		return signed, err
+	}
+	if signed.Found, err = r.Found(); err != nil {
 		return signed, err
 	}
 	signed.PublicKey, err = os.ReadFile(r.Store.Home.Path("keys", "signer.pub"))

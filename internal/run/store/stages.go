@@ -52,7 +52,7 @@ func (r *Run) attemptsDir(tree string) string {
 // soon as anything fails, so that stopping the run does not erase the failure.
 func (r *Run) RecordAttempt(v verdict.Verdict, codes []verdict.Code) error {
 	checkout, found, err := r.Checkout().Load()
-	if !found || r.Request.Rehearse {
+	if !found || r.Request.Rehearse || r.Request.Explore != nil {
 		return err
 	}
 	attempt := evidence.Attempt{Run: r.Run, Commit: r.Request.Commit, Ended: time.Now().UTC(), Verdict: v, Codes: codes}
@@ -61,7 +61,7 @@ func (r *Run) RecordAttempt(v verdict.Verdict, codes []verdict.Code) error {
 
 // EarlierAttempts lists this machine's other runs of the tree under the same contract, oldest first.
 func (r *Run) EarlierAttempts(tree string) ([]evidence.Attempt, error) {
-	if tree == "" || r.Request.Rehearse {
+	if tree == "" || r.Request.Rehearse || r.Request.Explore != nil {
 		return nil, nil
 	}
 	names, err := list(r.attemptsDir(tree))
