@@ -22,6 +22,7 @@ func retrying(t *testing.T, explore string) *harness.Repo {
 	return harness.Relay(t, "baseline", "worker-deleted").
 		Edit("main.go", `_ = send(http.DefaultClient, "POST", "http://payments/charge", t)`, `if send(http.DefaultClient, "POST", "http://payments/charge", t) != nil {`+"\n"+chargeAgain+"\n}").
 		Edit("main.go", "	return answer.Body.Close()", "	if answer.StatusCode >= 500 {\n		return os.ErrInvalid\n	}\n	return answer.Body.Close()").
+		Edit("shakedown.yaml", "    steady:", "    invariants: {all-done: done == 3}\n    steady:").
 		Edit("shakedown.yaml", "\ne2e:", "\n"+explore+"\ne2e:")
 }
 
@@ -48,7 +49,7 @@ func TestASearchOutlivesItsWorkerAndWritesARegressionTest(t *testing.T) {
 		t.Fatalf("got %s", p.Out())
 	}
 	for _, name := range []string{"report.html", "summary.md"} {
-		if text, _ := os.ReadFile(filepath.Join(got.Out, name)); !strings.Contains(string(text), "reproduced in") || strings.Contains(string(text), "/charge") {
+		if text, _ := os.ReadFile(filepath.Join(got.Out, name)); !strings.Contains(string(text), " repeats") || strings.Contains(string(text), "/charge") {
 			t.Errorf("%s lacks the finding, or quotes the application", name)
 		}
 	}

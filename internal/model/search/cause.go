@@ -52,14 +52,22 @@ func (s *Search) causes() (all []cause) {
 	return all
 }
 
-// smallest is the trial with the fewest and mildest faults, among those that were proved if any was. It is settled once it is repeated.
+func (c cause) trial(number int) Trial {
+	return c.broke[slices.IndexFunc(c.broke, func(t Trial) bool { return t.Number == number })]
+}
+
+// smallest is the proved trial with the fewest and mildest faults that breaks all that the first one did. It is settled
+// once it is repeated.
 func (c cause) smallest() Trial {
 	if len(c.repeats) > 0 {
-		return c.broke[slices.IndexFunc(c.broke, func(t Trial) bool { return t.Number == c.repeats[0].Original })]
+		return c.trial(c.repeats[0].Original)
 	}
-	choice := slices.DeleteFunc(slices.Clone(c.broke), func(t Trial) bool { return !t.Proved })
+	first := c.trial(c.number)
+	choice := slices.DeleteFunc(slices.Clone(c.broke), func(t Trial) bool {
+		return !t.Proved || slices.ContainsFunc(first.Violated, func(name string) bool { return !slices.Contains(t.Violated, name) })
+	})
 	if len(choice) == 0 {
-		choice = c.broke
+		return first
 	}
 	return slices.MinFunc(choice, func(a, b Trial) int {
 		return cmp.Or(len(a.Faults)-len(b.Faults), mildness(keyOf(a.Faults).Move)-mildness(keyOf(b.Faults).Move))
