@@ -16,6 +16,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -107,12 +108,12 @@ func (h *hunt) measure(t *testing.T, example, patch string) {
 	text, err := os.ReadFile(finding.Scenario)
 	harness.Must(t, err)
 	t.Logf("%v\n%s", finding.Violated, text)
-	verdict := func() string {
+	replay := func() string {
 		return i.Qualify(t, repo.Write("scenarios/found.yaml", string(text)), "--draft", "--scenario", finding.Name).Finish().Summary().Verdict.String()
 	}
-	h.Reproduces = verdict() == "failed"
+	h.Reproduces = replay() == "failed"
 	repo.Git("apply", "--reverse", patch)
-	h.Mended = verdict() == "passed"
+	h.Mended = replay() == "passed"
 }
 
 func searchFor(t *testing.T, i *harness.Installation, repo *harness.Repo, args ...string) (*sighting, *harness.Process) {
@@ -125,6 +126,9 @@ func searchFor(t *testing.T, i *harness.Installation, repo *harness.Repo, args .
 				harness.Must(t, p.Process.Signal(syscall.SIGINT))
 			}
 		}
+	}
+	if p.Summary().Verdict == verdict.Inconclusive && s.Seconds == 0 {
+		t.Fatal("it could not search")
 	}
 	search := p.Evidence().Search
 	s.Found, s.Trials = s.Seconds > 0, len(search.Trials)

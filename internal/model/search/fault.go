@@ -42,13 +42,14 @@ func (s *Search) fault(project scenarios.Project, f evidence.Placement) []string
 
 // errorAnswer meets the call that the gate lets go.
 func errorAnswer(project scenarios.Project, k Kind, forward bool) []string {
-	keys := []string{link(project, k), "times: 1", "for: 0s", "respond: {status: 503}"}
+	keys, answer := link(project, k), "{status: 503}"
 	if k.witness() != "" {
-		keys[0] = "witness: " + k.witness()
+		keys = []string{"witness: " + k.witness()}
 	}
 	if k.Protocol == "grpc" {
-		keys[3] = "respond: {grpc_status: UNAVAILABLE}"
+		answer = "{grpc_status: UNAVAILABLE}"
 	}
+	keys = append(keys, "times: 1", "for: 0s", "respond: "+answer)
 	if k.Protocol == "http" && k.Verb == strings.ToUpper(k.Verb) {
 		keys = append(keys, "match: "+quoted("method == "+strconv.Quote(k.Verb)))
 	}
@@ -60,15 +61,15 @@ func errorAnswer(project scenarios.Project, k Kind, forward bool) []string {
 
 func (s *Search) gate(project scenarios.Project, f evidence.Placement) string {
 	p := s.Points[f.Point]
-	return fmt.Sprintf("{%s, match: %s, call: %d, at: %s}", link(project, s.Kinds[p.Kind]), quoted(p.Match), p.Call, moveNamed(f.Move).at)
+	return fmt.Sprintf("{%s, match: %s, call: %d, at: %s}", strings.Join(link(project, s.Kinds[p.Kind]), ", "), quoted(p.Match), p.Call, moveNamed(f.Move).at)
 }
 
-func link(project scenarios.Project, k Kind) string {
+func link(project scenarios.Project, k Kind) []string {
 	to := scenarios.Address{Host: k.To, Port: k.Port}
 	if name := k.witness(); name != "" {
 		to = scenarios.Address{Host: name, Port: cmp.Or(project.Witnesses[name].Port, 80)}
 	}
-	return fmt.Sprintf("from: %s, to: %s", k.From, quoted(to.String()))
+	return []string{"from: " + k.From, "to: " + quoted(to.String())}
 }
 
 // A summary that is no longer than longestSummary is quoted whole.

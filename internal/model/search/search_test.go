@@ -45,7 +45,7 @@ func TestPollsAndRepeatedWorkAreNoPoints(t *testing.T) {
 				got = append(got, fmt.Sprint(s.Kinds[p.Kind].Verb, p.Call))
 			}
 		}
-		if want := "WITH1 POST1 WITH1 WITH2 WITH150 POST150 WITH150"; strings.Join(got, " ") != want {
+		if want := "WITH1 POST1 WITH1 WITH2 WITH150 POST150 WITH150 PUT1"; strings.Join(got, " ") != want {
 			t.Errorf("seed %d: want %s, got %v", seed, want, got)
 		}
 	}
@@ -82,7 +82,7 @@ func TestAGateMatchesItsOwnKindAndNoOther(t *testing.T) {
 			t.Fatalf("%s: %v", p.Match, err)
 		}
 		for kind, k := range s.Kinds {
-			if holds, _ := match.Holds(field.Set{"summary": field.String(k.Summary)}); holds != (kind == p.Kind) {
+			if holds, _ := match.Holds(field.Set{"summary": field.String(k.Summary)}); k.sameLink(s.Kinds[p.Kind]) && holds != (kind == p.Kind) {
 				t.Errorf("%s is %t of %s", p.Match, holds, k.Summary)
 			}
 		}

@@ -61,7 +61,7 @@ func (w world) traffic(s *Search, t Trial) traffic.Record {
 	var say func(to, protocol, verb, summary string)
 	say = func(to, protocol, verb, summary string) {
 		x := traffic.Exchange{At: now, From: "deployment/worker", Caller: "worker-a", To: to, Protocol: protocol, Verb: verb, Summary: summary}
-		if protocol == "postgres" {
+		if isWorkload(to) {
 			x.Port = 5432
 		}
 		calls[summary]++
@@ -72,6 +72,7 @@ func (w world) traffic(s *Search, t Trial) traffic.Record {
 		record.Exchanges, now = append(record.Exchanges, x), now.Add(100*time.Millisecond)
 		if x.Gated && t.Faults[0].Move == "kill" {
 			say("statefulset/db", "postgres", "SELECT", resume)
+			say("deployment/api", "grpc", "POST", "POST /shop.Jobs/Resume")
 		}
 	}
 	for range w.cases {
@@ -82,6 +83,7 @@ func (w world) traffic(s *Search, t Trial) traffic.Record {
 		say("witness/bank", "http", "POST", "POST /charges")
 		say("statefulset/db", "postgres", "WITH", conclude)
 	}
+	say("deployment/api", "http", "PUT", "PUT /jobs/:id")
 	say(traffic.Outside, "tcp", traffic.Connect, "10.0.0.1:80")
 	for settled := now; now.Sub(settled) < 6*time.Second; now = now.Add(900 * time.Millisecond) {
 		say("statefulset/db", "postgres", "SELECT", poll)
