@@ -84,3 +84,12 @@ func judgeSearch(run *evidence.Run) {
 	findings = slices.DeleteFunc(findings, func(f verdict.Finding) bool { return slices.Contains(stage.Findings, f) })
 	run.Search, stage.Findings = &judged, slices.Concat(stage.Findings, findings)
 }
+
+// Attempt is the verdict that a run leaves for later runs of its tree. A trial that broke counts even if the run ended before
+// that was repeated, since the next search has another seed and could miss it.
+func Attempt(run evidence.Run) verdict.Verdict {
+	if run.Search != nil && len(run.Search.Findings) > 0 {
+		return verdict.Failed
+	}
+	return run.Outcome.Verdict
+}

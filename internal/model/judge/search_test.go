@@ -65,6 +65,9 @@ func TestASearchDecidesItsRun(t *testing.T) {
 				run.Scenarios = nil
 			}
 			got := Run(Run(run)).Outcome
+			if failed := Attempt(Run(run)) == verdict.Failed; failed != (len(c.search.Findings) > 0) {
+				t.Errorf("%s: it counts as a failed attempt: %t", name, failed)
+			}
 			if c.want == "" && (got.Verdict != verdict.Passed || got.Qualifies == alone) || c.want != "" && (got.Verdict != c.want.Verdict() || !slices.Equal(got.Codes, []verdict.Code{c.want})) {
 				t.Errorf("%s, alone %t: got %+v", name, alone, got)
 			}

@@ -62,7 +62,7 @@ func (s Signer) write(ctx context.Context, run *store.Run, stages []evidence.Sta
 	}
 	// A run that did not get past its checkout is not an attempt.
 	if len(stages) > 0 && len(stages[0].Findings) == 0 {
-		if err := run.RecordAttempt(judged.Outcome.Verdict, judged.Outcome.Codes); err != nil {
+		if err := run.RecordAttempt(judge.Attempt(judged), judged.Outcome.Codes); err != nil {
 			return err
 		}
 	}
