@@ -74,6 +74,12 @@ operations:
       failure_codes: []
     invariants: &invariants
       one-label-a-payment: expected_outputs == successful_external_calls
+
+  # A job that nobody revises, so that more is known of how it must end after any fault.
+  single-job:
+    <<: *job
+    invariants:
+      <<: *invariants
       completed-once: terminal_status == "completed" && completions == 1
       every-case-settled: successful_external_calls + ambiguous_external_calls == 3
 
@@ -84,7 +90,6 @@ operations:
       - http: {method: POST, url: "http://api:8080/jobs", json: {cases: 5}}
         save: {id: body.id}
     steady: {<<: *steady, expected_outputs: 5, physical_external_calls: 5, successful_external_calls: 5}
-    invariants: {<<: *invariants, every-case-settled: successful_external_calls + ambiguous_external_calls == 5}
 
   # Needs more memory than an ordinary job gives back when it ends.
   large-job:
@@ -125,7 +130,7 @@ operations:
 # Courier's longest timer is a lease of 6 seconds.
 converge: {quiet: 7s}
 
-explore: {operations: [job], deadline: 30s}
+explore: {operations: [single-job], deadline: 30s}
 
 e2e:
   - {name: api, run: COURIER_URL=$SHAKEDOWN_URL_API go test -count=1 -tags e2e ./e2e}
