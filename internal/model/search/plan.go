@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"math/rand/v2"
 	"slices"
 
@@ -26,7 +27,7 @@ func (s *Search) candidates() (all []candidate) {
 				c.faults = slices.Insert(c.faults, 0, *p.After)
 			}
 			if c.worth = s.draw(c.faults); !s.Unguided {
-				c.worth = s.promise(c.faults[len(c.faults)-1]) * (0.85 + 0.3*c.worth)
+				c.worth = s.promise(keyOf(c.faults)) * (0.85 + 0.3*c.worth)
 			}
 			all = append(all, c)
 		}
@@ -37,11 +38,16 @@ func (s *Search) candidates() (all []candidate) {
 // draw gives some faults a number from 0 to 1. It depends on the seed, and not on the order in which they became known.
 func (s *Search) draw(faults []evidence.Placement) float64 {
 	hash := fnv.New64a()
+	s.identify(hash, faults)
+	return rand.New(rand.NewPCG(uint64(s.Seed), hash.Sum64())).Float64()
+}
+
+// identify writes what makes some faults the same in any search, where the numbers of their points differ.
+func (s *Search) identify(to io.Writer, faults []evidence.Placement) {
 	for _, f := range faults {
 		p := s.Points[f.Point]
-		fmt.Fprintln(hash, p.Operation, s.Kinds[p.Kind], p.Call, f.Move)
+		fmt.Fprintln(to, p.Operation, s.Kinds[p.Kind], p.Call, f.Move)
 	}
-	return rand.New(rand.NewPCG(uint64(s.Seed), hash.Sum64())).Float64()
 }
 
 func (s *Search) promise(f evidence.Placement) float64 {
@@ -64,7 +70,7 @@ type likeness struct {
 
 // likenesses are the same move at the same kind, the same move on the same link, and any move at the same kind.
 func (s *Search) likenesses(faults []evidence.Placement) [3]likeness {
-	f, depth := faults[len(faults)-1], len(faults)
+	f, depth := keyOf(faults), len(faults)
 	kind := s.Points[f.Point].Kind
 	return [3]likeness{{depth: depth, kind: kind, move: f.Move}, {depth, none, s.Kinds[kind].From, s.Kinds[kind].To, f.Move}, {depth: depth, kind: kind}}
 }
@@ -74,7 +80,7 @@ func (s *Search) tryMore(room int) {
 	tries := s.where(func(t Trial) bool { return t.Purpose == evidence.Try })
 	room = min(room, cmp.Or(s.Options.Trials, scenarios.MaxTrials)-len(tries))
 	// An operation that was learnt first must not use up the budget.
-	if room <= 0 || len(s.where(func(t Trial) bool { return t.Purpose == evidence.Learn && isOpen(t) })) > 0 {
+	if room <= 0 || slices.ContainsFunc(s.Trials, func(t Trial) bool { return t.Purpose == evidence.Learn && isOpen(t) }) {
 		return
 	}
 	alike := map[likeness]float64{}

@@ -31,10 +31,7 @@ func (s *Search) Name(t evidence.Trial) string {
 		return "unharmed"
 	}
 	digest := sha256.New()
-	for _, f := range t.Faults {
-		p := s.Points[f.Point]
-		fmt.Fprintln(digest, p.Operation, s.Kinds[p.Kind], p.Call, f.Move)
-	}
+	s.identify(digest, t.Faults)
 	f := keyOf(t.Faults)
 	k := s.Kinds[s.Points[f.Point].Kind]
 	words := notInName.ReplaceAllString(f.Move+"-"+path.Base(k.From)+"-"+path.Base(k.To), "-")
