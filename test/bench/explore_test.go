@@ -24,6 +24,8 @@ var (
 	defects = flag.String("defects", "", "the defects to measure, with commas between them (default: all)")
 	parts   = flag.String("parts", "", "what to measure of each: guided, unguided or written (default: all)")
 	seed    = flag.String("seed", "1", "the seed of both searches")
+	// An unguided search that finds nothing would take the whole budget, for a figure that is only a lower bound either way.
+	patience = flag.String("patience", "50", "the most trials of an unguided search")
 )
 
 func among(list, name string) bool {
@@ -95,7 +97,7 @@ func (h *hunt) measure(t *testing.T, example, patch string) {
 		h.Written = i.Qualify(t, repo, "--draft").Finish().Summary().Verdict.String()
 	}
 	if among(*parts, "unguided") {
-		h.Unguided, _ = searchFor(t, i, repo, "--unguided")
+		h.Unguided, _ = searchFor(t, i, repo, "--unguided", "--trials", *patience)
 	}
 	if !among(*parts, "guided") {
 		return
