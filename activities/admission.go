@@ -42,6 +42,8 @@ type AdmissionOptions struct {
 	UI string
 	// LostAfter is how long a run waits for this machine before giving it up.
 	LostAfter time.Duration
+	// Peer is how other workers know this one.
+	Peer api.Peer
 }
 
 // NewAdmission admits runs to a machine until it is closed.
@@ -49,21 +51,24 @@ func NewAdmission(machine *runner.Machine, temporal client.Client, options Admis
 	return &Admission{machine: machine, temporal: temporal, options: options}
 }
 
+var errBusy = temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
+	temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+
 // Claim takes the run, or fails so that Temporal offers it again, to any worker.
 func (a *Admission) Claim(ctx context.Context, request api.Request) (api.Assignment, error) {
+	return a.admit(ctx, store.Claim{Run: request.RunID(activity.GetInfo(ctx).WorkflowExecution.RunID), Request: request})
+}
+
+func (a *Admission) admit(ctx context.Context, claim store.Claim) (api.Assignment, error) {
 	defer heartbeat(ctx)()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	info := activity.GetInfo(ctx)
-	claim := store.Claim{
-		Run: request.RunID(info.WorkflowExecution.RunID), Request: request, Started: time.Now().UTC(),
-		WorkflowID: info.WorkflowExecution.ID, Execution: info.WorkflowExecution.RunID,
-	}
+	claim.Started, claim.WorkflowID, claim.Execution = time.Now().UTC(), info.WorkflowExecution.ID, info.WorkflowExecution.RunID
 	active, err := a.Active(ctx)
 	ours := slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run })
 	if err == nil && !ours && (a.closed || len(active) >= a.options.Runs) {
-		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a free worker", "busy",
-			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		return api.Assignment{}, errBusy
 	}
 	assignment, settingsErr := a.assignment(claim, info.Namespace)
 	err = errors.Join(err, settingsErr)
@@ -76,7 +81,7 @@ func (a *Admission) Claim(ctx context.Context, request api.Request) (api.Assignm
 func (a *Admission) assignment(claim store.Claim, namespace string) (api.Assignment, error) {
 	settings, err := a.machine.Home.Settings()
 	assignment := api.Assignment{
-		Run: claim.Run, Machine: a.machine.ID, LostAfter: a.options.LostAfter, Searchable: a.options.Searchable,
+		Run: claim.Run, Machine: a.machine.ID, LostAfter: a.options.LostAfter, Searchable: a.options.Searchable, Peer: a.options.Peer,
 		Statuses: settings.GitHub.Token.IsSet() && claim.Request.GitHub != "",
 	}
 	if ui := strings.TrimSuffix(a.options.UI, "/"); ui != "" {

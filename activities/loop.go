@@ -24,8 +24,7 @@ func (a *Admission) ClaimLoop(ctx context.Context, request fixloop.Request) (api
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed {
-		return api.Assignment{}, temporal.NewApplicationErrorWithOptions("waiting for a worker that is not draining", "busy",
-			temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		return api.Assignment{}, errBusy
 	}
 	info := activity.GetInfo(ctx)
 	execution := info.WorkflowExecution

@@ -39,6 +39,9 @@ type rollout struct {
 func (r *rollout) begin(ctx context.Context, active []store.Claim) error {
 	r.promote = true
 	for _, claim := range active {
+		if claim.Invitation != nil {
+			continue // its lead can go on without this machine
+		}
 		terminated, err := r.terminateIf(ctx, claim.WorkflowID, claim.Execution, func(string) bool { return true })
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -18,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/activities"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/host/filelock"
+	"github.com/shakedown/shakedown/internal/run/peer"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/workflows"
 )
@@ -34,6 +36,8 @@ type Options struct {
 	LostAfter time.Duration
 	// UI is the address of Temporal's UI, for links.
 	UI string
+	// Listener is where other workers reach this one, to assist its searches. It may be nil.
+	Listener net.Listener
 }
 
 // A Worker serves one machine.
@@ -53,9 +57,16 @@ func Own(machine *runner.Machine) (release func(), err error) {
 
 // Start begins to take work. The caller must own the machine.
 func Start(ctx context.Context, machine *runner.Machine, temporal client.Client, options Options) (*Worker, error) {
-	w := &Worker{}
+	identity, err := peer.Identify(machine.Home)
+	if err != nil {
+		return nil, err
+	}
+	w, self := &Worker{}, api.Peer{Key: identity.Key()}
+	if options.Listener != nil {
+		self.Address, w.stops = options.Listener.Addr().String(), []func(){machine.Lead(options.Listener, identity)}
+	}
 	w.admission = activities.NewAdmission(machine, temporal, activities.AdmissionOptions{
-		Runs: options.Runs, UI: options.UI, LostAfter: options.LostAfter, Searchable: registerAttributes(ctx, temporal, options.Namespace),
+		Runs: options.Runs, UI: options.UI, LostAfter: options.LostAfter, Peer: self, Searchable: registerAttributes(ctx, temporal, options.Namespace),
 	})
 	versions := &rollout{temporal: temporal, build: options.Build, grace: options.LostAfter, absentSince: map[string]time.Time{}}
 	active, err := w.admission.Active(ctx)
@@ -89,7 +100,7 @@ func Start(ctx context.Context, machine *runner.Machine, temporal client.Client,
 	evidence.RegisterActivity(work.SetCommitStatus)
 	own.RegisterActivity(work)
 	own.RegisterActivity(w.admission.Claim)
-	for _, activity := range []any{w.admission.Identify, w.admission.AwaitRun, w.admission.Claim, w.admission.ClaimLoop, work.Notify, work.SetCommitStatus} {
+	for _, activity := range []any{w.admission.Identify, w.admission.AwaitRun, w.admission.Claim, w.admission.ClaimLoop, w.admission.Assist, work.Notify, work.SetCommitStatus} {
 		shared.RegisterActivity(activity)
 	}
 	for _, definition := range workflows.All() {

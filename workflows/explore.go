@@ -1,13 +1,13 @@
 package workflows
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -15,9 +15,9 @@ const searchSignal = "search"
 
 // ExploreInput is all that a search's workflow carries. What the search knows is on the run's machine.
 type ExploreInput struct {
-	Assignment    api.Assignment `json:"assignment"`
-	Parallel      int            `json:"parallel"`
-	MaxNamespaces int            `json:"max_namespaces"`
+	// Place is that machine, and Assistants are the others that have joined.
+	api.Place
+	Assistants []api.Place `json:"assistants,omitempty"`
 	// Until is when the budget is spent. It is zero for a search that only its trials bound.
 	Until time.Time `json:"until,omitzero"`
 	// Started counts the trials so far.
@@ -27,7 +27,7 @@ type ExploreInput struct {
 // Explore runs the trials that a search asks for, each as an ordinary Experiment, until it asks for no more. When its
 // history grows long, it lets the running trials end and continues as new.
 func Explore(ctx workflow.Context, in ExploreInput) (api.StageResult, error) {
-	e := &exploration{ExploreInput: in, busy: map[string]bool{}}
+	e := &exploration{ExploreInput: in, open: map[string]*openTrial{}, joining: workflow.GetSignalChannel(ctx, assistantSignal)}
 	e.noticeQuietPeriods(ctx)
 	for {
 		advance, err := e.advance(ctx)
@@ -39,15 +39,16 @@ func Explore(ctx workflow.Context, in ExploreInput) (api.StageResult, error) {
 		}
 		switch {
 		case err != nil:
-			_ = workflow.Await(disconnected(ctx), func() bool { return e.running == 0 })
+			_ = workflow.Await(disconnected(ctx), func() bool { return len(e.open) == 0 })
 			return api.StageResult{}, err
 		case advance.Over:
 			return api.StageResult{Findings: advance.Findings}, ctx.Err()
-		case e.running > 0 || len(e.ended) > 0:
+		case len(e.open) > 0 || len(e.ended) > 0:
 			e.awaitChange(ctx)
 		case ctx.Err() != nil:
 			return api.StageResult{}, ctx.Err()
 		default:
+			e.welcome()
 			return api.StageResult{}, workflow.NewContinueAsNewError(ctx, Explore, e.ExploreInput)
 		}
 	}
@@ -55,20 +56,50 @@ func Explore(ctx workflow.Context, in ExploreInput) (api.StageResult, error) {
 
 type exploration struct {
 	ExploreInput
-	// running counts the trials that have a namespace, and busy names those that are not yet in their quiet period.
-	running int
-	busy    map[string]bool
+	// open holds the trials that have a namespace, by name.
+	open    map[string]*openTrial
+	joining workflow.ReceiveChannel
 	// ended lists those that the search has not been told of, and freed says that one has given up its parallel slot.
 	ended   []int
 	freed   bool
 	cancels []workflow.CancelFunc
 }
 
+type openTrial struct {
+	machine string
+	// settled is true in its quiet period, which takes no parallel slot.
+	settled bool
+}
+
+// room is how many more trials a place can take now.
+func (e *exploration) room(place api.Place) int {
+	var open, busy int
+	for _, trial := range e.open {
+		if trial.machine == place.Assignment.Machine {
+			if open++; !trial.settled {
+				busy++
+			}
+		}
+	}
+	return min(place.Parallel-busy, max(place.Parallel, place.MaxNamespaces)-open)
+}
+
+func (e *exploration) places() []api.Place { return append([]api.Place{e.Place}, e.Assistants...) }
+
+func (e *exploration) welcome() {
+	for place := (api.Place{}); e.joining.ReceiveAsync(&place); {
+		e.Assistants = append(e.Assistants, place)
+	}
+}
+
 // advance also runs after a cancellation, so that the trials which have ended are in the evidence.
 func (e *exploration) advance(ctx workflow.Context) (advance api.Advance, err error) {
+	e.welcome()
 	round := api.Round{Run: e.Assignment.Run, Started: e.Started, Ended: e.ended, Spent: !e.Until.IsZero() && !workflow.Now(ctx).Before(e.Until)}
 	if ctx.Err() == nil && !workflow.GetInfo(ctx).GetContinueAsNewSuggested() {
-		round.Room = min(e.Parallel-len(e.busy), max(e.Parallel, e.MaxNamespaces)-e.running)
+		for _, place := range e.places() {
+			round.Room += max(0, e.room(place))
+		}
 	}
 	e.ended, e.freed, ctx = nil, false, disconnected(ctx)
 	err = workflow.ExecuteActivity(onMachine(ctx, e.Assignment, "Record the trials that have ended, and plan the next"), act.AdvanceSearch, round).Get(ctx, &advance)
@@ -81,26 +112,39 @@ func (e *exploration) advance(ctx workflow.Context) (advance api.Advance, err er
 }
 
 func (e *exploration) start(ctx workflow.Context, trial api.Trial) {
-	in := ExperimentInput{Assignment: e.Assignment, Scenario: trial.Outline, Limit: trial.Limit}
+	place := slices.MaxFunc(e.places(), func(a, b api.Place) int { return cmp.Compare(e.room(a), e.room(b)) })
+	in := ExperimentInput{Assignment: place.Assignment, Scenario: trial.Outline, Limit: trial.Limit}
 	ctx, cancel := workflow.WithCancel(ctx)
-	e.Started, e.running, e.busy[in.id().Name()], e.cancels = e.Started+1, e.running+1, true, append(e.cancels, cancel)
+	e.Started, e.open[in.id().Name()], e.cancels = e.Started+1, &openTrial{machine: place.Assignment.Machine}, append(e.cancels, cancel)
 	workflow.Go(ctx, func(ctx workflow.Context) {
 		// The search judges the trial from its record, also where the workflow ended with no result.
 		if ctx.Err() == nil {
-			_, _ = in.run(ctx)
+			result, _ := in.run(ctx)
+			e.handIn(disconnected(ctx), in, result)
 		}
-		e.running, e.ended = e.running-1, append(e.ended, in.id().Trial())
-		delete(e.busy, in.id().Name())
+		e.ended = append(e.ended, in.id().Trial())
+		delete(e.open, in.id().Name())
 	})
+}
+
+// handIn brings an assistant's record to the lead. An assistant that cannot do that, or has no working cluster, gets no more trials.
+func (e *exploration) handIn(ctx workflow.Context, in ExperimentInput, result api.ExperimentResult) {
+	if in.Assignment.Machine == e.Assignment.Machine {
+		return
+	}
+	unfit := slices.Contains(result.Codes, verdict.MachineLost) ||
+		workflow.ExecuteActivity(forFetch(ctx, in.Assignment, "Hand in the trial's record"), act.HandIn, in.id()).Get(ctx, nil) != nil
+	if unfit || slices.Contains(result.Codes, verdict.ClusterUnhealthy) || slices.Contains(result.Codes, verdict.HarnessError) {
+		e.Assistants = slices.DeleteFunc(e.Assistants, func(p api.Place) bool { return p.Assignment.Machine == in.Assignment.Machine })
+	}
 }
 
 func (e *exploration) noticeQuietPeriods(ctx workflow.Context) {
 	workflow.Go(disconnected(ctx), func(ctx workflow.Context) {
 		for {
 			var signalled api.Event
-			if workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &signalled); signalled.State == api.Settled {
-				delete(e.busy, signalled.Experiment)
-				e.freed = true
+			if workflow.GetSignalChannel(ctx, journalSignal).Receive(ctx, &signalled); signalled.State == api.Settled && e.open[signalled.Experiment] != nil {
+				e.open[signalled.Experiment].settled, e.freed = true, true
 			}
 		}
 	})
@@ -108,7 +152,7 @@ func (e *exploration) noticeQuietPeriods(ctx workflow.Context) {
 
 // awaitChange outlasts a cancellation, since a cancelled trial still has its faults to restore.
 func (e *exploration) awaitChange(ctx workflow.Context) {
-	_ = workflow.Await(disconnected(ctx), func() bool { return len(e.ended) > 0 || e.freed })
+	_ = workflow.Await(disconnected(ctx), func() bool { return len(e.ended) > 0 || e.freed || e.joining.Len() > 0 })
 }
 
 func (e *exploration) cancelTrials() {
@@ -116,34 +160,4 @@ func (e *exploration) cancelTrials() {
 		cancel()
 	}
 	e.cancels = nil
-}
-
-// explore runs the search as a child workflow, and shows its news.
-func (q *qualify) explore(ctx workflow.Context) (stage api.StageResult, err error) {
-	in := ExploreInput{Assignment: q.assignment, Parallel: q.candidate.Parallel, MaxNamespaces: q.candidate.MaxNamespaces}
-	if asked := q.request.Explore; asked != nil && asked.Budget > 0 {
-		in.Until = workflow.Now(ctx).Add(asked.Budget)
-	}
-	workflow.Go(disconnected(ctx), q.relayNews)
-	err = workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:          q.assignment.Run + "/explore.search",
-		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
-		WaitForCancellation: true,
-		StaticSummary:       "Search for faults that break the system",
-	}), Explore, in).Get(ctx, &stage)
-	if stage.Findings.Has(verdict.RollbackFailed) {
-		q.announceFailedRollback(disconnected(ctx), string(evidence.Explore))
-	}
-	return stage, err
-}
-
-func (q *qualify) relayNews(ctx workflow.Context) {
-	for {
-		var news api.SearchNews
-		workflow.GetSignalChannel(ctx, searchSignal).Receive(ctx, &news)
-		q.progress.standing = news.Standing
-		for _, e := range news.Events {
-			q.post(ctx, event{Event: e})
-		}
-	}
 }

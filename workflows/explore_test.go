@@ -61,7 +61,7 @@ func TestALongSearchContinuesAsNewOnceItsTrialsHaveEnded(t *testing.T) {
 	s := searching(9, func(round api.Round) { ended += len(round.Ended) })
 	env := s.environment()
 	env.SetOnChildWorkflowStartedListener(func(*workflow.Info, workflow.Context, converter.EncodedValues) { env.SetContinueAsNewSuggested(true) })
-	env.ExecuteWorkflow(workflows.Explore, workflows.ExploreInput{Assignment: s.assignment, Parallel: 2})
+	env.ExecuteWorkflow(workflows.Explore, workflows.ExploreInput{Place: api.Place{Assignment: s.assignment, Parallel: 2}})
 	next, continues := errors.AsType[*workflow.ContinueAsNewError](env.GetWorkflowError())
 	var in workflows.ExploreInput
 	if !continues || converter.GetDefaultDataConverter().FromPayloads(next.Input, &in) != nil || in.Started != 2 || ended != 2 {
@@ -74,9 +74,27 @@ func TestACancelledSearchRestoresItsFaultsAndBeginsNoMore(t *testing.T) {
 	s := searching(9, func(round api.Round) { last = round })
 	env := s.environment()
 	s.cancelAt(env, "InjectFault")
-	env.ExecuteWorkflow(workflows.Explore, workflows.ExploreInput{Assignment: s.assignment, Parallel: 1})
+	env.ExecuteWorkflow(workflows.Explore, workflows.ExploreInput{Place: api.Place{Assignment: s.assignment, Parallel: 1}})
 	s.wantOrder(t, "InjectFault RestoreFault TeardownExperiment")
 	if !temporal.IsCanceledError(env.GetWorkflowError()) || last.Started != 1 || last.Room != 0 || !slices.Equal(last.Ended, []int{1}) {
 		t.Errorf("it ended with %v, after %+v", env.GetWorkflowError(), last)
+	}
+}
+
+func TestTrialsSpreadOverAssistantsUntilOneIsLost(t *testing.T) {
+	for name, handIn := range map[string]error{"stays": nil, "lost": errMachineGone} {
+		s := searching(12, nil).say("HandIn", nil, handIn)
+		lead, assistant := api.Place{Assignment: s.assignment, Parallel: 1}, api.Place{Assignment: api.Assignment{Machine: "m2"}, Parallel: 2}
+		env, machines := s.environment(), map[string]int{}
+		env.SetOnChildWorkflowStartedListener(func(_ *workflow.Info, _ workflow.Context, args converter.EncodedValues) {
+			var in workflows.ExperimentInput
+			_ = args.Get(&in)
+			machines[in.Assignment.Machine]++
+		})
+		env.ExecuteWorkflow(workflows.Explore, workflows.ExploreInput{Place: lead, Assistants: []api.Place{assistant}})
+		handedIn := len(slices.DeleteFunc(s.called(), func(call string) bool { return call != "HandIn" }))
+		if env.GetWorkflowError() != nil || machines["m1"]+machines["m2"] != 12 || machines["m2"] < 2 || handedIn < machines["m2"] || handIn != nil && machines["m2"] != 2 {
+			t.Errorf("%s: %v, with the trials %v, of which %d were handed in", name, env.GetWorkflowError(), machines, handedIn)
+		}
 	}
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,7 +21,7 @@ import (
 
 func workerCommand() *cobra.Command {
 	var options worker.Options
-	var provider string
+	var provider, address string
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Take runs from a shared Temporal",
@@ -36,13 +38,30 @@ A run stays with the build that began it. New runs go to the build whose worker 
 			} else if options.Runs < 1 || options.LostAfter <= 0 {
 				return errors.New("--runs and --lost-after must be above zero")
 			}
+			if address != "" {
+				var err error
+				if options.Listener, err = listenForPeers(address); err != nil {
+					return fmt.Errorf("--listen: %w", err)
+				}
+			}
 			return traced(cmd, "", func() error { return serveWorker(cmd, provider, options) })
 		},
 	}
 	providerFlag(cmd, &provider)
+	cmd.Flags().StringVar(&address, "listen", "", "the `HOST:PORT` at which other workers reach this one, so that they can assist its searches")
 	cmd.Flags().IntVar(&options.Runs, "runs", 1, "how many runs it takes at once")
 	cmd.Flags().DurationVar(&options.LostAfter, "lost-after", 5*time.Minute, "how long its runs wait for it to come back before they end inconclusive")
 	return cmd
+}
+
+func listenForPeers(address string) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	} else if resolved.IP == nil || resolved.IP.IsUnspecified() {
+		return nil, errors.New("other workers dial this very address, so name the host, as in worker-1.internal:7235")
+	}
+	return net.Listen("tcp", resolved.String())
 }
 
 func serveWorker(cmd *cobra.Command, provider string, options worker.Options) error {

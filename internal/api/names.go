@@ -49,6 +49,7 @@ type Assignment struct {
 	UpdateEvery time.Duration `json:"update_every,omitempty"`
 	// Statuses says that GitHub gets this commit's status.
 	Statuses bool `json:"statuses,omitempty"`
+	Peer     Peer `json:"peer,omitzero"`
 }
 
 // FetchInput asks a machine for one chunk of a run's evidence.

@@ -9,9 +9,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/internal/output/telegram/telegramtest"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -80,5 +83,34 @@ func TestAFixLoopMendsWhatItsRunsSearchFinds(t *testing.T) {
 	loop := loopStops(t, startLoop(t, i, repo, agent), 0, fixloop.Qualified)
 	if runs := loop.Attempts[1].Runs; len(runs) != 2 || !strings.HasPrefix(runs[0].Scenario, "fail-after-worker-payments") {
 		t.Errorf("want the finding's scenario and then the whole contract, got %+v", runs)
+	}
+}
+
+func TestASearchSpreadsOverAFleet(t *testing.T) {
+	own.join(t)
+	temporal := harness.Temporal(t)
+	desk := harness.New(t, temporal.Env)
+	repo := retrying(t, "explore: {faults: [http], depth: 1}").Review(desk)
+	lead := enlist(t, temporal, desk)
+	chat := joinChat(t, lead.Installation, 5*time.Second)
+	lead.work(t, "--listen", "127.0.0.1:0")
+	p := desk.Start(t, "explore", repo.Serve(), "--json", "--seed", "1", "--parallel", "1", "--trials", "8", "--out", t.TempDir())
+	run := p.Await(`Run (\S+)`)[1]
+	assistant := enlist(t, temporal, desk).work(t)
+
+	got := p.Exits(1).Summary()
+	if _, err := os.Stat(got.Findings[0].Scenario); err != nil {
+		t.Error(err)
+	}
+	journals, _ := filepath.Glob(assistant.Path("runs", run, "journals", "*.json"))
+	if search := p.Evidence().Search; len(journals) == 0 || search.Assistants != 1 || slices.ContainsFunc(search.Trials, func(t evidence.Trial) bool { return len(t.Codes) == 0 && t.Result == evidence.Unclear }) {
+		t.Errorf("the assistant had %d faults of %+v", len(journals), search.Trials)
+	}
+	if _, err := os.Stat(assistant.Path("runs", run, "stages", "build.json")); err == nil {
+		t.Error("the assistant built the images again")
+	}
+	assistant.Run(t, "recover").Exits(0).Says("Nothing is unfinished.")
+	if !slices.ContainsFunc(chat.Messages(), func(m telegramtest.Message) bool { return strings.Contains(m.Text, " faults at ") }) {
+		t.Errorf("Telegram never heard how far the search had come: %v", chat.Messages())
 	}
 }

@@ -13,6 +13,8 @@ type Search struct {
 	// Alone is false for the search that is part of a full run.
 	Alone bool `json:"alone,omitempty"`
 	Seed  int  `json:"seed"`
+	// Assistants counts the other workers that were given its images, so that they could run trials.
+	Assistants int `json:"assistants,omitempty"`
 	// Moves names the ways to break a point, mildest first.
 	Moves    []string        `json:"moves,omitempty"`
 	Points   []Point         `json:"points,omitempty"`

@@ -105,7 +105,7 @@ func (s *Set) config(spec Spec) (config experiment.Config, err error) {
 		}
 		config.Victims[in.ID], config.Policy.Named = in.Fault.Pod, append(config.Policy.Named, victim.Strings()...)
 	}
-	if config.Policy.Key, err = home.Key(s.run.Path("work", "hash.key")); err != nil {
+	if config.Policy.Key, err = home.Key(s.run.HashKey()); err != nil {
 		return config, err
 	}
 	config.Journal, err = Journal(s.run, s.id(spec))

@@ -3,7 +3,9 @@
 package runner
 
 import (
+	"context"
 	"io"
+	"net"
 	"sync"
 
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
@@ -11,6 +13,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/experiments"
+	"github.com/shakedown/shakedown/internal/run/peer"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/staging"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -62,6 +65,17 @@ func (m *Machine) Run(id string) (*Run, error) {
 	run.Experiments = experiments.NewSet(files, run.Cluster)
 	m.runs[id] = run
 	return run, nil
+}
+
+// Lead serves the workers that assist this machine's searches, until stop is called.
+func (m *Machine) Lead(listener net.Listener, as peer.Identity) (stop func()) {
+	return peer.Lead{Store: m.Store, Trial: func(ctx context.Context, id string, number int) ([]byte, error) {
+		run, err := m.Run(id)
+		if err != nil {
+			return nil, err
+		}
+		return run.Trial(ctx, number)
+	}}.Serve(listener, as)
 }
 
 // Forget releases a run's connections and memory. What is on disk stays.

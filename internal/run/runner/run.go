@@ -11,6 +11,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/experiments"
+	"github.com/shakedown/shakedown/internal/run/peer"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/staging"
@@ -83,7 +84,23 @@ func (r *Run) scenario(ctx context.Context, id api.ExperimentID) (scenarios.Scen
 	if err != nil {
 		return scenarios.Scenario{}, err
 	}
-	return trials.Trials{Run: r.Files, Loaded: loaded}.Scenario(id.Trial())
+	text, err := r.Trial(ctx, id.Trial())
+	if err != nil {
+		return scenarios.Scenario{}, err
+	}
+	return trials.Parse(loaded, id.Trial(), text)
+}
+
+// Trial returns the text of a trial's scenario.
+func (r *Run) Trial(ctx context.Context, number int) ([]byte, error) {
+	if r.Files.Invitation != nil {
+		return peer.Assistant{Run: r.Files}.Trial(ctx, number)
+	}
+	loaded, err := r.Commit.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return trials.Trials{Run: r.Files, Loaded: loaded}.Text(number)
 }
 
 // AdvanceSearch takes the run's search one round on.

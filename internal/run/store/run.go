@@ -81,6 +81,20 @@ func (r *Run) Traffic(name string) File[traffic.Record] {
 	return File[traffic.Record](r.Path("traffic", name+".json"))
 }
 
+// HashKey is the file with the key under which the run's evidence hashes the application's strings.
+func (r *Run) HashKey() string { return r.Path("work", "hash.key") }
+
+// AdmitAssistant lets the worker with a key fetch the run's images and hand in its trials, until the run is finished.
+func (r *Run) AdmitAssistant(key string) error {
+	if err := CheckID(key); err != nil {
+		return err
+	}
+	return disk.Write(r.Path("work", "assistants", key), nil)
+}
+
+// Assistants lists the keys that were admitted.
+func (r *Run) Assistants() ([]string, error) { return list(r.Path("work", "assistants")) }
+
 // FoundPath names the file of a scenario that a search wrote, below a run's directory or that of its reports.
 func FoundPath(name string) string { return filepath.Join("scenarios", name+".yaml") }
 

@@ -41,6 +41,8 @@ type Claim struct {
 	Execution  string      `json:"execution"`
 	Request    api.Request `json:"request"`
 	Started    time.Time   `json:"started"`
+	// Invitation is set where the run is another worker's, and this one only assists its search.
+	Invitation *api.Invitation `json:"invitation,omitempty"`
 }
 
 const claimFile = "claim.json"

@@ -135,7 +135,9 @@ func (t Trials) experiment(s *search.Search, trial evidence.Trial) (e evidence.S
 // save writes the search, its account and its findings' scenarios, and judges it as it stands.
 func (t Trials) save(s *search.Search) (_ evidence.Search, _ verdict.Findings, err error) {
 	account, texts := s.Account(), map[string][]byte{}
-	errs := []error{stateOf(t.Run).Save(s)}
+	assistants, err := t.Run.Assistants()
+	errs := []error{err, stateOf(t.Run).Save(s)}
+	account.Assistants = len(assistants)
 	for i, trial := range account.Shown {
 		f, text := &account.Findings[i], s.Scenario(t.Loaded.Project, trial)
 		f.Scenario, err = t.experiment(s, trial)
@@ -149,19 +151,24 @@ func (t Trials) save(s *search.Search) (_ evidence.Search, _ verdict.Findings, e
 	return judged, findings, errors.Join(append(errs, t.Run.SaveFound(texts), Account(t.Run).Save(judged))...)
 }
 
-// Scenario returns that of a trial which has been handed out.
-func (t Trials) Scenario(number int) (scenarios.Scenario, error) {
+// Text returns the scenario of a trial which has been handed out.
+func (t Trials) Text(number int) ([]byte, error) {
 	s, err := stateOf(t.Run).Require()
 	if err != nil {
-		return scenarios.Scenario{}, err
-	} else if number > len(s.Trials) {
-		return scenarios.Scenario{}, fmt.Errorf("the search has no trial %d", number)
+		return nil, err
+	} else if number < 1 || number > len(s.Trials) {
+		return nil, fmt.Errorf("the search has no trial %d", number)
 	}
-	return t.scenario(s, s.Trial(number).Trial)
+	return s.Scenario(t.Loaded.Project, s.Trial(number).Trial), nil
 }
 
 func (t Trials) scenario(s *search.Search, trial evidence.Trial) (scenarios.Scenario, error) {
-	scenario, err := t.Loaded.Admit(api.TrialName(trial.Number), s.Scenario(t.Loaded.Project, trial))
-	scenario.Name = api.TrialName(trial.Number)
+	return Parse(t.Loaded, trial.Number, s.Scenario(t.Loaded.Project, trial))
+}
+
+// Parse reads a trial's scenario, and names it by its number.
+func Parse(loaded *project.Loaded, number int, text []byte) (scenarios.Scenario, error) {
+	scenario, err := loaded.Admit(api.TrialName(number), text)
+	scenario.Name = api.TrialName(number)
 	return scenario, err
 }
