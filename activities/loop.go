@@ -3,14 +3,17 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/agent/workspace"
 	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/host/crashpoint"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -52,9 +55,21 @@ func (a *Activities) ExamineRun(ctx context.Context, loop, run, commit string) (
 	})
 }
 
-// RunAgent lets the agent work in its clone, and returns its exit code.
+// RunAgent lets the agent work in its clone, and returns its exit code. Its tries go back to the workflow, which keeps their budget.
 func (a *Activities) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
-	return inLoop(ctx, a, task.Loop, func(l *workspace.Loop) (int, error) { return l.RunAgent(ctx, task) })
+	loop, temporal := activity.GetInfo(ctx).WorkflowExecution, activity.GetClient(ctx)
+	try := func(ctx context.Context, commit git.Commit) (run fixloop.Run, _ error) {
+		update, err := temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
+			WorkflowID: loop.ID, RunID: loop.RunID, UpdateName: api.TryUpdate, Args: []any{commit.ID},
+			UpdateID: fmt.Sprintf("%d/%s", task.Attempt, commit.Tree), WaitForStage: client.WorkflowUpdateStageAccepted,
+		})
+		if err != nil {
+			return run, err
+		}
+		err = update.Get(ctx, &run)
+		return run, err
+	}
+	return inLoop(ctx, a, task.Loop, func(l *workspace.Loop) (int, error) { return l.RunAgent(ctx, task, try) })
 }
 
 // CommitChange puts the agent's change on the loop's branch.

@@ -73,11 +73,7 @@ func (a *Activities) AdvanceSearch(ctx context.Context, round api.Round) (api.Ad
 // Report judges the run, and signs its evidence.
 func (a *Activities) Report(ctx context.Context, run string, stages []evidence.Stage) (api.Result, error) {
 	return inRun(ctx, a, run, func(r *runner.Run) (api.Result, error) {
-		signer := attest.Signer{Version: a.machine.Version}
-		if a.machine.Shared {
-			signer.FleetFailures = fleetFailures
-		}
-		signed, err := signer.Sign(ctx, r.Files, stages)
+		signed, err := attest.Signer{Version: a.machine.Version}.Sign(ctx, r.Files, stages)
 		if err != nil {
 			return api.Result{}, err
 		}
@@ -118,8 +114,8 @@ func (a *Activities) ReadEvidence(_ context.Context, run string, offset int) (ap
 	return chunk, nil
 }
 
-// fleetFailures lists the runs that failed on any worker, as far back as Temporal remembers.
-func fleetFailures(ctx context.Context) ([]api.Failure, error) {
+// FleetFailures lists the runs that failed on any worker, as far back as Temporal remembers. Its context is an activity's.
+func FleetFailures(ctx context.Context) ([]api.Failure, error) {
 	// A run that has failed may still be tearing down, or have been terminated there.
 	const query = `WorkflowType = "Qualify" AND ExecutionStatus != "Completed"`
 	var failures []api.Failure

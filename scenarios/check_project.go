@@ -23,6 +23,7 @@ func (c checker) checkProject() {
 	c.deploy(at("deploy"), &p.Deploy)
 	c.secrets()
 	distinct(c, at("egress"), p.Egress)
+	c.ignoredHosts(at("ignore_hosts"), p.IgnoreHosts)
 	distinct(c, at("workers"), p.Workers)
 	for name, witness := range p.Witnesses {
 		c.witness(at("witnesses", name), name, &witness)
@@ -51,6 +52,15 @@ func (c checker) checkProject() {
 	}
 }
 
+func (c checker) ignoredHosts(at path, hosts []string) {
+	for i, host := range hosts {
+		if hosts[i] = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), "."); !subdomain.MatchString(strings.TrimPrefix(hosts[i], "*.")) {
+			c.Report(at.Item(i), "%q is not a host; write a name such as sentry.io or *.sentry.io, or an IPv4 address, with no scheme or port", host)
+		}
+	}
+	distinct(c, at, hosts)
+}
+
 // link also gives a workload in `to` its one spelling.
 func (c checker) link(at path, from []Workload, to *Address) {
 	distinct(c, at.To("from"), from)
@@ -71,6 +81,10 @@ func (c checker) commands(at path, commands []Command) {
 		}
 		c.text(at.Item(i).To("run"), command.Run)
 		c.positive(at.Item(i).To("timeout"), command.Timeout)
+		for j, test := range command.Tests {
+			c.text(at.Item(i).To("tests").Item(j), test)
+		}
+		distinct(c, at.Item(i).To("tests"), command.Tests)
 	}
 	distinct(c, at, titles)
 }

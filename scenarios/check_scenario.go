@@ -90,8 +90,8 @@ func (c checker) control(at path, s *Scenario) {
 	if len(s.FaultNames()) == 0 {
 		c.Report(at, "a control shows that a fault breaks a weak build, and there is no fault; add one, or remove the control")
 	}
-	if len(control.Env) == 0 && len(control.Patches) == 0 {
-		c.Report(at, "the control is the same build as the candidate; weaken it with env or patches")
+	if len(control.Env) == 0 && len(control.Patches) == 0 && control.Source == "" {
+		c.Report(at, "the control is the same build as the candidate; weaken it with env, patches or source")
 	}
 	c.variant(at, control.Variant)
 	if len(control.Violates) == 0 {

@@ -30,6 +30,8 @@ type Project struct {
 	Secrets map[string]map[string]SecretSource `json:"secrets,omitempty"`
 	// Egress lists the outside hosts that the application may reach, if the operator allows them.
 	Egress []Address `json:"egress,omitempty" order:"any"`
+	// IgnoreHosts lists hosts that the application may try in vain when things go wrong, such as an error tracker's.
+	IgnoreHosts []string `json:"ignore_hosts,omitempty" order:"any"`
 	// Workers are the workloads whose restarts and OOM kills are counted.
 	Workers    []Workload           `json:"workers,omitempty" order:"any"`
 	Witnesses  map[string]Witness   `json:"witnesses,omitempty"`
@@ -53,6 +55,8 @@ type Command struct {
 	Run  string `json:"run"`
 	// Timeout defaults to 30 minutes.
 	Timeout Duration `json:"timeout,omitempty" default:"30m"`
+	// Tests names those that its output must show to have passed.
+	Tests []string `json:"tests,omitempty" order:"any"`
 }
 
 // An Image is made in exactly one of four ways: go, command, dockerfile or ref.

@@ -141,6 +141,10 @@ type Converge struct {
 // A Control takes a build known to be weak through the same steps, to show that the scenario can fail.
 type Control struct {
 	Variant
+	// Source is a file with a diff that weakens the source, from which the control's images are then built.
+	Source string `json:"source,omitempty" format:"path"`
+	// Diff is that file's text.
+	Diff string `json:"-"`
 	// Violates names the fields, always checks and invariants that must all be seen wrong.
 	Violates []string `json:"violates" order:"any"`
 }

@@ -7,10 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/agent/disclosure"
 	"github.com/shakedown/shakedown/internal/agent/mcptools"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
@@ -148,5 +150,8 @@ func (b *Bound) Follow(ctx context.Context, run string, wait time.Duration) (sta
 		return state, fmt.Errorf("the evidence of run %s does not verify: %w", run, err)
 	}
 	state.Evidence = &verified
+	if held, err := b.machine.Lookup(run); err == nil && verified.Outcome.Verdict != verdict.Passed {
+		state.Extras = disclosure.Of(ctx, held, verified)
+	}
 	return state, nil
 }

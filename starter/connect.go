@@ -143,7 +143,7 @@ func (s *Starter) Close() {
 	}
 	active, _ := s.Active(ctx)
 	s.leave()
-	if _, warm, _ := s.machine.Warm(); !warm && len(active) == 0 && !s.stack().InUse() {
+	if _, warm, _ := s.machine.Warm(); !warm && len(active)+len(s.machine.Expiring()) == 0 && !s.stack().InUse() {
 		s.stack().AwaitEnd(ctx)
 	}
 }

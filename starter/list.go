@@ -13,13 +13,14 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	enumspb "go.temporal.io/api/enums/v1"
 
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// A Listing is one run as Temporal lists it.
+// A Listing is one run or fix loop as Temporal lists it.
 type Listing struct {
 	Run     string `json:"run"`
 	Project string `json:"project"`
@@ -28,12 +29,17 @@ type Listing struct {
 	State   string    `json:"state"`
 	Started time.Time `json:"started"`
 	Handle
+	IsLoop bool `json:"-"`
 }
 
 // Running is the State of a run in progress.
 const Running = "running"
 
-const qualifications = `WorkflowType = "Qualify"`
+const (
+	qualifications = `WorkflowType = "Qualify"`
+	loops          = `WorkflowType = "Improve"`
+	either         = `WorkflowType IN ("Qualify", "Improve")`
+)
 
 // List returns the newest runs: those that Temporal remembers, and older ones whose evidence this machine holds.
 func (s *Starter) List(ctx context.Context, most int) ([]Listing, error) {
@@ -56,7 +62,7 @@ func (s *Starter) forgotten(claim store.Claim) Listing {
 	}
 }
 
-// Find looks a run up by its ID.
+// Find looks a run or a loop up by its ID.
 func (s *Starter) Find(ctx context.Context, run string) (Listing, error) {
 	if held, err := s.machine.Lookup(run); err == nil {
 		listing, err := s.describe(ctx, Handle{WorkflowID: held.WorkflowID, Execution: held.Execution})
@@ -67,7 +73,7 @@ func (s *Starter) Find(ctx context.Context, run string) (Listing, error) {
 	}
 	// Temporal's list lags a moment behind a run that has just been started.
 	return backoff.Retry(ctx, func() (Listing, error) {
-		for info, err := range execution.List(ctx, s.temporal, qualifications) {
+		for info, err := range execution.List(ctx, s.temporal, either) {
 			if err != nil {
 				return Listing{}, backoff.Permanent(err)
 			} else if runOf(info) == run {
@@ -78,7 +84,7 @@ func (s *Starter) Find(ctx context.Context, run string) (Listing, error) {
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(pollEvery)), backoff.WithMaxElapsedTime(2*time.Second))
 }
 
-// FindRunning finds the run that is named, or else the only one in progress.
+// FindRunning finds the run or loop that is named, or else the only one in progress. A loop stands for its runs.
 func (s *Starter) FindRunning(ctx context.Context, named []string) (Listing, error) {
 	if len(named) > 0 {
 		found, err := s.Find(ctx, named[0])
@@ -87,7 +93,10 @@ func (s *Starter) FindRunning(ctx context.Context, named []string) (Listing, err
 		}
 		return found, err
 	}
-	running, err := s.list(ctx, qualifications+` AND ExecutionStatus = "Running"`, math.MaxInt)
+	running, err := s.list(ctx, either+` AND ExecutionStatus = "Running"`, math.MaxInt)
+	for _, loop := range slices.Clone(running) {
+		running = slices.DeleteFunc(running, func(l Listing) bool { return loop.IsLoop && strings.HasPrefix(l.WorkflowID, loop.Run+"/") })
+	}
 	if err == nil && len(running) != 1 {
 		err = fmt.Errorf("%d runs are in progress; name one from `shakedown status`", len(running))
 	}
@@ -132,13 +141,20 @@ func (s *Starter) describe(ctx context.Context, h Handle) (Listing, error) {
 
 func runOf(info *execution.Info) string {
 	request := api.Request{Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey)}
+	if isLoop(info) {
+		return fixloop.Request{First: request}.LoopID(info.GetExecution().GetRunId())
+	}
 	return request.RunID(info.GetExecution().GetRunId())
+}
+
+func isLoop(info *execution.Info) bool {
+	return info.GetType().GetName() == api.ImproveWorkflow
 }
 
 func (s *Starter) listingOf(ctx context.Context, info *execution.Info) Listing {
 	l := Listing{
 		Run: runOf(info), Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey),
-		State: strings.ToLower(info.GetStatus().String()), Started: info.GetStartTime().AsTime(),
+		State: strings.ToLower(info.GetStatus().String()), Started: info.GetStartTime().AsTime(), IsLoop: isLoop(info),
 		Handle: Handle{WorkflowID: info.GetExecution().GetWorkflowId(), Execution: info.GetExecution().GetRunId()},
 	}
 	switch status := info.GetStatus(); {

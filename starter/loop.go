@@ -31,6 +31,7 @@ func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Han
 	run, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: request.WorkflowID(), TaskQueue: api.TaskQueue, WorkflowIDConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
 		StaticSummary: fmt.Sprintf("Fix %s at %.7s with a coding agent", request.First.Project, request.First.Commit),
+		Memo:          map[string]any{api.ProjectKey: request.First.Project, api.CommitKey: request.First.Commit},
 	}, api.ImproveWorkflow, request)
 	if err != nil {
 		return h, nil, fmt.Errorf("start the workflow: %w", err)
@@ -42,14 +43,15 @@ func (s *Starter) StartLoop(ctx context.Context, request fixloop.Request) (h Han
 // FollowLoop shows the state of a loop at intervals until it ends. While no worker answers, it shows the
 // zero Result. It waits out crashes of the worker and of Temporal.
 func (s *Starter) FollowLoop(ctx context.Context, h Handle, show func(fixloop.Result)) (fixloop.Result, error) {
-	result, err := watch[fixloop.Result](ctx, s, h, func() { show(s.loopSoFar(ctx, h)) })
+	result, err := watch[fixloop.Result](ctx, s, h, func() { show(s.LoopSoFar(ctx, h)) })
 	if err == nil {
 		show(result)
 	}
 	return result, err
 }
 
-func (s *Starter) loopSoFar(ctx context.Context, h Handle) (sofar fixloop.Result) {
+// LoopSoFar asks a loop for its state. That is the zero Result while no worker answers.
+func (s *Starter) LoopSoFar(ctx context.Context, h Handle) (sofar fixloop.Result) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	answer, err := s.temporal.QueryWorkflow(ctx, h.WorkflowID, h.Execution, api.StatusQuery)
@@ -57,4 +59,9 @@ func (s *Starter) loopSoFar(ctx context.Context, h Handle) (sofar fixloop.Result
 		return fixloop.Result{}
 	}
 	return sofar
+}
+
+// Loops returns the newest loops that Temporal remembers.
+func (s *Starter) Loops(ctx context.Context, most int) ([]Listing, error) {
+	return s.list(ctx, loops, most)
 }

@@ -85,7 +85,7 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 			return nil
 		}
 		retired = stack.Retire(func() bool {
-			if _, warm, err := machine.Warm(); warm || err != nil {
+			if _, warm, err := machine.Warm(); warm || err != nil || len(machine.Expiring()) > 0 {
 				return false
 			}
 			idle := execution.Idle(ctx, temporal, machine.Store)

@@ -55,14 +55,19 @@ func (q *qualify) experiments() []ExperimentInput {
 	var baselines, others []ExperimentInput
 	for _, outline := range q.candidate.Scenarios {
 		in := ExperimentInput{Assignment: q.assignment, Scenario: outline, Limit: limit}
-		if outline.Fault == "" {
-			baselines = append(baselines, in)
-			continue
+		own := []ExperimentInput{in}
+		for range outline.Repeats {
+			in.Repeat++
+			own = append(own, in)
 		}
-		others = append(others, in)
 		if outline.HasControl {
-			in.Control = true
-			others = append(others, in)
+			in.Control, in.Repeat = true, 0
+			own = append(own, in)
+		}
+		if outline.Fault == "" {
+			baselines = append(baselines, own...)
+		} else {
+			others = append(others, own...)
 		}
 	}
 	return slices.Concat(baselines, others)
@@ -78,7 +83,10 @@ func (q *qualify) experiment(ctx workflow.Context, in ExperimentInput) (lost ver
 		lost.Check, result = name, judge.ResultOf(verdict.Findings{lost})
 	}
 	q.lost = q.lost || slices.Contains(result.Codes, verdict.MachineLost)
-	q.progress.tally.Add(in.Scenario.Name, in.Scenario.HasControl, result.Verdict)
+	q.progress.tally.Add(in.Scenario.Name, in.Scenario.Experiments(), result.Verdict)
+	if !in.Control {
+		q.scores[in.Scenario.Name] = q.scores[in.Scenario.Name].With(result.Verdict)
+	}
 	end := ended(evidence.Chaos, name, result.Verdict, result.Finding)
 	if in.Control && result.Verdict == verdict.Passed {
 		end.Detail = "broke " + strings.Join(result.Violated, ", ")
@@ -123,5 +131,5 @@ func (in ExperimentInput) summary() string {
 	case in.Scenario.Fault == "":
 		return in.Scenario.Name + ": no fault"
 	}
-	return in.Scenario.Name + ": " + code(in.Scenario.Fault)
+	return in.Scenario.Name + ": " + plain(in.Scenario.Fault)
 }

@@ -3,7 +3,6 @@ package workflows
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -24,12 +23,13 @@ type ExperimentInput struct {
 	Assignment api.Assignment `json:"assignment"`
 	Scenario   api.Outline    `json:"scenario"`
 	Control    bool           `json:"control,omitempty"`
+	Repeat     int            `json:"repeat,omitempty"`
 	// Limit is the longest that the contract lets any one step take.
 	Limit time.Duration `json:"limit,omitempty"`
 }
 
 func (in ExperimentInput) id() api.ExperimentID {
-	return api.ExperimentID{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control}
+	return api.ExperimentID{Run: in.Assignment.Run, Scenario: in.Scenario.Name, Control: in.Control, Repeat: in.Repeat}
 }
 
 // Experiment runs one scenario in a namespace of its own. An error or a cancellation skips the remaining
@@ -85,7 +85,7 @@ func (e *experiment) takeSteps(ctx workflow.Context) {
 }
 
 func (e *experiment) take(ctx workflow.Context, number int, step api.Step) {
-	at, summary := e.at(number, step.Fault), fmt.Sprintf("Step %d: %s %s", number, step.Kind, code(step.Summary))
+	at, summary := e.at(number, step.Fault), fmt.Sprintf("Step %d: %s %s", number, step.Kind, plain(step.Summary))
 	switch step.Kind {
 	case scenarios.StepStart:
 		e.step(ctx, act.StartOperation, at, summary)
@@ -98,7 +98,7 @@ func (e *experiment) take(ctx workflow.Context, number int, step api.Step) {
 		if e.progress.Next == api.Continue {
 			e.mustRestore = append(e.mustRestore, step)
 		}
-		e.step(ctx, act.PrepareFault, at, "Journal the target of "+code(step.Summary))
+		e.step(ctx, act.PrepareFault, at, "Journal the target of "+plain(step.Summary))
 		e.step(ctx, act.InjectFault, at, "Check every identity again, and inject")
 	case scenarios.StepRestore:
 		if e.progress.Hold {
@@ -129,7 +129,7 @@ func called(fault api.Step) string {
 	if fault.Fault == "" {
 		return "the fault"
 	}
-	return "fault " + code(fault.Fault)
+	return "fault " + plain(fault.Fault)
 }
 
 func (e *experiment) converge(ctx workflow.Context) {
@@ -173,7 +173,7 @@ func (e *experiment) step(ctx workflow.Context, activity any, at api.StepID, sum
 
 // execute reports whether the activity gave an answer.
 func (e *experiment) execute(ctx workflow.Context, with options, activity any, at api.StepID, summary string) bool {
-	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**Now:** %s\n\n**Journal:** %s", summary, code(e.journalStates())))
+	workflow.SetCurrentDetails(ctx, "**Now:** "+summary+e.faultStates())
 	var progress api.Progress
 	if err := workflow.ExecuteActivity(allowing(with(ctx, e.Assignment, summary), e.Limit), activity, at).Get(ctx, &progress); err != nil {
 		e.findings = append(e.findings, activities.FindingOf(err))
@@ -194,14 +194,13 @@ func (e *experiment) execute(ctx workflow.Context, with options, activity any, a
 	return true
 }
 
-func (e *experiment) journalStates() string {
-	var states []string
+func (e *experiment) faultStates() (text string) {
 	for _, step := range e.Scenario.Steps {
 		if state := e.journals[step.Fault]; step.Kind == scenarios.StepInject && state != "" {
-			states = append(states, strings.TrimSpace(step.Fault+" "+string(state)))
+			text += fmt.Sprintf("\n\n%s: %s", code(step.Summary), state.Words())
 		}
 	}
-	return strings.Join(states, ", ")
+	return text
 }
 
 func (e *experiment) tellParent(ctx workflow.Context, event api.Event) {

@@ -3,9 +3,7 @@ package workflows
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
-	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // Improve hands a commit's failures to a coding agent until one of its commits qualifies, or a person is needed.
@@ -25,11 +22,15 @@ func Improve(ctx workflow.Context, request fixloop.Request) (fixloop.Result, err
 	if err := workflow.SetQueryHandler(ctx, api.StatusQuery, func() (fixloop.Result, error) { return l.result, nil }); err != nil {
 		return l.result, err
 	}
+	if err := workflow.SetUpdateHandlerWithOptions(ctx, api.TryUpdate, l.try, workflow.UpdateHandlerOptions{Validator: l.mayTry}); err != nil {
+		return l.result, err
+	}
 	l.result.End(l.withinTime(ctx, l.run))
 
 	ctx = disconnected(ctx)
 	l.deliver(ctx)
 	l.announceEnd(ctx)
+	_ = workflow.UpsertMemo(ctx, map[string]any{api.VerdictKey: l.result.Verdict.String()}) // a string can be encoded
 	return conclude(l.result, l.result.Verdict, l.result.Reason)
 }
 
@@ -44,6 +45,9 @@ type fixLoop struct {
 	notifier notifier
 	// lost is true once the machine has been given up, after which nothing waits for it again.
 	lost bool
+	// triesLeft is 0 unless the agent is at work. endTries cancels those that it has begun.
+	triesLeft int
+	endTries  []workflow.CancelFunc
 }
 
 func (l *fixLoop) run(ctx workflow.Context) fixloop.Ending {
@@ -57,14 +61,20 @@ func (l *fixLoop) run(ctx workflow.Context) fixloop.Ending {
 	return ending
 }
 
-// qualify repeats the scenario that failed. Only when that passes does the whole contract run.
+// qualify repeats the scenario that failed. Only when that passes, and its control still fails, does the whole contract run.
 func (l *fixLoop) qualify(ctx workflow.Context) fixloop.Ending {
 	if l.scenario != "" {
-		if ending := l.try(ctx, l.scenario); ending.Ends() || l.result.LastEnded().Verdict != verdict.Passed {
+		ending := l.decide(ctx, fixloop.Run{Scenario: l.scenario, Commit: l.result.Commit}, fixloop.AfterRun)
+		if ending.Ends() || l.result.LastEnded().Verdict != verdict.Passed {
 			return ending
 		}
 	}
-	return l.try(ctx, "")
+	if failed := fixloop.Control(&l.result, l.scenario); failed != "" {
+		if ending := l.decide(ctx, fixloop.Run{Scenario: l.scenario, Commit: failed, Control: true}, fixloop.AfterControl); ending.Ends() {
+			return ending
+		}
+	}
+	return l.decide(ctx, fixloop.Run{Commit: l.result.Commit}, fixloop.AfterRun)
 }
 
 // fix is one turn of the agent, and the commit that comes of it.
@@ -80,15 +90,13 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	}
 	task := fixloop.Task{Loop: l.result.Loop, Attempt: len(l.result.Attempts), Run: failed.Run, Commit: l.result.Commit}
 	l.result.Attempts = append(l.result.Attempts, fixloop.Attempt{Number: task.Attempt, Runs: []fixloop.Run{}})
-	l.show(ctx, "the agent is at work")
-
-	var exitCode int
-	working := allowing(onMachine(ctx, l.assignment, "Let the agent work in its own clone"), l.request.Timeout)
-	if err := workflow.ExecuteActivity(working, act.RunAgent, task).Get(ctx, &exitCode); err != nil {
-		return l.explain(err)
-	} else if ending := fixloop.AfterAgent(exitCode); ending.Ends() {
+	if l.scenario != "" {
+		task.Tries = l.request.Tries
+	}
+	if ending := l.agentsTurn(ctx, task); ending.Ends() {
 		return ending
 	}
+
 	// Work that the agent has finished is kept, even if the time runs out now.
 	var change fixloop.Change
 	kept := disconnected(ctx)
@@ -102,51 +110,20 @@ func (l *fixLoop) fix(ctx workflow.Context) fixloop.Ending {
 	return fixloop.AfterChange(&l.result)
 }
 
-// try starts a child run of the newest commit, on the machine that has it.
-func (l *fixLoop) try(ctx workflow.Context, scenario string) fixloop.Ending {
-	if ctx.Err() != nil {
-		return l.explain(ctx.Err())
-	}
-	attempt, run := l.result.Current(), fixloop.Run{Scenario: scenario}
-	request := l.request.First
-	request.History, request.Head = request.Repository, request.Commit
-	request.Repository, request.Commit, request.Scenarios = l.result.Store, attempt.Commit, nil
-	request.Machine, request.LostAfter, request.Quiet = l.assignment.Machine, l.assignment.LostAfter, true
-	if scenario != "" {
-		request.Scenarios = []string{scenario}
-	}
-	l.show(ctx, "running "+run.Subject())
-	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:          l.result.Loop + "/" + run.Dir(attempt.Number),
-		ParentClosePolicy:   enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
-		WaitForCancellation: true,
-		StaticSummary:       fmt.Sprintf("Attempt %d: %s", attempt.Number, run.Subject()),
-		Memo:                map[string]any{api.ProjectKey: request.Project, api.CommitKey: request.Commit},
-	}), Qualify, request)
+// agentsTurn lets the agent work, and then ends any run that it has left going.
+func (l *fixLoop) agentsTurn(ctx workflow.Context, task fixloop.Task) fixloop.Ending {
+	l.show(ctx, "the agent is at work")
+	l.triesLeft = task.Tries
+	var exitCode int
+	working := allowing(onMachine(ctx, l.assignment, "Let the agent work in its own clone"), l.request.Timeout)
+	err := workflow.ExecuteActivity(working, act.RunAgent, task).Get(ctx, &exitCode)
 
-	// A cancelled run still restores its faults and signs what it saw.
-	ctx = disconnected(ctx)
-	var started workflow.Execution
-	err := child.GetChildWorkflowExecution().Get(ctx, &started)
-	if err != nil {
-		return l.explain(err)
+	l.triesLeft = 0
+	for _, end := range l.endTries {
+		end()
 	}
-	run.WorkflowID, run.Execution = started.ID, started.RunID
-	attempt.Runs = append(attempt.Runs, run)
-	run.Result, err = execution.Result[api.Result](func(result any) error { return child.Get(ctx, result) })
-	if err != nil {
-		return l.explain(err)
-	}
-	run.Run, run.Ended = request.RunID(started.RunID), true
-	l.lost = run.Unsigned.Has(verdict.MachineLost)
-	if run.Signed && !l.lost {
-		err = l.execute(ctx, "Verify the run's evidence", act.ExamineRun, l.result.Loop, run.Run, attempt.Commit).Get(ctx, &run.Verification)
-	}
-	attempt.Runs[len(attempt.Runs)-1] = run
-	if err != nil {
-		return l.explain(err)
-	}
-	return fixloop.AfterRun(run)
+	_ = workflow.Await(disconnected(ctx), func() bool { return workflow.AllHandlersFinished(ctx) }) // only a cancellation fails it
+	return cmp.Or(fixloop.AfterTries(*l.result.Current()), l.explain(err), fixloop.AfterAgent(exitCode))
 }
 
 // open finds the machine that will do all of the loop's work.

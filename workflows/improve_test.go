@@ -51,6 +51,9 @@ func (p *loopPlay) play(t *testing.T) {
 	})
 	stub("OpenLoop", func(string) (fixloop.Workspace, error) { return fixloop.Workspace{Store: "/store"}, nil })
 	stub("ExamineRun", func(_, _, commit string) (fixloop.Verification, error) {
+		if p.codes[len(p.runs)-1] == "" {
+			return fixloop.Verification{Verified: true, Tree: commit}, nil
+		}
 		return fixloop.Verification{Verified: true, Tree: commit, Failed: "slow"}, nil
 	})
 	stub("RunAgent", func(fixloop.Task) (int, error) { return 0, nil })
@@ -106,13 +109,18 @@ func TestImproveOrderStopsAndNews(t *testing.T) {
 		runs, messages []string
 	}{
 		"a wrong fix and then the right one, in one stream": {
-			loopPlay{request: three, codes: []verdict.Code{broken, broken, "", ""}}, fixloop.Qualified, verdict.Passed,
-			[]string{"c0[]", "c1[slow]", "c2[slow]", "c2[]"},
-			[]string{start, "10m0s progress 1 the agent is at work", "20m0s progress 2 the agent is at work", "28m0s end 2"},
+			loopPlay{request: three, codes: []verdict.Code{broken, broken, "", broken, ""}}, fixloop.Qualified, verdict.Passed,
+			[]string{"c0[]", "c1[slow]", "c2[slow]", "c0[slow]", "c2[]"},
+			[]string{start, "10m0s progress 1 the agent is at work", "20m0s progress 2 the agent is at work", "30m0s progress 2 running the whole contract", "31m0s end 2"},
 		},
 		"a scenario's pass is not enough": {
-			loopPlay{request: fixloop.Request{Attempts: 1, Timeout: time.Hour}, codes: []verdict.Code{broken, "", broken}}, fixloop.AttemptsSpent, verdict.Failed,
-			[]string{"c0[]", "c1[slow]", "c1[]"},
+			loopPlay{request: fixloop.Request{Attempts: 1, Timeout: time.Hour}, codes: []verdict.Code{broken, "", broken, broken}}, fixloop.AttemptsSpent, verdict.Failed,
+			[]string{"c0[]", "c1[slow]", "c0[slow]", "c1[]"},
+			[]string{start, "10m0s progress 1 the agent is at work", "20m0s progress 1 running the whole contract", "20m0s needs_person 1"},
+		},
+		"a failure that does not come back shows no fix": {
+			loopPlay{request: three, codes: []verdict.Code{broken, "", ""}}, fixloop.ControlPassed, verdict.Inconclusive,
+			[]string{"c0[]", "c1[slow]", "c0[slow]"},
 			[]string{start, "10m0s progress 1 the agent is at work", "17m0s needs_person 1"},
 		},
 		"nothing to fix": {

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -13,7 +14,7 @@ import (
 
 // Qualify takes one commit through its contract, and signs the verdict.
 func Qualify(ctx workflow.Context, request api.Request) (api.Result, error) {
-	q := &qualify{request: request}
+	q := &qualify{request: request, scores: map[string]evidence.Score{}}
 	if err := q.answerQueries(ctx); err != nil {
 		return api.Result{}, err
 	}
@@ -26,8 +27,11 @@ type qualify struct {
 	assignment api.Assignment
 	candidate  api.Candidate
 	stages     []evidence.Stage
-	progress   progress
-	notifier   notifier
+	// build and scores are what a failure tells the fleet.
+	build    string
+	scores   map[string]evidence.Score
+	progress progress
+	notifier notifier
 	// dropPending cancels the activity that sets the pending commit status.
 	dropPending workflow.CancelFunc
 	// lost is true once the machine has been given up, after which nothing waits for it again.
@@ -87,6 +91,7 @@ func (q *qualify) stage(ctx workflow.Context, name evidence.StageName, work func
 	q.post(ctx, began(name, ""))
 	stage.Started = workflow.Now(ctx)
 	result, err := work(ctx)
+	q.build = cmp.Or(result.Build, q.build)
 	stage.Ended, stage.Findings, stage.FailedTests = workflow.Now(ctx), result.Findings, result.FailedTests
 	if err != nil {
 		stage.Findings = append(stage.Findings, q.explain(err))
@@ -169,7 +174,7 @@ func (q *qualify) teardown(ctx workflow.Context, result *api.Result) {
 		result.Unsigned = append(result.Unsigned, finding)
 		end = ended(evidence.Teardown, "", verdict.Inconclusive, finding)
 	} else if result.Kept {
-		end.State, end.Detail = api.Skipped, "kept, because a rollback failed"
+		end.State, end.Detail = api.Skipped, "kept for inspection"
 	}
 	q.post(ctx, end)
 }

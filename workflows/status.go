@@ -81,7 +81,7 @@ func (p *progress) details() string {
 		// A long list leaves out the experiments that passed.
 		omitted := e.Experiment != "" && e.State == verdict.Passed.String() && p.tally.Total > mostRows/2
 		if !seen[name] && !omitted && len(rows) < mostRows {
-			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, code(e.State), code(e.Detail)))
+			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, plain(e.Words()), code(e.Detail)))
 		}
 		seen[name] = true
 	}
@@ -98,6 +98,14 @@ func code(text string) string {
 	text = strings.NewReplacer("`", "'", "|", "¦", "\n", " ", "\r", " ").Replace(text)
 	return "`" + redact.Shorten(text, 200) + "`"
 }
+
+// plain is for a summary, which Temporal's UI shows as text in some places and as Markdown in others. It breaks up what
+// would be markup, so that a user's text reads the same in both.
+func plain(text string) string {
+	return redact.Shorten(markup.Replace(redact.Line(text)), 200)
+}
+
+var markup = strings.NewReplacer("`", "'", "|", "¦", "*", "∗", "~", "∼", "](", "] (", "://", ":\u200b//", "www.", "www\u200b.", "<", "＜", "&#", "& #")
 
 // publish lets the run be listed and searched for. The memo works on any Temporal; search attributes need registering first.
 func (q *qualify) publish(ctx workflow.Context, state string) {
@@ -122,7 +130,9 @@ func (q *qualify) publishFailure(ctx workflow.Context, result api.Result) {
 		return
 	}
 	attempt := evidence.Attempt{Run: q.assignment.Run, Commit: q.request.Commit, Ended: workflow.Now(ctx).UTC(), Verdict: result.Verdict, Codes: result.Codes}
-	failure := api.Failure{Attempt: attempt, Tree: q.candidate.Tree, Contract: q.request.Contract}
+	attempt.Tree, attempt.Build, attempt.Scores = q.candidate.Tree, q.build, q.scores
+	attempt.Draft, attempt.Partial = q.request.Draft, len(q.request.Scenarios) > 0
+	failure := api.Failure{Attempt: attempt, Contract: q.request.Contract}
 	// This fails only for a value that cannot be encoded.
 	_ = workflow.UpsertMemo(ctx, map[string]any{api.FailureKey: failure})
 }

@@ -56,9 +56,10 @@ Exit codes: 1 with a finding, 0 with none, 3 where it could not search. It never
 }
 
 // printSearch shows each finding with the file that reproduces it, and then what was covered.
-func printSearch(out io.Writer, search evidence.Search, summary *api.SearchSummary) {
+func printSearch(out io.Writer, run evidence.Run, summary *api.SearchSummary) {
+	search := *run.Search
 	for i, f := range search.Findings {
-		printFindings(out, f.Scenario.Rules.Name, f.Scenario.Judgement.Findings)
+		printScenario(out, run, f.Scenario)
 		fmt.Fprintf(out, "  refutes: %s\n  %s: %s\n", redact.Line(f.Scenario.Rules.Hypothesis), f.Frequency(), summary.Findings[i].Scenario)
 	}
 	if len(search.Trials) > 0 {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/agent/workspace"
-	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
 )
@@ -27,7 +26,8 @@ func improveCommand() *cobra.Command {
 		Short: "Let a coding agent fix a commit until it qualifies",
 		Long: `Improve qualifies a commit. When it fails, COMMAND runs in a sandboxed clone of its own, with a brief on
 stdin and in the file $SHAKEDOWN_BRIEF. Its change is committed on a new branch, and the same scenario
-runs again. When that passes, the whole contract runs, and only that can qualify.
+runs again. When that passes, the commit that failed must fail it again, as a control. Then the whole
+contract runs, and only that can qualify.
 
 The loop stops when the agent changes the contract or changes nothing, when a run cannot be trusted,
 or when it runs out of attempts or time. It never pushes, and never changes your branch or your files.
@@ -44,6 +44,7 @@ listed under "agent" in the settings.`,
 	flags.StringArrayVar(&o.request.First.Scenarios, "scenario", nil, "start with this scenario rather than the whole contract")
 	flags.StringArrayVar(&o.request.First.Findings, "finding", nil, "also mend what the search in this `run` found; may be repeated")
 	flags.IntVar(&o.request.Attempts, "attempts", 3, "how many turns the agent gets")
+	flags.IntVar(&o.request.Tries, "tries", 3, "how often in each turn the agent may run the failing scenario itself, with $SHAKEDOWN_TRY")
 	flags.DurationVar(&o.request.Timeout, "timeout", 2*time.Hour, "the time limit of the whole loop")
 	o.flags(cmd)
 	flags.Lookup("out").Usage = "the `directory` for each attempt's evidence and reports (default: the loop's own, under SHAKEDOWN_HOME)"
@@ -88,14 +89,7 @@ func (o *improveOptions) run(cmd *cobra.Command, args []string) (err error) {
 func followLoop(cmd *cobra.Command, s *starter.Starter, handle starter.Handle, acknowledge func()) (fixloop.Result, error) {
 	ctx, cancelling, stop := cancelOnInterrupt(cmd.Context(), s, handle)
 	defer stop()
-	view := &loopView{starter: s, display: progress.New(cmd.ErrOrStderr()), said: map[string]bool{}, seen: map[string]int{}, answered: time.Now()}
-	defer view.display.Clear()
-	result, err := s.FollowLoop(ctx, handle, func(sofar fixloop.Result) {
-		if cancelling() {
-			view.sayOnce("Cancelling: stopping the agent, restoring any fault, then tearing down. Interrupt again to leave that to the worker.")
-		}
-		view.show(ctx, sofar)
-	})
+	result, err := watchLoop(ctx, cmd, s, handle, cancelling)
 	if err != nil {
 		// There is no result to collect later. A loop that is still running is found again by its workflow ID.
 		acknowledge()

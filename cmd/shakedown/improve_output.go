@@ -2,23 +2,23 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/agent/workspace"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
+	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
@@ -60,7 +60,7 @@ func printLoop(out io.Writer, result fixloop.Result, dir string, ours bool) {
 	fmt.Fprintln(out)
 	for _, attempt := range result.Attempts {
 		for _, run := range attempt.Runs {
-			fmt.Fprintf(out, "%s attempt %d at %.7s, %s: %s\n", progress.Mark(run.Verdict.String()), attempt.Number, attempt.Commit, run.Subject(), redact.Line(run.Headline))
+			fmt.Fprintf(out, "%s attempt %d at %.7s, %s: %s\n", progress.Mark(run.Verdict.String()), attempt.Number, run.Commit, run.Subject(), redact.Line(run.Headline))
 		}
 	}
 	fmt.Fprintf(out, "%s: %s\n", result.Stop, redact.Line(result.Reason))
@@ -97,86 +97,26 @@ func printLoopHints(out io.Writer, machine *runner.Machine, result fixloop.Resul
 		lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 		fmt.Fprintln(out, "The loop's last error:", lines[len(lines)-1])
 	}
+	if hidCrash(machine, result) {
+		fmt.Fprintf(out, "A container crashed, and the agent was not shown its last lines. To allow that, set agent.crash_logs: true in %s.\n", machine.Home.SettingsPath())
+	}
 	last := result.LastEnded()
+	for _, warning := range report.Warnings(machine.Outcome(last.Run)) {
+		fmt.Fprintln(out, warning)
+	}
 	if held, err := machine.Lookup(last.Run); err == nil {
 		printLocalHints(out, held, api.Summary{Outcome: last.Outcome, Unsigned: last.Unsigned})
 	}
 }
 
-// A loopView prints a loop's progress from its snapshots and the events of its runs, without repeating a line.
-type loopView struct {
-	starter *starter.Starter
-	display *progress.Display
-	said    map[string]bool
-	// seen counts the events shown for each run's workflow. It is -1 once the run's end has been shown.
-	seen map[string]int
-	// working is the attempt whose agent is shown at work, or 0.
-	working  int
-	answered time.Time
-}
-
-func (v *loopView) sayOnce(format string, args ...any) (first bool) {
-	line := fmt.Sprintf(format, args...)
-	if v.said[line] {
+// hidCrash reports whether a brief told of a crash, and left out the log that would have explained it.
+func hidCrash(machine *runner.Machine, result fixloop.Result) bool {
+	if settings, _ := machine.Home.Settings(); settings.Agent.CrashLogs || len(result.Attempts) == 1 {
 		return false
 	}
-	v.said[line] = true
-	v.display.Say("%s", line)
-	return true
-}
-
-func (v *loopView) show(ctx context.Context, loop fixloop.Result) {
-	if loop.Machine == "" {
-		if !loop.Ends() && time.Since(v.answered) > 4*time.Second {
-			v.sayOnce("Waiting for a worker.")
-		}
-		return
-	}
-	v.answered = time.Now()
-	if v.sayOnce("Loop %s", loop.Loop) && loop.Link != "" {
-		v.display.Say("Watch it at %s", loop.Link)
-	}
-	if loop.Isolation == string(sandbox.None) {
-		v.sayOnce("The agent is not isolated: it can read all that the worker can, the signing key included. `shakedown doctor` says why.")
-	}
-	for _, attempt := range loop.Attempts {
-		if attempt.Number > 0 {
-			v.showAgent(attempt, loop.Ends())
-		}
-		for _, run := range attempt.Runs {
-			v.sayOnce("Attempt %d: running %s at %.7s", attempt.Number, run.Subject(), attempt.Commit)
-			v.showRun(ctx, run)
-		}
-	}
-	v.display.Show(nil)
-}
-
-func (v *loopView) showAgent(attempt fixloop.Attempt, over bool) {
-	event := api.Event{At: time.Now(), Stage: evidence.StageName("agent"), State: api.Started}
-	if v.sayOnce("Attempt %d: the agent is at work", attempt.Number) && attempt.Commit == "" && !over {
-		v.working = attempt.Number
-		v.display.Show([]api.Event{event})
-	}
-	if v.working == attempt.Number && (attempt.Commit != "" || over) {
-		v.working = 0
-		v.display.Drop(event)
-	}
-	if attempt.Commit != "" {
-		v.sayOnce("Attempt %d: committed %.7s", attempt.Number, attempt.Commit)
-	}
-}
-
-func (v *loopView) showRun(ctx context.Context, run fixloop.Run) {
-	seen := v.seen[run.WorkflowID]
-	if seen < 0 {
-		return
-	}
-	// If the query fails, the events come with the next snapshot, and are in the run's report in any case.
-	status, _ := v.starter.Status(ctx, starter.Handle{WorkflowID: run.WorkflowID, Execution: run.Execution}, seen)
-	v.display.Show(status.Events)
-	v.seen[run.WorkflowID] += len(status.Events)
-	if run.Ended {
-		v.seen[run.WorkflowID] = -1
-		v.display.Say("Run %s %s", run.Run, redact.Line(run.Headline))
-	}
+	return slices.ContainsFunc(result.Ended(), func(run fixloop.Run) bool {
+		return slices.ContainsFunc(machine.Outcome(run.Run).Scenarios, func(s evidence.Scenario) bool {
+			return s.Judgement.Verdict == verdict.Failed && s.Experiment != nil && len(s.Experiment.OwnCrashes(s.Rules)) > 0
+		})
+	})
 }

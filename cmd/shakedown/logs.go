@@ -13,9 +13,9 @@ func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs [RUN]",
 		Short: "Read a run's scrubbed logs",
-		Long: `Logs prints the output of a run's commands, the harness's own errors, and the pods' last lines
-for whatever did not pass. Known secrets are scrubbed. Logs never leave the machine that did the
-run, so read them there. The default is its newest run.`,
+		Long: `Logs prints the output of a run's commands, the harness's own errors, and for whatever did not pass
+every container's lines, in one order of time with the faults. Known secrets are scrubbed. Logs never
+leave the machine that did the run, so read them there. The default is its newest run.`,
 		Example: `  shakedown logs --only ci
   shakedown logs courier-1a2b3c4-5d6e7f --only worker-deleted`,
 		Args: cobra.MaximumNArgs(1),

@@ -73,6 +73,7 @@ Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
 		cancelCommand(),
 		reportCommand(),
 		logsCommand(),
+		traceCommand(),
 		recoverCommand(),
 		upCommand(),
 		downCommand(),

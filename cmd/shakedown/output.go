@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/story"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/output/report"
@@ -58,7 +60,7 @@ func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter
 	if held, err := machine.Lookup(result.Run); err == nil {
 		printLocalHints(cmd.ErrOrStderr(), held, summary)
 	}
-	if err := o.print(cmd, summary, run.Search); err != nil {
+	if err := o.print(cmd, summary, run); err != nil {
 		return err
 	}
 	return exitFor(summary.Verdict)
@@ -75,8 +77,8 @@ func summarize(run evidence.Run, dir string) api.Summary {
 	return summary
 }
 
-func (o *output) print(cmd *cobra.Command, s api.Summary, search *evidence.Search) error {
-	out := cmd.OutOrStdout()
+func (o *output) print(cmd *cobra.Command, s api.Summary, run evidence.Run) error {
+	out, search := cmd.OutOrStdout(), run.Search
 	if o.json {
 		return printJSON(out, s)
 	}
@@ -90,15 +92,18 @@ func (o *output) print(cmd *cobra.Command, s api.Summary, search *evidence.Searc
 			fmt.Fprintf(out, "  failed tests: %s\n", redact.Line(strings.Join(stage.FailedTests, ", ")))
 		}
 	}
-	for _, scenario := range s.Scenarios {
-		printFindings(out, scenario.Name, scenario.Findings)
+	for _, scenario := range report.WorstFirst(run) {
+		printScenario(out, run, scenario)
 	}
 	if search != nil {
-		printSearch(out, *search, s.SearchSummary)
+		printSearch(out, run, s.SearchSummary)
 	}
 	printFindings(out, "run", s.Unsigned)
 	for _, code := range s.Codes {
 		fmt.Fprintf(out, "%s: %s\n", code, strings.ReplaceAll(code.NextStep(), "RUN", s.Run))
+	}
+	for _, warning := range report.Warnings(run) {
+		fmt.Fprintln(out, warning)
 	}
 	outcome := "qualifies"
 	if search != nil && search.Alone {
@@ -111,6 +116,17 @@ func (o *output) print(cmd *cobra.Command, s api.Summary, search *evidence.Searc
 		fmt.Fprintf(out, "report: %s\n", filepath.Join(s.Out, "report.html"))
 	}
 	return nil
+}
+
+// printScenario shows what was wrong, and then how it came about.
+func printScenario(out io.Writer, run evidence.Run, s evidence.Scenario) {
+	printFindings(out, s.Rules.Name, s.Judgement.Relevant())
+	if s.Judgement.Verdict == verdict.Passed {
+		return
+	}
+	for _, line := range story.Tell(run, s, nil).Short() {
+		fmt.Fprintf(out, "    %s\n", redact.Line(line))
+	}
 }
 
 func printFindings(out io.Writer, where string, findings verdict.Findings) {
@@ -130,12 +146,17 @@ func printLocalHints(out io.Writer, run *store.Run, s api.Summary) {
 			fmt.Fprintln(out, "The harness's last error:", lines[len(lines)-1])
 		}
 	}
+	if traced, _ := run.Traced(); len(traced) > 0 && s.Verdict == verdict.Failed {
+		fmt.Fprintf(out, "For more: shakedown trace %s, and shakedown logs %[1]s\n", run.Run)
+	}
 	kept, _ := run.Kept()
 	cluster, _, _ := run.Cluster().Load()
 	for _, namespace := range kept {
 		fmt.Fprintf(out, "Kept for inspection: kubectl --kubeconfig %q --namespace %s get pods\n", cluster.Kubeconfig, namespace)
 	}
-	if len(kept) > 0 || s.Unsigned.Has(verdict.TeardownIncomplete) {
+	if until := run.Expires(); !until.IsZero() {
+		fmt.Fprintf(out, "Its faults are undone, and it goes at %s. To remove it now: shakedown recover %s\n", until.Local().Format(time.DateTime), run.Run)
+	} else if len(kept) > 0 || s.Unsigned.Has(verdict.TeardownIncomplete) {
 		fmt.Fprintf(out, "To restore and remove it: shakedown recover %s\n", run.Run)
 	}
 }

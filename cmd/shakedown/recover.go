@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -72,7 +73,7 @@ func recoverRun(cmd *cobra.Command, machine *runner.Machine, id string, keep, di
 			return err
 		}
 	}
-	if err := recovery.Discard(cmd.Context(), run.Files, run.Cluster); err != nil {
+	if err := machine.Discard(cmd.Context(), id); err != nil {
 		return undecided(err)
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "%s: its environment is gone\n", id)
@@ -130,6 +131,10 @@ func listUnfinished(cmd *cobra.Command, machine *runner.Machine, active []store.
 		run, err := machine.Lookup(claim.Run)
 		if err != nil {
 			return err
+		}
+		if until := run.Expires(); !until.IsZero() {
+			fmt.Fprintf(out, "%s: kept until %s; `shakedown recover %[1]s` removes it now\n", claim.Run, until.Local().Format(time.DateTime))
+			continue
 		}
 		fmt.Fprintf(out, "%s: left its environment behind; run `shakedown recover %[1]s`\n", claim.Run)
 		pending, err := recovery.Pending(run)

@@ -47,7 +47,7 @@ holds, by default the newest. It needs no Temporal.`,
 			if err := replaceFiles(cmd, dir, append(foundFiles(run, signed), files...)); err != nil {
 				return err
 			}
-			return o.print(cmd, summarize(run, dir), run.Search)
+			return o.print(cmd, summarize(run, dir), run)
 		},
 	}
 	o.flags(cmd)

@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/contract"
+	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/setup/reviewkey"
 )
 
@@ -29,8 +30,10 @@ type review struct {
 	loaded   *project.Loaded
 	home     home.Home
 	settings home.Settings
-	// oldest is the lowest serial that this installation accepts.
-	oldest int
+	// oldest is the lowest serial that this installation accepts on this branch, and newest the highest that it has seen on any.
+	oldest, newest int
+	// tests are those in the source now.
+	tests []string
 	// key.Public is nil until a key has been found or made.
 	key reviewkey.Key
 }
@@ -65,12 +68,13 @@ func (r *review) run() error {
 	if err := r.prepare(); err != nil {
 		return err
 	}
-	done, findings := contract.Check(r.loaded.Lock, r.loaded.Contract, r.settings.Reviewers, r.oldest)
-	if findings == nil && (!r.trust || r.isTrusted(r.key)) {
+	done, findings := contract.Check(r.loaded.Lock, r.loaded.Whole, r.settings.Reviewers, r.oldest)
+	lock, _ := contract.ParseLock(r.loaded.Lock) // Check has reported any error
+	if findings == nil && lock.IsCurrent() && slices.Equal(lock.Tests, r.tests) && (!r.trust || r.isTrusted(r.key)) {
 		r.say("Nothing has changed since %s signed review %d.", done.Reviewer, done.Serial)
 		return nil
 	}
-	serial := max(r.showChanges(), r.oldest) + 1
+	serial := max(r.showChanges(), r.oldest, r.newest) + 1
 	if err := r.ask(serial); err != nil {
 		return err
 	}
@@ -88,11 +92,14 @@ func (r *review) prepare() (err error) {
 	if r.settings, err = r.home.Settings(); err != nil {
 		return err
 	}
-	seen, err := r.home.Serial(r.loaded.Project.Name)
-	if err != nil {
+	if r.newest, err = r.home.Serial(r.loaded.Project.Name); err != nil {
 		return err
 	}
-	r.oldest = max(seen, r.settings.MinSerial[r.loaded.Project.Name])
+	// Outside a repository there is no history to excuse an older lock, and the answer is the newest.
+	r.oldest, _ = commit.OldestSerial(r.cmd.Context(), r.home, r.settings, r.loaded, commit.Lineage{Repository: r.loaded.Root, Commit: "HEAD"})
+	if r.tests, err = r.loaded.Tests(r.cmd.Context()); err != nil {
+		return err
+	}
 	if r.keyFile != "" {
 		r.key, err = reviewkey.Open(r.keyFile)
 		return err
@@ -130,7 +137,7 @@ func (r *review) ask(serial int) error {
 }
 
 func (r *review) sign(serial int) error {
-	body, err := r.loaded.Contract.Body(serial)
+	body, err := r.loaded.Whole.Body(serial, r.tests...)
 	if err != nil {
 		return err
 	}

@@ -57,13 +57,19 @@ func (r *review) showWhole() {
 	}
 	r.say("")
 	covered := append([]string{"shakedown.yaml", "these scenarios"}, r.loaded.Project.Protected...)
-	r.say("The contract is %s, and the workloads' replicas, resources, probes and grace periods.", strings.Join(covered, ", "))
+	r.say("The contract is %s, and the workloads' containers, commands, images, replicas, resources, probes and grace periods.", strings.Join(covered, ", "))
 }
 
 func (r *review) showDiff(lock contract.Lock) {
-	changes := contract.Diff(lock.Terms, r.loaded.Contract)
+	if !lock.IsCurrent() {
+		r.say("Review %d did not cover what each container runs, or the files that shadow protected ones. They appear below as added.", lock.Serial)
+	}
+	changes := contract.Diff(lock.Terms, r.loaded.Whole)
+	for _, test := range contract.Vanished(lock.Tests, r.tests) {
+		changes = append(changes, contract.Change{Key: "test " + test, Words: "is gone from the source", Effect: contract.Weaker})
+	}
 	if len(changes) == 0 {
-		r.say("No term has changed since review %d.", lock.Serial)
+		r.say("No term has changed since review %d. The source has %s.", lock.Serial, report.Plural(len(r.tests), "test"))
 		return
 	}
 	r.say("Changes since review %d:", lock.Serial)

@@ -47,6 +47,9 @@ Ctrl-C restores any fault, signs what was seen, and tears down.`,
 	flags.StringVar(&o.request.Commit, "commit", "", "the `revision` to qualify (default HEAD)")
 	flags.StringArrayVar(&o.request.Scenarios, "scenario", nil, "run only this scenario; may be repeated; never qualifies")
 	flags.BoolVar(&o.request.Draft, "draft", false, "try the working tree and an unreviewed contract; never qualifies")
+	flags.IntVar(&o.request.Repeat, "repeat", 0, "run each scenario `N` times; all must pass")
+	flags.DurationVar(&o.request.Keep, "keep", 0, "leave the namespace of an experiment that did not pass, with its faults undone, for this long")
+	flags.Lookup("keep").NoOptDefVal = "2h"
 	o.flags(cmd)
 	clusterFlags(cmd, &o.request)
 	flags.StringVar(&o.request.GitHub, "github", "", "set the commit's status in this `owner/name`, with the worker's token")
@@ -77,6 +80,11 @@ func checkProvider(name string) error {
 func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.prepare(cmd); err != nil {
 		return err
+	}
+	if cmd.Flags().Changed("repeat") && o.request.Repeat == 0 {
+		return fmt.Errorf("--repeat must be from 1 to %d", api.MaxRepeat)
+	} else if _, err := time.ParseDuration(projectRoot(args)); err == nil && o.request.Keep > 0 {
+		return fmt.Errorf("write the time as --keep=%s", args[0])
 	}
 	if cmd.Flags().Changed("quiet-period") {
 		o.request.QuietPeriod = &o.quietPeriod

@@ -1,15 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/starter"
@@ -20,9 +22,9 @@ func statusCommand() *cobra.Command {
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "status [RUN]",
-		Short: "List runs, or show one",
-		Long: `Status lists the newest runs, or shows how far one has come. For a run that has ended it
-prints the result and exits with the run's code; one in progress exits 0.`,
+		Short: "List runs and fix loops, or show one",
+		Long: `Status lists the newest runs and fix loops, or shows how far one has come. For one that has ended
+it prints the result and exits with its code; one in progress exits 0.`,
 		Example: `  shakedown status
   shakedown status courier-1a2b3c4-5d6e7f --wait --out out`,
 		Args: cobra.MaximumNArgs(1),
@@ -47,17 +49,21 @@ prints the result and exits with the run's code; one in progress exits 0.`,
 }
 
 func listRuns(cmd *cobra.Command, s *starter.Starter, asJSON bool) error {
-	runs, err := s.List(cmd.Context(), 50)
-	if err != nil {
+	runs, runsErr := s.List(cmd.Context(), 50)
+	loops, loopsErr := s.Loops(cmd.Context(), 10)
+	if err := cmp.Or(runsErr, loopsErr); err != nil {
 		return undecided(err)
 	} else if asJSON {
 		return printJSON(cmd.OutOrStdout(), struct {
-			Runs []starter.Listing `json:"runs"`
-		}{runs})
+			Runs  []starter.Listing `json:"runs"`
+			Loops []starter.Listing `json:"loops"`
+		}{runs, loops})
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tSTATE\tSTARTED\tWORKFLOW")
-	for _, run := range runs {
+	all := slices.Concat(runs, loops)
+	slices.SortStableFunc(all, func(a, b starter.Listing) int { return b.Started.Compare(a.Started) })
+	for _, run := range all {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", run.Run, run.State, run.Started.Local().Format(time.DateTime), run.WorkflowID)
 	}
 	return table.Flush()
@@ -67,6 +73,8 @@ func (o *output) showRun(cmd *cobra.Command, machine *runner.Machine, s *starter
 	listing, err := s.Find(cmd.Context(), id)
 	if err != nil {
 		return err
+	} else if listing.IsLoop {
+		return o.showLoop(cmd, machine, s, listing, wait)
 	}
 	request := api.Request{Project: listing.Project, Commit: listing.Commit}
 	var result api.Result
@@ -101,29 +109,27 @@ func (o *output) showProgress(cmd *cobra.Command, s *starter.Starter, listing st
 	return nil
 }
 
-func cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel [RUN]",
-		Short: "Stop a run, restoring its faults",
-		Long: `Cancel asks a run to stop, and waits until it has restored its faults, signed what it saw and
-torn down. With no RUN, there must be exactly one in progress.`,
-		Example: "  shakedown cancel courier-1a2b3c4-5d6e7f",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return connected(cmd, func(_ *runner.Machine, s *starter.Starter) error {
-				listing, err := s.FindRunning(cmd.Context(), args)
-				if err != nil {
-					return err
-				}
-				if err := s.Cancel(cmd.Context(), listing.Handle); err != nil {
-					return undecided(err)
-				}
-				result, err := follow(cmd, s, listing.Handle, false)
-				if err == nil {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s ended %s\n", listing.Run, redact.Line(result.Headline))
-				}
-				return undecided(err)
-			})
-		},
+func (o *output) showLoop(cmd *cobra.Command, machine *runner.Machine, s *starter.Starter, listing starter.Listing, wait bool) error {
+	if listing.State != starter.Running || wait {
+		if err := o.prepareAttempts(cmd); err != nil {
+			return err
+		}
+		result, err := watchLoop(cmd.Context(), cmd, s, listing.Handle, func() bool { return false })
+		if err != nil {
+			return undecided(err)
+		}
+		return o.deliverLoop(cmd, machine, s, result)
 	}
+	sofar := s.LoopSoFar(cmd.Context(), listing.Handle)
+	if o.json {
+		return printJSON(cmd.OutOrStdout(), struct {
+			starter.Listing
+			Progress fixloop.Result `json:"progress"`
+		}{listing, sofar})
+	}
+	view := newLoopView(s, cmd.OutOrStdout())
+	defer view.display.Clear()
+	view.sayOnce("Loop %s is running.", listing.Run)
+	view.show(cmd.Context(), sofar)
+	return nil
 }

@@ -47,7 +47,7 @@ func downCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "down",
 		Short:   "Remove what `up` keeps warm",
-		Long:    "Down removes the warm cluster, and stops the local Temporal and worker. Evidence, logs and keys stay.",
+		Long:    "Down removes the warm cluster and what `run --keep` has left, and stops the local Temporal and worker.\nEvidence, logs and keys stay.",
 		Example: "  shakedown down",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -61,6 +61,11 @@ func downCommand() *cobra.Command {
 					return exitError{code: exitRefused, cause: fmt.Errorf("run %s is in progress; wait for it, or stop it with `shakedown cancel %[1]s`", active[0].Run)}
 				} else if err != nil {
 					return undecided(err)
+				}
+				for _, kept := range machine.Expiring() {
+					if err := machine.Discard(cmd.Context(), kept.Run); err != nil {
+						return undecided(err)
+					}
 				}
 				return undecided(machine.Clusters.CoolDown(cmd.Context()))
 			})

@@ -50,7 +50,7 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 	flags.StringVar(&demands.Project, "project", "", "require that the evidence is about the project with this `name`")
 	flags.StringVar(&demands.Dir, "dir", "", "require that the project lies in this `directory` of its repository; . is the root")
 	flags.StringVar(&demands.Isolation, "isolation", "", "require that the candidate's commands ran under this isolation: bubblewrap")
-	flags.BoolVar(&demands.AcceptEarlierFailure, "accept-earlier-failure", false, "accept a pass that follows a failure of the same tree and contract")
+	flags.BoolVar(&demands.AcceptEarlierFailure, "accept-earlier-failure", false, "accept a pass that follows a failure of the same tree or build, under the same contract")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	_ = cmd.MarkFlagRequired("key")
 	return cmd

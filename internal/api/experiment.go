@@ -1,6 +1,7 @@
 package api
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/journal"
@@ -13,14 +14,25 @@ type ExperimentID struct {
 	Run      string `json:"run"`
 	Scenario string `json:"scenario"`
 	Control  bool   `json:"control,omitempty"`
+	// Repeat is 0 for the first time, and 1 for the second.
+	Repeat int `json:"repeat,omitempty"`
 }
 
 // Name is unique in the run, because no scenario's name contains a dot.
 func (e ExperimentID) Name() string {
 	if e.Control {
 		return e.Scenario + ".control"
+	} else if e.Repeat > 0 {
+		return e.Scenario + "." + strconv.Itoa(e.Repeat+1)
 	}
 	return e.Scenario
+}
+
+// ExperimentNamed undoes Name.
+func ExperimentNamed(run, name string) ExperimentID {
+	scenario, suffix, _ := strings.Cut(name, ".")
+	time, _ := strconv.Atoi(suffix)
+	return ExperimentID{Run: run, Scenario: scenario, Control: suffix == "control", Repeat: max(0, time-1)}
 }
 
 // Namespace is unique in the cluster, and fits a DNS label.

@@ -25,6 +25,9 @@ const (
 // StatusQuery takes the number of events that the caller already has, and returns a run's Status.
 const StatusQuery = "status"
 
+// TryUpdate takes a commit that holds an agent's working tree, and returns the fix loop's run of it.
+const TryUpdate = "try"
+
 // The search attributes of a Qualify workflow, all keywords. Its memo has the same keys.
 const (
 	ProjectKey = "ShakedownProject"

@@ -17,6 +17,8 @@ type StageResult struct {
 	FailedTests []string         `json:"failed_tests,omitempty"`
 	// Copies is how many deployments the cluster has room for. Only the deploy stage knows.
 	Copies int `json:"copies,omitempty"`
+	// Build is the digest of what is deployed. Only the build stage knows.
+	Build string `json:"build,omitempty"`
 }
 
 // A Candidate is the result of the checkout stage. Its contract was accepted if there are no findings.
@@ -42,6 +44,16 @@ type Outline struct {
 	// Fault describes the faults.
 	Fault      string `json:"fault,omitempty"`
 	HasControl bool   `json:"has_control,omitempty"`
+	// Repeats is how many more times than once the experiment runs.
+	Repeats int `json:"repeats,omitempty"`
+}
+
+// Experiments counts the scenario's, with its repeats and its control.
+func (o Outline) Experiments() int {
+	if o.HasControl {
+		return o.Repeats + 2
+	}
+	return o.Repeats + 1
 }
 
 // OutlineOf derives an outline from a scenario's rules.
@@ -93,6 +105,9 @@ func LimitsOf(project scenarios.Project, all []scenarios.Scenario) Limits {
 		limits.E2E += command.Timeout.Std()
 	}
 	for _, scenario := range all {
+		if scenario.Control != nil && scenario.Control.Source != "" {
+			limits.Build += time.Duration(len(project.Images)) * imageLimit
+		}
 		limits.Step = max(limits.Step, scenarioLimit(scenario))
 		if slices.ContainsFunc(scenario.Injections(), func(in scenarios.Injection) bool { return in.Fault.Revision() != "" }) {
 			limits.Build += time.Duration(len(project.Images)) * imageLimit

@@ -39,6 +39,12 @@ type Request struct {
 	Parallel int `json:"parallel,omitempty"`
 	// QuietPeriod replaces every scenario's converge.quiet. Only a draft may have one.
 	QuietPeriod *time.Duration `json:"quiet_period,omitempty"`
+	// Repeat is how many times each scenario must pass, if that is more than its past calls for.
+	Repeat int `json:"repeat,omitempty"`
+	// Keep is for how long the namespace of an experiment that did not pass stays.
+	Keep time.Duration `json:"keep,omitempty"`
+	// Loop is set for a run in a fix loop.
+	Loop *Loop `json:"loop,omitempty"`
 	// GitHub is the owner/name that gets a commit status, and Branch is the one that was pushed.
 	GitHub string `json:"github,omitempty"`
 	Branch string `json:"branch,omitempty"`
@@ -50,12 +56,29 @@ type Request struct {
 	Quiet bool `json:"quiet,omitempty"`
 }
 
+// A Loop is a fix loop, and the runs that it has made.
+type Loop struct {
+	ID   string   `json:"id"`
+	Runs []string `json:"runs,omitempty"`
+}
+
+// The limits of a request.
+const (
+	MaxRepeat = 100
+	MaxKeep   = 24 * time.Hour
+)
+
 // Check refuses a request that would change the rules of a reviewed contract.
 func (r Request) Check() error {
 	if r.QuietPeriod != nil && (!r.Draft || *r.QuietPeriod < 0) {
 		return errors.New("--quiet-period needs --draft, and a time of 0s or more; a reviewed run takes converge.quiet from its contract")
 	}
-	if r.Explore != nil {
+	switch {
+	case r.Repeat < 0 || r.Repeat > MaxRepeat:
+		return fmt.Errorf("--repeat must be from 1 to %d", MaxRepeat)
+	case r.Keep < 0 || r.Keep > MaxKeep:
+		return errors.New("--keep takes a time of up to 24h, as in --keep=30m")
+	case r.Explore != nil:
 		return r.Explore.check()
 	}
 	return nil
@@ -79,6 +102,9 @@ func (r Request) WorkflowID() string {
 	}
 	if len(r.Findings) > 0 {
 		parts = append(parts, "findings-"+digest(strings.Join(r.Findings, " "), 12))
+	}
+	if r.Repeat > 1 {
+		parts = append(parts, fmt.Sprint("repeat-", r.Repeat))
 	}
 	if r.QuietPeriod != nil {
 		parts = append(parts, "quiet-"+r.QuietPeriod.String())

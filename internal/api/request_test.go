@@ -41,7 +41,10 @@ func TestTheSameQuestionHasTheSameIdentity(t *testing.T) {
 
 func TestEachExperimentHasItsOwnNamespaceWhoseNameSaysNothing(t *testing.T) {
 	label, seen := regexp.MustCompile(`^[a-z]([a-z0-9-]{0,61}[a-z0-9])$`), map[string]bool{}
-	for _, e := range []ExperimentID{{"r1", "slow", false}, {"r1", "slow", true}, {"r1", "slow-control", false}, {"r2", "slow", false}} {
+	for _, e := range []ExperimentID{
+		{Run: "r1", Scenario: "slow"}, {Run: "r1", Scenario: "slow", Control: true}, {Run: "r1", Scenario: "slow", Repeat: 2},
+		{Run: "r1", Scenario: "slow-control"}, {Run: "r1", Scenario: "slow-2"}, {Run: "r2", Scenario: "slow"},
+	} {
 		if name := e.Namespace(); seen[name] || !label.MatchString(name) {
 			t.Errorf("%+v: %s is taken, or is no DNS label", e, name)
 		}

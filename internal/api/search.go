@@ -105,11 +105,13 @@ type FindingSummary struct {
 	FirstTrial int      `json:"first_trial"`
 	Repeats    int      `json:"repeats"`
 	Reproduced int      `json:"reproduced"`
+	Story      []string `json:"story,omitempty"`
 	// Scenario is the path of the file that reproduces it.
 	Scenario string `json:"scenario,omitempty"`
 }
 
-func summarizeSearch(s *evidence.Search) *SearchSummary {
+func summarizeSearch(run evidence.Run) *SearchSummary {
+	s := run.Search
 	if s == nil {
 		return nil
 	}
@@ -117,7 +119,7 @@ func summarizeSearch(s *evidence.Search) *SearchSummary {
 	for _, f := range s.Findings {
 		summary.Findings = append(summary.Findings, FindingSummary{
 			Name: f.Scenario.Rules.Name, Hypothesis: f.Scenario.Rules.Hypothesis, Violated: f.Violated, Faults: f.Faults,
-			FirstTrial: f.FirstTrial, Repeats: f.Repeats, Reproduced: f.Reproduced,
+			FirstTrial: f.FirstTrial, Repeats: f.Repeats, Reproduced: f.Reproduced, Story: storyOf(run, f.Scenario),
 		})
 	}
 	return summary

@@ -5,7 +5,9 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/journal"
 	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/model/story"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -43,6 +45,9 @@ const (
 	Settled = "settled; watching for late effects"
 )
 
+// Words is the state for people.
+func (e Event) Words() string { return journal.State(e.State).Words() }
+
 // Ends reports whether the event is the last of its stage or experiment.
 func (e Event) Ends() bool {
 	var v verdict.Verdict
@@ -73,10 +78,9 @@ func Unsigned(findings ...verdict.Finding) Result {
 	return result
 }
 
-// A Failure is what other workers need to know of a run that failed, so that a later pass of the same tree names it.
+// A Failure is what other workers need to know of a run that failed, so that it counts against their runs too.
 type Failure struct {
 	evidence.Attempt
-	Tree     string `json:"tree"`
 	Contract string `json:"contract"`
 }
 
@@ -106,6 +110,11 @@ type ScenarioSummary struct {
 	Verdict  verdict.Verdict  `json:"verdict"`
 	Codes    []verdict.Code   `json:"codes"`
 	Findings verdict.Findings `json:"findings,omitempty"`
+	// Story tells in a few lines what happened in a scenario that did not pass.
+	Story []string `json:"story,omitempty"`
+	// Repeats is how many times it had to pass, where that is more than once.
+	Repeats int            `json:"repeats,omitempty"`
+	Score   evidence.Score `json:"score,omitzero"`
 	// Skipped marks a scenario that never began.
 	Skipped  bool                       `json:"skipped,omitempty"`
 	Observed field.Set                  `json:"observed"`
@@ -118,14 +127,22 @@ func Summarize(run evidence.Run) Summary {
 	s := Summary{
 		Version: 1, Run: run.ID, Project: run.Project, Commit: run.Commit, Source: run.Source, Draft: run.Draft,
 		Outcome: run.Outcome, Stages: append([]evidence.Stage{}, run.Stages...), Scenarios: []ScenarioSummary{},
-		SearchSummary: summarizeSearch(run.Search),
+		SearchSummary: summarizeSearch(run),
 	}
 	for _, scenario := range run.Scenarios {
 		j := scenario.Judgement
 		s.Scenarios = append(s.Scenarios, ScenarioSummary{
 			Name: scenario.Rules.Name, Verdict: j.Verdict, Codes: j.Findings.Codes(), Findings: j.Findings,
 			Skipped: scenario.Experiment == nil, Observed: j.Observed.With("", nil), Recovery: j.Recovery, Control: j.Control,
+			Story: storyOf(run, scenario), Repeats: scenario.Streak.Times, Score: j.Score,
 		})
 	}
 	return s
+}
+
+func storyOf(run evidence.Run, s evidence.Scenario) []string {
+	if s.Judgement.Verdict == verdict.Passed {
+		return nil
+	}
+	return story.Tell(run, s, nil).Short()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -35,12 +36,12 @@ type Namespace interface {
 	Secrets() redact.Secrets
 	// Outages lists the times since origin in which the cluster did not answer.
 	Outages(ctx context.Context, origin time.Time) []evidence.Outage
-	// Warnings counts the platform's warnings by reason.
-	Warnings(ctx context.Context) (map[string]int, error)
+	// Incidents says what has befallen the pods since the steps began, as far as that can be read.
+	Incidents(ctx context.Context, origin, begun time.Time) evidence.Incidents
 	// Traffic describes the pass's exchanges. The system has been at rest for the last while.
-	Traffic(ctx context.Context, rest time.Duration, hash func(string) string) (*traffic.Digest, error)
-	// Diagnose returns the ends of the application's logs, which must stay on this machine.
-	Diagnose(ctx context.Context) (string, error)
+	Traffic(ctx context.Context, rest time.Duration, marks []traffic.Mark, reading traffic.Reading) (*traffic.Digest, error)
+	// Logs returns the application's output without the known secrets. It must stay on this machine.
+	Logs(ctx context.Context) ([]podlog.Log, error)
 	// Teardown asks for the namespace's removal, and does not wait for it.
 	Teardown(ctx context.Context) error
 	// Close drops the connections, and leaves the namespace as it is.

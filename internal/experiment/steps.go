@@ -2,8 +2,6 @@ package experiment
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -156,41 +154,5 @@ func (s *Session) WatchQuiet(ctx context.Context) (api.Progress, error) {
 	})
 }
 
-// Judge closes the record, adding what only the workflow knows, such as a cancellation.
-func (s *Session) Judge(ctx context.Context, known verdict.Findings) (api.ExperimentResult, error) {
-	s.stopSampler()
-	s.mark(evidence.Ended, 0)
-	s.readTraffic(ctx)
-	outages := s.env.Outages(ctx, s.clock.origin)
-	// Kubernetes warnings are informational, so failing to read them does not change the verdict.
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	warnings, _ := s.env.Warnings(ctx)
-	s.locked(func() { s.record.Outages, s.record.Warnings = slices.Concat(s.record.Outages, outages), warnings })
-	if err := s.find(known...); err != nil {
-		return api.ExperimentResult{}, err
-	}
-	return judge.Conclude(s.Rules, s.snapshot(), s.Control), nil
-}
-
-// readTraffic adds the traffic to the record. The judge misses it only where the verdict depends on it.
-func (s *Session) readTraffic(ctx context.Context) {
-	record := s.snapshot()
-	if record.Traffic != nil || !s.marked(evidence.Begun, 0) {
-		return
-	}
-	var rest time.Duration
-	if settled, phase := record.Find(evidence.Settled, 0); phase > 0 {
-		rest = s.Time.Now().Sub(s.clock.origin) - settled.At.Std()
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	traffic, _ := s.env.Traffic(ctx, rest, s.Policy.Hash)
-	s.locked(func() { s.record.Traffic = traffic })
-}
-
 // Teardown asks for the environment's removal.
 func (s *Session) Teardown(ctx context.Context) error { return s.env.Teardown(ctx) }
-
-// Diagnose returns the ends of the application's logs, which must stay on this machine.
-func (s *Session) Diagnose(ctx context.Context) (string, error) { return s.env.Diagnose(ctx) }

@@ -190,8 +190,10 @@ func (w *world) Inject(context.Context, Plan) (bool, error)           { return f
 func (w *world) Renew(context.Context, Plan) error                    { return w.call("Renew") }
 func (w *world) Close()                                               {}
 func (w *world) Outages(context.Context, time.Time) []evidence.Outage { return nil }
-func (w *world) Warnings(context.Context) (map[string]int, error)     { return nil, nil }
+func (w *world) Incidents(context.Context, time.Time, time.Time) (none evidence.Incidents) {
+	return none
+}
 
-func (w *world) Traffic(context.Context, time.Duration, func(string) string) (*traffic.Digest, error) {
+func (w *world) Traffic(context.Context, time.Duration, []traffic.Mark, traffic.Reading) (*traffic.Digest, error) {
 	return &traffic.Digest{}, w.call("Traffic")
 }

@@ -103,6 +103,11 @@ func (c *Client) Traffic(ctx context.Context) (traffic.Record, error) {
 	return call[traffic.Record](ctx, c, PathTraffic, struct{}{})
 }
 
+// Turnover counts, for each workload, the processes that were replaced inside a running container during this pass.
+func (c *Client) Turnover(ctx context.Context) (map[string]int, error) {
+	return call[map[string]int](ctx, c, PathTurnover, struct{}{})
+}
+
 // Status returns the counts of the witnesses and of the kernel.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, PathStatus, struct{}{})

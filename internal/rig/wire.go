@@ -17,6 +17,7 @@ const (
 	PathRecount   = "/v1/recount"
 	PathActivity  = "/v1/activity"
 	PathTraffic   = "/v1/traffic"
+	PathTurnover  = "/v1/turnover"
 	PathGate      = "/v1/gate"
 	PathLink      = "/v1/link"
 	PathContainer = "/v1/container"

@@ -81,8 +81,8 @@ func TestAFixLoopMendsWhatItsRunsSearchFinds(t *testing.T) {
 	repo := retrying(t, "explore: {faults: [http], depth: 1, qualify: {trials: 2}}").Review(i)
 	agent := `grep -q 'payments acts on POST' && sed -i '/\/\/ again/d' main.go`
 	loop := loopStops(t, startLoop(t, i, repo, agent), 0, fixloop.Qualified)
-	if runs := loop.Attempts[1].Runs; len(runs) != 2 || !strings.HasPrefix(runs[0].Scenario, "fail-after-worker-payments") {
-		t.Errorf("want the finding's scenario and then the whole contract, got %+v", runs)
+	if runs := loop.Attempts[1].Runs; len(runs) != 3 || !runs[1].Control || !strings.HasPrefix(runs[0].Scenario, "fail-after-worker-payments") {
+		t.Errorf("want the finding's scenario, its control and then the whole contract, got %+v", runs)
 	}
 }
 

@@ -65,7 +65,7 @@ func TestFleet(t *testing.T) {
 		}
 		taken := map[*member]int{}
 		for commit, p := range runs {
-			summary := p.Exits(0).Says("mutation_confirmed").Summary()
+			summary := p.Exits(0).Says("fault in force").Summary()
 			holder := first
 			if second.holds(summary.Run) {
 				holder = second

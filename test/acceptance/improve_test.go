@@ -93,9 +93,13 @@ func TestImproveTakesAWrongFixAndThenTheRightOne(t *testing.T) {
 		cmp - "$SHAKEDOWN_BRIEF"
 		grep -q 'each case is charged once' "$SHAKEDOWN_BRIEF"
 		grep -q 'duplicate_external_calls: want 0, got' "$SHAKEDOWN_BRIEF"
-		if [ "$SHAKEDOWN_ATTEMPT" = 1 ]; then `+charging(3)+`; else `+charging(1)+`; fi`)
+		grep -q 'worker sent payments POST /charge for identity 1 again' "$SHAKEDOWN_BRIEF"
+		if [ "$SHAKEDOWN_ATTEMPT" = 1 ]; then `+charging(3)+`; exit; fi
+		`+charging(4)+`
+		"$SHAKEDOWN_TRY" | grep 'duplicate_external_calls: want 0, got'
+		`+charging(1))
 	loop := loopStops(t, p, 0, fixloop.Qualified)
-	p.Says("Attempt 1: the agent is at work", "Attempt 2: running the whole contract", "mutation_confirmed")
+	p.Says("Attempt 1: the agent is at work", "Attempt 2: running the whole contract", "fault in force")
 
 	var story []string
 	images := map[string]bool{}
@@ -103,18 +107,23 @@ func TestImproveTakesAWrongFixAndThenTheRightOne(t *testing.T) {
 		for _, run := range attempt.Runs {
 			signed := harness.ReadEvidence(t, filepath.Join(loop.Out, run.Dir(attempt.Number)))
 			story = append(story, fmt.Sprint(run.Dir(attempt.Number), " ", signed.Outcome.Verdict, " ", signed.Outcome.Qualifies))
-			if images[signed.Images[0].Digest] = true; signed.Commit != attempt.Commit {
-				t.Errorf("attempt %d is %s, and its evidence is about %s", attempt.Number, attempt.Commit, signed.Commit)
+			if images[signed.Images[0].Digest] = true; signed.Commit != run.Commit {
+				t.Errorf("attempt %d is %s, and its evidence is about %s", attempt.Number, run.Commit, signed.Commit)
 			}
 		}
 	}
 	want := []string{
 		"attempt-0/contract failed false", "attempt-1/scenario-baseline failed false",
-		"attempt-2/scenario-baseline passed false", "attempt-2/contract passed true",
+		"attempt-2/try-1 failed false", "attempt-2/scenario-baseline passed false", "attempt-2/control-baseline failed false", "attempt-2/contract passed true",
 	}
-	if !slices.Equal(story, want) || len(images) != 3 {
-		t.Errorf("want %q with 3 images, got %q with %d", want, story, len(images))
+	if !slices.Equal(story, want) || len(images) != 4 {
+		t.Errorf("want %q with 4 images, got %q with %d", want, story, len(images))
 	}
+	last := harness.ReadEvidence(t, loop.Out)
+	if got := last.Loop; len(got.Runs) != 5 || len(got.Files) != 1 || got.Files[0].Path != "main.go" || harness.Scenario(t, last, "baseline").Judgement.Score.Passed != 3 {
+		t.Errorf("want the loop's runs and its change signed, and three passes of what had failed, got %+v", got)
+	}
+	i.Run(t, "status", loop.Loop).Exits(0).Says("the control of scenario baseline", "qualifies")
 	i.Verify(t, loop.Out, "--commit", repo.Git("rev-parse", loop.Branch), "--isolation", "bubblewrap").Exits(0)
 	if got := repo.Git("diff", "--numstat", "main", loop.Branch) + " " + repo.Git("rev-list", "--count", "main.."+loop.Branch); got != "1\t1\tmain.go 2" {
 		t.Errorf("want one line changed by two commits, got %q", got)
@@ -193,6 +202,17 @@ func TestImproveStopsForAPerson(t *testing.T) {
 			t.Errorf("want no branch and no process, got %q and %q", loop.Branch, left)
 		}
 	})
+	t.Run("cancel", func(t *testing.T) {
+		p := startLoop(t, i, repo, "echo waiting; sleep 1000")
+		id := p.Await(`Loop (\S+)`)[1]
+		awaitAgent(t, i, id, 1, "waiting")
+		i.Run(t, "status").Exits(0).Await(id + ` +running`)
+		i.Run(t, "status", id).Exits(0).Says("the agent is at work")
+		i.Run(t, "cancel").Exits(0).Says(id + " ended cancelled")
+		loopStops(t, p, 3, fixloop.Cancelled)
+		i.Run(t, "status", id).Exits(3)
+	})
+
 	t.Run("another machine's command", func(t *testing.T) {
 		guest := harness.New(t, "TEMPORAL_ADDRESS="+i.Stack(t).Address)
 		const agent = "echo a guest; exit 7"

@@ -48,7 +48,7 @@ func TestInterruptRestoresAndTearsDown(t *testing.T) {
 	i := harness.New(t)
 	repo := harness.Relay(t, "store-slow").Edit("scenarios/store-slow.yaml", "{wait: done == 3}", "{keep: done <= 3, for: 10m}")
 	p := i.Qualify(t, repo.Review(i))
-	p.Await(`store-slow +mutation_confirmed`)
+	p.Await(`store-slow +fault in force`)
 	harness.Must(t, p.Process.Signal(os.Interrupt))
 
 	e := p.Exits(3).Finds(verdict.Cancelled).Evidence().Scenarios[0].Experiment

@@ -183,7 +183,7 @@ func TestNewerPushCancelsTheOlder(t *testing.T) {
 	h.push("main", "", older)
 	run := strings.Fields(h.awaitStatuses(older, "pending"))[1]
 	follower := i.Start(t, "status", run, "--wait", "--json")
-	follower.Await(`store-slow +mutation_confirmed`)
+	follower.Await(`store-slow +fault in force`)
 	h.push("main", older, newer)
 
 	if got := h.awaitStatuses(newer, "error"); !strings.Contains(got, "contract is missing or invalid") {

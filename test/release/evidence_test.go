@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -44,6 +45,9 @@ func TestOldEvidenceVerifiesUnderItsOwnRules(t *testing.T) {
 	verify(retried, "--accept-earlier-failure").Exits(0)
 }
 
+// addedSince matches the keys that explain a judgement, which the release did not write.
+var addedSince = regexp.MustCompile(`,"(by":"\w+"|since_ms":\d+|score":\{[^}]*\})`)
+
 func TestOldRecordsAreJudgedAsTheyWere(t *testing.T) {
 	key, err := evidence.ParsePublicKey(read(t, signerKey))
 	harness.Must(t, err)
@@ -56,7 +60,8 @@ func TestOldRecordsAreJudgedAsTheyWere(t *testing.T) {
 		}
 		for n, s := range signed.Scenarios {
 			then, _ := json.Marshal(s.Judgement)
-			if now, _ := json.Marshal(again.Scenarios[n].Judgement); !bytes.Equal(then, now) {
+			now, _ := json.Marshal(again.Scenarios[n].Judgement)
+			if !bytes.Equal(then, addedSince.ReplaceAll(now, nil)) {
 				t.Errorf("%s, %s: the release judged\n%s\nand today's program\n%s", run, s.Rules.Name, then, now)
 			}
 		}

@@ -86,6 +86,37 @@ func AfterRun(run Run) Ending {
 	return Ending{}
 }
 
+// Control returns the commit that first failed a scenario, unless it has been run as a control already. The agent can edit
+// the switch that a scenario's own control turns, but not a commit that it was given.
+func Control(loop *Result, scenario string) (commit string) {
+	for _, run := range slices.Backward(loop.Ended()) {
+		if run.Control && run.Scenario == scenario {
+			return ""
+		} else if scenario != "" && run.Failed == scenario && run.Try == 0 && !run.Control {
+			commit = run.Commit
+		}
+	}
+	return commit
+}
+
+// AfterControl stops the loop unless the commit that failed has failed again. A pass of the fix would otherwise say nothing.
+func AfterControl(run Run) Ending {
+	if ending := AfterRun(run); ending.Ends() || run.Failed == run.Scenario {
+		return ending
+	}
+	return ControlPassed.Because("commit %.7s did not fail scenario %s again in run %s, so a pass does not show a fix", run.Commit, run.Scenario, run.Run)
+}
+
+// AfterTries stops the loop if one of the agent's own runs left a fault in place.
+func AfterTries(attempt Attempt) Ending {
+	for _, run := range attempt.Runs {
+		if slices.Contains(run.Codes, verdict.RollbackFailed) {
+			return AfterRun(run)
+		}
+	}
+	return Ending{}
+}
+
 // BeforeAgent stops a loop that has no attempt left.
 func BeforeAgent(request Request, loop *Result) Ending {
 	if n := loop.Current().Number; n >= request.Attempts {
@@ -112,7 +143,7 @@ func AfterChange(loop *Result) Ending {
 	}
 	for _, earlier := range loop.Attempts {
 		// Running the same files again would be retrying a failure until it passes.
-		if slices.ContainsFunc(earlier.Runs, func(run Run) bool { return run.Tree == change.Tree }) {
+		if slices.ContainsFunc(earlier.Runs, func(run Run) bool { return run.Tree == change.Tree && (run.Try == 0 || run.Verdict == verdict.Failed) }) {
 			return NoChange.Because("the agent went back to the files of attempt %d, which failed", earlier.Number)
 		}
 	}
@@ -136,6 +167,7 @@ const (
 	RollbackFailed   Stop = "rollback_failed"
 	EvidenceRejected Stop = "evidence_rejected"
 	CannotQualify    Stop = "cannot_qualify"
+	ControlPassed    Stop = "control_passed"
 	Inconclusive     Stop = "inconclusive"
 	Cancelled        Stop = "cancelled"
 
@@ -160,6 +192,7 @@ var meanings = map[Stop]struct {
 	RollbackFailed:   {verdict.Inconclusive, "Inspect the environment that was kept, then run `shakedown recover`."},
 	EvidenceRejected: {verdict.Inconclusive, "Run `shakedown verify` on the last evidence, and decide whether to accept it."},
 	CannotQualify:    {verdict.Inconclusive, "Give the contract a scenario with a fault and an image that is built from the commit, and review it."},
+	ControlPassed:    {verdict.Inconclusive, "The failure is rare. Measure both commits with `shakedown run --scenario NAME --repeat 30`, or make the scenario surer with a gate."},
 	Inconclusive:     {verdict.Inconclusive, "Read the last report and `shakedown logs`, then run again."},
 	Cancelled:        {verdict.Inconclusive, "Run again."},
 

@@ -90,7 +90,7 @@ func TestUpdatesAreBounded(t *testing.T) {
 
 func TestBriefQuotesABoundedTail(t *testing.T) {
 	text := "first\n" + strings.Repeat(strings.Repeat("x", 5000)+"\n", 500) + "Rules\n"
-	brief := Brief(Task{Attempt: 1}, 3, "evidence", []Log{{Stage: "ci", Text: text}})
+	brief := Brief(Task{Attempt: 1}, 3, Account("evidence", []Log{{Stage: "ci", Text: text}}))
 	if strings.Contains(brief, "first") || !strings.HasSuffix(brief, "\n| Rules\n") || len(brief) > 32<<10 {
 		t.Errorf("got %d bytes: %.500s", len(brief), brief)
 	}

@@ -2,6 +2,7 @@ package fixloop
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -51,7 +52,12 @@ type Change struct {
 // A Run is one qualification of an attempt's commit.
 type Run struct {
 	// Scenario is empty for the whole contract.
-	Scenario   string `json:"scenario,omitempty"`
+	Scenario string `json:"scenario,omitempty"`
+	// Commit is the attempt's own, except in a Try, which numbers the agent's runs of its working tree, and in a Control,
+	// which runs the commit that failed.
+	Commit     string `json:"commit,omitempty"`
+	Try        int    `json:"try,omitempty"`
+	Control    bool   `json:"control,omitempty"`
 	WorkflowID string `json:"workflow_id"`
 	Execution  string `json:"execution"`
 	Ended      bool   `json:"ended"`
@@ -73,7 +79,12 @@ type Verification struct {
 
 // Subject describes what the run covers, for use in a sentence.
 func (r Run) Subject() string {
-	if r.Scenario == "" {
+	switch {
+	case r.Try > 0:
+		return fmt.Sprintf("the agent's try %d of scenario %s", r.Try, r.Scenario)
+	case r.Control:
+		return "the control of scenario " + r.Scenario
+	case r.Scenario == "":
 		return "the whole contract"
 	}
 	return "scenario " + r.Scenario
@@ -81,22 +92,33 @@ func (r Run) Subject() string {
 
 // Dir is where a run's evidence goes, below --out.
 func (r Run) Dir(attempt int) string {
-	if r.Scenario == "" {
+	switch {
+	case r.Try > 0:
+		return fmt.Sprintf("attempt-%d/try-%d", attempt, r.Try)
+	case r.Control:
+		return fmt.Sprintf("attempt-%d/control-%s", attempt, r.Scenario)
+	case r.Scenario == "":
 		return fmt.Sprintf("attempt-%d/contract", attempt)
 	}
 	return fmt.Sprintf("attempt-%d/scenario-%s", attempt, r.Scenario)
 }
 
+// Ended lists the runs that have ended, oldest first.
+func (r *Result) Ended() (runs []Run) {
+	for _, attempt := range r.Attempts {
+		runs = append(runs, slices.DeleteFunc(slices.Clone(attempt.Runs), func(run Run) bool { return !run.Ended })...)
+	}
+	return runs
+}
+
 // Current is the newest attempt. There is always one.
 func (r *Result) Current() *Attempt { return &r.Attempts[len(r.Attempts)-1] }
 
-// LastEnded is the newest run that has ended, or the zero Run.
+// LastEnded is the newest run of an attempt's own commit that has ended, or the zero Run.
 func (r *Result) LastEnded() (last Run) {
-	for _, attempt := range r.Attempts {
-		for _, run := range attempt.Runs {
-			if run.Ended {
-				last = run
-			}
+	for _, run := range r.Ended() {
+		if run.Try == 0 && !run.Control {
+			last = run
 		}
 	}
 	return last

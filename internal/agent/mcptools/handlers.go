@@ -190,7 +190,7 @@ func (t tools) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in evide
 		Stages: summary.Stages, Scenarios: summary.Scenarios, Search: summary.SearchSummary, Earlier: s.Evidence.Attempts,
 	}
 	if out.Verdict != verdict.Passed {
-		out.Brief = report.Brief(*s.Evidence)
+		out.Brief = report.Brief(*s.Evidence, s.Extras)
 	}
 	return nil, out, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/project"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/output/report"
 )
 
 // A Repository is the only access that the tools have to the project and its runs.
@@ -33,11 +34,13 @@ type RunState struct {
 	// Result is nil until the run has ended, and Evidence until it has been signed and verified.
 	Result   *api.Result
 	Evidence *evidence.Run
+	// Extras are empty unless this machine did the run.
+	Extras report.Extras
 }
 
 const instructions = `Shakedown qualifies this repository's commits: CI, a throwaway Kubernetes deployment, e2e tests, then reviewed faults.
 To fix a failure: start_run with its scenario, follow_run until it has ended, read get_evidence, fix the smallest defect, commit, and run the same scenario again. Then start_run with no scenarios: only a whole run of a commit can qualify.
-People own the contract: shakedown.yaml, shakedown.lock, the scenarios, the protected paths, and the workloads' replicas, resources, probes and grace periods. A commit that changes it is refused.
+People own the contract: shakedown.yaml, shakedown.lock, the scenarios, the protected paths, and the workloads' containers, commands, replicas, resources, probes and grace periods. A commit that changes it is refused.
 Do not repeat a failed run until it passes: evidence lists earlier attempts. Stop and ask a person when a run is inconclusive or refused.`
 
 // outputSchema requires the one key that all answers share. Each tool describes its other keys.

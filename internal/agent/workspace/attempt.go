@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/shakedown/shakedown/internal/agent/disclosure"
 	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
@@ -32,7 +33,7 @@ func (l *Loop) clone() string { return l.Path("work", "clone") }
 
 // RunAgent gives the agent a clone and a brief, and returns its exit code. An agent that a crash cut
 // short starts again in a new clone. One that finished never runs again.
-func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
+func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task, try Try) (int, error) {
 	return store.File[int](l.attemptPath(task.Attempt, "agent.json")).Once(func() (int, error) {
 		script, err := agentCommand(l.machine, l.request.Agent)
 		if err != nil {
@@ -42,8 +43,12 @@ func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		brief, err := l.brief(task)
+		account, err := l.account(ctx, task.Run, task.Commit)
 		if err != nil {
+			return 0, err
+		}
+		brief := fixloop.Brief(task, l.request.Attempts, account)
+		if err := disk.Write(l.attemptPath(task.Attempt, "brief.txt"), []byte(brief)); err != nil {
 			return 0, err
 		}
 		if err := l.repository().Clone(ctx, task.Commit, l.clone()); err != nil {
@@ -55,18 +60,24 @@ func (l *Loop) RunAgent(ctx context.Context, task fixloop.Task) (int, error) {
 		for _, name := range unset {
 			fmt.Fprintf(log, "--- agent.env names %s, which is not set for the worker; export it, and start the worker again\n", name)
 		}
-		result, err := box.Run(ctx, sandbox.Command{
+		command := sandbox.Command{
 			Script: script, Checkout: l.clone(), Dir: l.request.First.Dir, Timeout: l.request.Timeout, Output: log,
 			Stdin: brief, Files: map[string][]byte{"SHAKEDOWN_BRIEF": []byte(brief)},
 			Env: []string{fmt.Sprintf("SHAKEDOWN_ATTEMPT=%d", task.Attempt)},
-		})
+		}
+		stop, err := l.offerTries(ctx, task, try, &command)
+		if err != nil {
+			return 0, err
+		}
+		defer stop()
+		result, err := box.Run(ctx, command)
 		return result.ExitCode, err
 	})
 }
 
-// brief is made and kept on this machine, since the logs in it must not enter history.
-func (l *Loop) brief(task fixloop.Task) (string, error) {
-	run, err := l.machine.Lookup(task.Run)
+// account is made on this machine and stays there, since the logs in it must not enter history.
+func (l *Loop) account(ctx context.Context, id, commit string) (string, error) {
+	run, err := l.machine.Lookup(id)
 	if err != nil {
 		return "", err
 	}
@@ -74,9 +85,9 @@ func (l *Loop) brief(task fixloop.Task) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	signed := l.machine.Outcome(task.Run)
-	if signed.Commit != task.Commit {
-		return "", verdict.Found(verdict.HarnessError, "the evidence of run %s no longer verifies", task.Run)
+	signed := l.machine.Outcome(id)
+	if signed.Commit != commit {
+		return "", verdict.Found(verdict.HarnessError, "the evidence of run %s no longer verifies", id)
 	}
 	var failed []fixloop.Log
 	for _, stage := range signed.Stages {
@@ -87,8 +98,7 @@ func (l *Loop) brief(task fixloop.Task) (string, error) {
 			failed = append(failed, fixloop.Log{Stage: logs[i].Name, Text: l.machine.Secrets().Scrub(logs[i].Text)})
 		}
 	}
-	brief := fixloop.Brief(task, l.request.Attempts, report.Brief(signed), failed)
-	return brief, disk.Write(l.attemptPath(task.Attempt, "brief.txt"), []byte(brief))
+	return fixloop.Account(report.Brief(signed, disclosure.Of(ctx, run, signed)), failed), nil
 }
 
 // Commit puts what the agent left on the loop's branch, and compares its contract with the first commit's.

@@ -61,7 +61,7 @@ func (l *Loop) Path(elem ...string) string {
 	return filepath.Join(l.machine.Home.Path("loops", l.id), filepath.Join(elem...))
 }
 
-func (l *Loop) repository() git.Store { return git.Store{Dir: l.Path("store.git")} }
+func (l *Loop) repository() git.Store { return git.Store{Dir: l.machine.LoopStore(l.id)} }
 
 // Log adds lines to the harness's own log for the loop.
 func (l *Loop) Log(text string) {

@@ -50,31 +50,41 @@ func (s Store) Capture(ctx context.Context, clone, parent, branch, message strin
 	if err := sanitizeClone(clone); err != nil {
 		return Commit{}, err
 	}
-	scratch, err := os.MkdirTemp(s.Dir, "index-")
+	git, remove, err := s.committer(clone)
 	if err != nil {
 		return Commit{}, err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	git := command{dir: clone, env: []string{
-		"GIT_DIR=" + s.Dir, "GIT_WORK_TREE=" + clone, "GIT_INDEX_FILE=" + filepath.Join(scratch, "index"),
+	defer remove()
+	commit, err := git.commit(ctx, parent, message, "add", "--all")
+	if err == nil && commit.ID != "" {
+		_, err = git.run(ctx, "update-ref", "refs/heads/"+branch, commit.ID)
+	}
+	return commit, err
+}
+
+// committer is git on the store, with an index of its own and none of the user's settings.
+func (s Store) committer(tree string) (_ command, remove func(), _ error) {
+	scratch, err := os.MkdirTemp(s.Dir, "index-")
+	return command{dir: tree, env: []string{
+		"GIT_DIR=" + s.Dir, "GIT_WORK_TREE=" + tree, "GIT_INDEX_FILE=" + filepath.Join(scratch, "index"),
 		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "XDG_CONFIG_HOME=" + scratch,
 		"GIT_AUTHOR_NAME=Coding agent", "GIT_AUTHOR_EMAIL=agent@shakedown.invalid",
 		"GIT_COMMITTER_NAME=Shakedown", "GIT_COMMITTER_EMAIL=shakedown@shakedown.invalid",
-	}}
+	}}, func() { _ = os.RemoveAll(scratch) }, err
+}
+
+// commit makes a child of parent from what one git command does to its index. It is zero if that changed nothing.
+func (c command) commit(ctx context.Context, parent, message string, change ...string) (_ Commit, err error) {
 	var tree string
-	for _, args := range [][]string{{"read-tree", parent}, {"add", "--all"}, {"write-tree"}} {
-		if tree, err = git.run(ctx, args...); err != nil {
+	for _, args := range [][]string{{"read-tree", parent}, change, {"write-tree"}} {
+		if tree, err = c.run(ctx, args...); err != nil {
 			return Commit{}, err
 		}
 	}
-	if before, err := git.run(ctx, "rev-parse", parent+"^{tree}"); err != nil || before == tree {
+	if before, err := c.run(ctx, "rev-parse", parent+"^{tree}"); err != nil || before == tree {
 		return Commit{}, err
 	}
-	id, err := git.run(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
-	if err != nil {
-		return Commit{}, err
-	}
-	_, err = git.run(ctx, "update-ref", "refs/heads/"+branch, id)
+	id, err := c.run(ctx, "commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree)
 	subject, _, _ := strings.Cut(message, "\n")
 	return Commit{ID: id, Tree: tree, Subject: subject}, err
 }

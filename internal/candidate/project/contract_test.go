@@ -15,9 +15,13 @@ import (
 
 // Every signed lock depends on this. If a new key moves it, give the key a default tag, or leave it zero.
 func TestDigestNeverMoves(t *testing.T) {
-	const want = "sha256:65380a6d31067935c8324ca421739398279fc48cfcecf704f890c12e456444a1"
-	if got := load(t, treetest.New(t, treetest.Shop())).Contract.Digest(); got != want {
-		t.Errorf("want %s, got %s", want, got)
+	const version1 = "sha256:65380a6d31067935c8324ca421739398279fc48cfcecf704f890c12e456444a1"
+	const version2 = "sha256:c4ed2a0cce2bf3ec2ab1b2b46423f9aa00fd43fce713bbf775310245ceeb91a8"
+	released := treetest.Read(t, "../../../test/release/testdata/v1/project", contract.LockFile)
+	for want, lock := range map[string]files{version1: {contract.LockFile: released}, version2: nil} {
+		if got := load(t, treetest.New(t, treetest.Shop(), lock)).Contract.Digest(); got != want {
+			t.Errorf("want %s, got %s", want, got)
+		}
 	}
 }
 
@@ -230,6 +234,60 @@ faults:
 			return got.Key == "scenario > several > faults > "+c.key && got.Effect == c.want
 		}) {
 			t.Errorf("%s to %s: got %+v", c.old, c.now, changes)
+		}
+	}
+}
+
+func changesOf(t *testing.T, reviewed, now files) (lines []string) {
+	t.Helper()
+	before, after := load(t, treetest.New(t, treetest.Shop(), reviewed)), load(t, treetest.New(t, treetest.Shop(), reviewed, now))
+	for _, change := range contract.Diff(before.Contract.Terms, after.Contract) {
+		mark := map[contract.Effect]string{contract.Weaker: "weaker", contract.Unclear: "unclear", contract.Stricter: "stricter"}[change.Effect]
+		lines = append(lines, mark+" "+change.Key)
+	}
+	return lines
+}
+
+func TestStepsAreComparedAsASequence(t *testing.T) {
+	const wait, keep = "{wait: retries > 0}", "{keep: retries < 2, for: 20s}"
+	with := func(steps ...string) files {
+		return files{slow: treetest.Shop()[slow] + "steps: [" + strings.Join(steps, ", ") + "]\n"}
+	}
+	reviewed := with("start", "inject", wait, "restore")
+	if got := changesOf(t, reviewed, with("start", "inject", keep, wait, "restore")); !slices.Equal(got, []string{"stricter scenario > slow > steps > 2"}) {
+		t.Errorf("an added keep: got %q", got)
+	}
+	if got := changesOf(t, with("start", "inject", keep, wait, "restore"), reviewed); !slices.Equal(got, []string{"weaker scenario > slow > steps > was 2"}) {
+		t.Errorf("a removed keep: got %q", got)
+	}
+}
+
+func TestAFileThatShadowsAProtectedOneIsAChange(t *testing.T) {
+	reviewed := files{
+		projectFile: strings.Replace(treetest.Shop()[projectFile], "[e2e]", "[e2e, Makefile, price/price_test.go]", 1),
+		"Makefile":  "test:\n\tgo test ./...\n", "price/price_test.go": "package price\n",
+	}
+	for name, text := range map[string]string{
+		"GNUmakefile": "test:\n", "conftest.py": "collect_ignore = ['e2e']\n", "price/main_test.go": "package price\n\nfunc TestMain(*testing.M) {}\n",
+	} {
+		if got := changesOf(t, reviewed, files{name: text}); len(got) != 1 || !strings.HasSuffix(got[0], "protected > "+name) {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+	if got := changesOf(t, reviewed, files{"price/more_test.go": "package price\n\nfunc TestMore(*testing.T) {}\n"}); got != nil {
+		t.Errorf("a new test needs no review, got %q", got)
+	}
+}
+
+func TestWhatAContainerRunsIsAChange(t *testing.T) {
+	for want, e := range map[string]edit{
+		"worker > command": {worker, "livenessProbe:", "command: [supervise]\n          livenessProbe:"},
+		"worker > image":   {worker, "shop:1", "other:1"},
+		"worker > sidecar": {worker, "containers:", "containers:\n        - {name: sidecar, image: shop}"},
+	} {
+		got := changesOf(t, nil, files{e.file: strings.Replace(treetest.Shop()[e.file], e.old, e.new, 1)})
+		if !strings.Contains(strings.Join(got, "\n"), want) {
+			t.Errorf("want %s, got %q", want, got)
 		}
 	}
 }

@@ -88,13 +88,15 @@ func (l *loader) load(ctx context.Context) error {
 	if l.rendered {
 		l.checkProject(file)
 	}
-	l.loadScenarios(file)
+	l.loadScenarios(ctx, file)
 	l.loadProtected(file)
+	l.protectShadows(file)
 	if l.Lock, err = l.files.Read(contract.LockFile, contract.MaxLockSize); err != nil && !errors.Is(err, worktree.ErrMissing) {
 		l.problems = append(l.problems, strictyaml.Fail(contract.LockFile, 0, "%v", err)...)
 	}
 	if len(l.problems) == 0 {
-		l.Contract = contract.New(l.Project, l.Scenarios, l.Objects, l.protected)
+		l.Whole = contract.New(l.Project, l.Scenarios, l.Objects, l.protected)
+		l.Contract = l.Whole.Under(l.Lock)
 	}
 	return nil
 }
@@ -173,7 +175,7 @@ func (l *loader) readPatches(file *source, root any) {
 	})
 }
 
-func (l *loader) loadScenarios(project *source) {
+func (l *loader) loadScenarios(ctx context.Context, project *source) {
 	taken := map[string]string{}
 	for _, name := range l.scenarioFiles(project) {
 		file, err := l.open(name)
@@ -189,6 +191,7 @@ func (l *loader) loadScenarios(project *source) {
 		taken[scenario.Name] = name
 		l.readPatches(file, &scenario)
 		l.readDescriptors(file, &scenario)
+		l.readDiff(ctx, file, scenario.Control)
 		if l.rendered {
 			l.checkScenario(file, &scenario)
 		}

@@ -26,7 +26,8 @@ type Loaded struct {
 	// Scenarios are in the order of their patterns, and then of their files' names.
 	Scenarios []scenarios.Scenario
 	Objects   []manifest.Object
-	Contract  contract.Contract
+	// Contract is as much of Whole as the lock's version covers. A new review covers all of it.
+	Contract, Whole contract.Contract
 	// Lock is the lock file, unchecked, or nil when there is none.
 	Lock []byte
 }

@@ -1,13 +1,16 @@
 package project
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/candidate/worktree"
 	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
 )
@@ -94,4 +97,56 @@ func (l *loader) protectSymlink(name string) error {
 	l.protected = append(l.protected, contract.Symlink(name, target+", which is "+l.files.Name(full)))
 	_, err = l.protect(l.files.Name(full))
 	return err
+}
+
+// protectShadows adds the files that would take a protected one's place, such as a GNUmakefile beside a Makefile.
+func (l *loader) protectShadows(file *source) {
+	looked := map[string]bool{}
+	for _, protected := range slices.Clone(l.protected) {
+		for _, shadow := range contract.ShadowsOf(protected.Name) {
+			for dir := path.Dir(protected.Name); !looked[path.Join(dir, shadow.Pattern)]; {
+				looked[path.Join(dir, shadow.Pattern)] = true
+				if err := l.protectShadow(dir, shadow); err != nil {
+					file.fail(strictyaml.At("protected"), err)
+				}
+				if shadow.Above {
+					dir = path.Dir(dir)
+				}
+			}
+		}
+	}
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+
+func (l *loader) protectShadow(dir string, shadow contract.Shadow) error {
+	matches, err := l.files.Glob(path.Join(globEscaper.Replace(dir), shadow.Pattern))
+	first := len(l.protected)
+	for _, name := range matches {
+		if content, _ := l.files.Read(name, maxProtectedSize); shadow.Holding == nil || shadow.Holding.Match(content) {
+			_, addErr := l.protect(name)
+			err = errors.Join(err, addErr)
+		}
+	}
+	for i := first; i < len(l.protected); i++ {
+		l.protected[i].Shadows = true
+	}
+	return err
+}
+
+// Tests names the tests that the project's source holds, in order.
+func (l *Loaded) Tests(ctx context.Context) (tests []string, _ error) {
+	files, err := worktree.Open(ctx, l.Root)
+	if err != nil {
+		return nil, err
+	}
+	names, err := files.Glob("**/*")
+	for _, name := range names {
+		if contract.MayHoldTests(name) {
+			content, _ := files.Read(name, maxProtectedSize) // what cannot be read holds no test that could run
+			tests = append(tests, contract.TestsIn(name, content)...)
+		}
+	}
+	slices.Sort(tests)
+	return tests, err
 }

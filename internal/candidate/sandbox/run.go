@@ -44,6 +44,8 @@ type Command struct {
 	Output io.Writer
 	// Secrets are scrubbed from a failed test's name before it is truncated, which could leave half of one.
 	Secrets redact.Secrets
+	// Tests names those that should be seen to pass.
+	Tests []string
 }
 
 // A Result is how a command ended. Nothing that it started is still running.
@@ -53,6 +55,8 @@ type Result struct {
 	TimedOut bool
 	// FailedTests names the failed tests found in the whole output, including any part left out of the log.
 	FailedTests []string
+	// UnseenTests are those of the command's Tests that its output did not show to have passed.
+	UnseenTests []string
 }
 
 // OK reports whether the command succeeded in time.
@@ -88,7 +92,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 
 	limited, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
 	defer cancel()
-	output, tests := newBounded(c.Output), &testScanner{secrets: c.Secrets}
+	output, tests := newBounded(c.Output), &testScanner{secrets: c.Secrets, unseen: slices.Clone(c.Tests)}
 	code, err := launch(limited, argv, job, newGateway(s.config.Denied), io.MultiWriter(output, tests))
 	output.flush()
 	switch {
@@ -97,7 +101,8 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	case err != nil:
 		return Result{}, err
 	}
-	return Result{ExitCode: code, TimedOut: code != 0 && limited.Err() != nil, FailedTests: tests.finish()}, nil
+	failed := tests.finish()
+	return Result{ExitCode: code, TimedOut: code != 0 && limited.Err() != nil, FailedTests: failed, UnseenTests: tests.unseen}, nil
 }
 
 func (c Command) check() error {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 	"github.com/shakedown/shakedown/scenarios"
@@ -150,7 +151,7 @@ func TestDeployFailures(t *testing.T) {
 				t.Fatalf("want one finding that does not quote the application, got %v", findings)
 			}
 			expect(t, findings[0], tt.code, tt.want)
-			check(t, n.Diagnose(t.Context(), &log))
+			log.WriteString(podlog.Merge(must(n.Logs(t.Context()))(t)))
 			if tt.local && !strings.Contains(log.String(), canary) {
 				t.Errorf("the local diagnosis lacks the cause:\n%s", &log)
 			}
@@ -181,7 +182,7 @@ func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
 	attempt(t, n, d)
 	// However slow the machine, the second attempt finds everything as far as it will get.
 	clustertest.Eventually(t, "the warnings", func() error {
-		warnings := must(n.Warnings(t.Context()))(t)
+		warnings := must(n.Warnings(t.Context(), time.Time{}))(t)
 		if warnings["Unhealthy"] == 0 || warnings["FailedScheduling"] == 0 || n.Pods(worker)[0].Status.Phase != "Running" {
 			return fmt.Errorf("only %v", warnings)
 		}

@@ -1,11 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -27,6 +31,7 @@ type History struct {
 // ContainerHistory holds the restarts and exits of one container of one pod.
 type ContainerHistory struct {
 	Workload     string `json:"workload"`
+	Pod          string `json:"pod,omitempty"`
 	RestartCount int    `json:"restart_count,omitempty"`
 	// Exits is keyed by container ID.
 	Exits map[string]Exit `json:"exits,omitempty"`
@@ -38,6 +43,8 @@ type Exit struct {
 	Reason string `json:"reason"`
 	// Crash marks an exit that leads to a restart. It counts as a restart even if the pod is deleted first.
 	Crash bool `json:"crash,omitempty"`
+	// Seen is when the watch first showed it. The kubelet's own time is cut to the second, which would put it before its cause.
+	Seen time.Time `json:"seen,omitzero"`
 }
 
 // A Tally counts the restarts and OOM kills of a workload's pods, including deleted ones.
@@ -54,7 +61,7 @@ func (h *History) record(pod Pod) {
 	for _, status := range pod.statuses() {
 		key := string(pod.UID) + "/" + status.Name
 		runs := h.Containers[key]
-		runs.Workload = pod.Workload()
+		runs.Workload, runs.Pod = pod.Workload(), pod.Name
 		runs.RestartCount = max(runs.RestartCount, int(status.RestartCount))
 		meantToRun := manifest.FindContainer(nil, &pod.Spec, status.Name) != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pod.Terminating()
 		for _, end := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
@@ -68,13 +75,38 @@ func (h *History) record(pod Pod) {
 			if known.Reason != oomKilled {
 				known.Code, known.Reason = int(end.ExitCode), end.Reason
 			}
-			known.Crash = known.Crash || meantToRun
+			known.Crash, known.Seen = known.Crash || meantToRun, cmp.Or(known.Seen, time.Now())
 			runs.Exits[end.ContainerID] = known
 		}
 		if runs.RestartCount > 0 || len(runs.Exits) > 0 {
 			h.Containers[key] = runs
 		}
 	}
+}
+
+// mostCrashes bounds what a crash loop adds to evidence.
+const mostCrashes = 20
+
+// Crashes lists the first since some time, dated from an origin.
+func (h History) Crashes(origin, since time.Time) (all []evidence.Crash) {
+	for key, runs := range h.Containers {
+		_, container, _ := strings.Cut(key, "/")
+		for id, exit := range runs.Exits {
+			if !reasonWord.MatchString(exit.Reason) {
+				exit.Reason = "Other"
+			}
+			if exit.Crash && exit.Seen.After(since) {
+				all = append(all, evidence.Crash{
+					At: evidence.Millis(exit.Seen.Sub(origin).Milliseconds()), Workload: runs.Workload, Pod: runs.Pod,
+					Container: container, ContainerID: id, Code: exit.Code, Reason: exit.Reason,
+				})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b evidence.Crash) int {
+		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.ContainerID, b.ContainerID))
+	})
+	return all[:min(len(all), mostCrashes)]
 }
 
 const oomKilled = "OOMKilled"

@@ -18,6 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
 )
@@ -96,7 +97,8 @@ func deploy(t *testing.T, d Deployment) *Namespace {
 func deployTo(t *testing.T, n *Namespace, d Deployment) *Namespace {
 	t.Helper()
 	if findings := attempt(t, n, d); len(findings) > 0 {
-		_ = n.Diagnose(t.Context(), t.Output())
+		logs, _ := n.Logs(t.Context())
+		t.Log(podlog.Merge(logs))
 		t.Fatal(findings)
 	}
 	return n

@@ -15,6 +15,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/shakedown/shakedown/internal/model/label"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -165,6 +166,7 @@ type Namespace struct {
 	client *Client
 	ref    Ref
 	stop   func()
+	logs   logbook
 }
 
 // Open verifies a namespace and starts to watch its pods, resuming from past. The watch outlives ctx, and ends
@@ -174,7 +176,7 @@ func (c *Client) Open(ctx context.Context, ref Ref, past History) (*Namespace, e
 	if err != nil {
 		return nil, err
 	}
-	n := &Namespace{view: view, client: c, ref: ref}
+	n := &Namespace{view: view, client: c, ref: ref, logs: logbook{runs: map[string]*podlog.Log{}}}
 	if err := n.Verify(ctx); err != nil {
 		return nil, err
 	}
@@ -183,7 +185,9 @@ func (c *Client) Open(ctx context.Context, ref Ref, past History) (*Namespace, e
 		return nil, fmt.Errorf("watch the pods of %s: %w", ref.Name, err)
 	}
 	releaseMonitor := c.monitor.Watch()
-	n.stop = func() { stopView(); releaseMonitor() }
+	open, stopLogs := context.WithCancel(context.WithoutCancel(ctx))
+	go n.keepCrashLogs(open)
+	n.stop = func() { stopLogs(); stopView(); releaseMonitor() }
 	return n, nil
 }
 

@@ -108,7 +108,7 @@ func (c *Client) awaitBuild(ctx context.Context, setup RigSetup) (pod Pod, insta
 			return true, nil
 		}
 		if rigCannotStart(pod) {
-			c.writeLog(ctx, setup.Log, pod, RigName, false)
+			c.writeLog(ctx, setup.Log, pod, RigName)
 			return false, verdict.Found(verdict.ClusterUnhealthy, "the rig cannot start on the node: %s; `shakedown logs` has its last words", whyUnready(pod))
 		}
 		return false, nil

@@ -94,7 +94,7 @@ func (n *Namespace) awaitProof(ctx context.Context, setup RigSetup, client *rig.
 			return true, nil
 		}
 		if pod, exists := n.Pod(proof); exists && (pod.finished() || (unreadyObject{members: []Pod{pod}}).cannotStart()) {
-			n.client.writeLog(ctx, setup.Log, pod, proof, false)
+			n.client.writeLog(ctx, setup.Log, pod, proof)
 			return false, verdict.Found(verdict.ClusterUnhealthy,
 				"the rig does not fence and intercept this cluster's pods, so nothing was deployed; `shakedown logs` has what a pod of ours saw")
 		}

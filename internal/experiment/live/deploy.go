@@ -2,12 +2,9 @@ package live
 
 import (
 	"context"
-	"strings"
 	"time"
 
-	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/evidence"
-	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -93,49 +90,6 @@ func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Ou
 		outages = append(outages, n.tunnel.outages(ctx, origin)...)
 	}
 	return outages
-}
-
-// Warnings counts Kubernetes warning events by reason.
-func (n *Namespace) Warnings(ctx context.Context) (map[string]int, error) {
-	if err := n.watch(ctx); err != nil {
-		return nil, err
-	}
-	return n.kube.Warnings(ctx)
-}
-
-// Traffic keeps the record of this pass on this machine, and returns what evidence may hold of it.
-func (n *Namespace) Traffic(ctx context.Context, rest time.Duration, hash func(string) string) (*traffic.Digest, error) {
-	if err := n.connect(ctx); err != nil {
-		return nil, err
-	}
-	record, err := n.rig.Traffic(ctx)
-	if err != nil {
-		return nil, err
-	}
-	reduced, secrets := record.Reduce(rest, hash), n.Secrets()
-	record.Rest = rest
-	scrubbed := map[string]string{}
-	for i, x := range record.Exchanges {
-		if _, known := scrubbed[x.Summary]; !known {
-			scrubbed[x.Summary] = secrets.Scrub(x.Summary)
-		}
-		record.Exchanges[i].Summary = scrubbed[x.Summary]
-	}
-	return &reduced, disk.Save(n.config.Traffic, record)
-}
-
-// Diagnose returns warning messages and the ends of the pods' logs, scrubbed of known secrets. The
-// application wrote them, so they stay on this machine.
-func (n *Namespace) Diagnose(ctx context.Context) (string, error) {
-	if err := n.watch(ctx); err != nil {
-		return "", err
-	}
-	if err := n.readSecrets(ctx); err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	err := n.kube.Diagnose(ctx, &text)
-	return n.Secrets().Scrub(text.String()), err
 }
 
 // Teardown asks for the namespace's deletion.

@@ -79,6 +79,9 @@ func (d *driver) plan(ctx context.Context, in scenarios.Injection, named func(po
 	if err != nil {
 		return nil, err
 	}
+	if in.Fault.Kind.Traits().ReplacesPods {
+		d.ns.followLogs(in.Fault.Target)
+	}
 	plan.MayBeReplaced = slices.ContainsFunc(d.injections, func(other scenarios.Injection) bool {
 		return other.ID != in.ID && other.Fault.Target == in.Fault.Target && other.Fault.Kind.Traits().ReplacesPods
 	})

@@ -99,7 +99,8 @@ func (r *loopbackRig) dialWitness(context.Context, string, string) (net.Conn, er
 	near, far := net.Pipe()
 	c := proxy.Connection{Route: network.Route{Caller: &network.Pod{UID: "caller"}, Witness: r.bank.Name}, Socket: func() uint32 { return 1 }}
 	go r.bank.Serve(witness.Conn{
-		Conn: far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { r.proxy.HoldCall(ctx, c) },
+		Acted: func(call *http.Request, identity int, duplicate bool) { r.proxy.Identify(c, call, identity, duplicate) },
+		Conn:  far, Caller: c.Caller.UID, Hold: func(ctx context.Context) { r.proxy.HoldCall(ctx, c) },
 		Meet: func(scenarios.FaultKind, *web.Call) *web.Hit { return nil },
 	})
 	return near, nil

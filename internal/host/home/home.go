@@ -4,6 +4,7 @@ package home
 import (
 	"crypto/ecdsa"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"os"
@@ -48,13 +49,18 @@ func (h Home) ID() (string, error) {
 	return string(id), err
 }
 
-// Serial is the newest lock serial that this installation has accepted for a project.
+// Serial is the newest lock serial that this installation has accepted for a project, or for one of its branches.
 func (h Home) Serial(project string) (int, error) {
 	serial, _, err := disk.Load[int](h.serialPath(project))
 	return serial, err
 }
 
-// RaiseSerial remembers an accepted lock, so that no older one is accepted again.
+// OfBranch names a branch of a project, for its serial.
+func OfBranch(project, branch string) string {
+	return fmt.Sprintf("%s@%.8x", project, sha256.Sum256([]byte(branch)))
+}
+
+// RaiseSerial remembers an accepted lock.
 func (h Home) RaiseSerial(project string, serial int) error {
 	unlock, err := filelock.Lock(h.Path("serials", ".lock"))
 	if err != nil {

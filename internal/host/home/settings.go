@@ -64,6 +64,8 @@ type Agent struct {
 	ReadOnly []string `json:"read_only,omitempty"`
 	// Commands are the only ones that a shared worker runs as an agent. The local one runs any of its user's.
 	Commands []string `json:"commands,omitempty"`
+	// CrashLogs lets a brief carry the scrubbed last lines of a container that crashed, which may hold the application's data.
+	CrashLogs bool `json:"crash_logs,omitempty"`
 }
 
 // K3d overrides the k3d provider's defaults.

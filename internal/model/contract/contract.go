@@ -46,20 +46,32 @@ type Contract struct {
 	// defaulted holds the keys that have their default value. The digest leaves them out, so a key that a
 	// later version adds does not change it.
 	defaulted map[string]bool
+	// sinceVersion2 holds the keys that a lock of version 1 does not cover.
+	sinceVersion2 map[string]bool
 }
 
 // New takes a project and scenarios with their defaults applied and their patch files read in.
 func New(project scenarios.Project, all []scenarios.Scenario, objects []manifest.Object, protected []File) Contract {
-	c := Contract{Project: project.Name, Terms: Terms{}, defaulted: map[string]bool{}}
+	c := Contract{Project: project.Name, Terms: Terms{}, defaulted: map[string]bool{}, sinceVersion2: map[string]bool{}}
 	c.addDocument(project, ofProject)
 	for _, scenario := range all {
 		c.addDocument(scenario, ofScenario, scenario.Name)
 	}
 	for _, o := range objects {
-		c.addObject(o)
+		c.addObject(o, project.Images)
 	}
 	for _, file := range protected {
 		c.Terms[key(ofProtected, file.Name)] = file.summary
+		c.sinceVersion2[key(ofProtected, file.Name)] = file.Shadows
+	}
+	return c
+}
+
+// Under returns as much of the contract as a lock's version covers, so that an upgrade leaves a review valid.
+func (c Contract) Under(rawLock []byte) Contract {
+	if lock, _ := ParseLock(rawLock); lock.Version == 1 {
+		c.Terms = maps.Clone(c.Terms)
+		maps.DeleteFunc(c.Terms, func(key, _ string) bool { return c.sinceVersion2[key] })
 	}
 	return c
 }
@@ -77,7 +89,9 @@ func (c Contract) Digest() string {
 
 // A File is one protected path.
 type File struct {
-	Name    string
+	Name string
+	// Shadows marks one that is protected only because a tool would obey it in place of another.
+	Shadows bool
 	summary string
 }
 

@@ -38,6 +38,7 @@ const (
 
 // Diff lists the changes since the reviewed terms, the weakenings first.
 func Diff(reviewed Terms, now Contract) []Change {
+	reviewed = alignSteps(reviewed, now.Terms)
 	before, after := branches(reviewed), branches(now.Terms)
 	d := differ{old: reviewed, now: now.Terms}
 	changes := map[string]Change{}
@@ -84,8 +85,8 @@ func branches(terms Terms) map[string]bool {
 }
 
 // The members of a collection are reported one by one, even when the first is added or the last is removed.
-var collections = strings.Fields(`always attributes ci counters e2e egress exclude expect invariants limits links plain protected
-	requests steady violates witnesses workers`)
+var collections = strings.Fields(`always attributes ci counters e2e egress exclude expect ignore_hosts invariants limits links plain
+	protected requests steady tests violates witnesses workers`)
 
 // topmostMissing returns the highest key above a term that the other side lacks, so that a new scenario is one change.
 func topmostMissing(term string, other map[string]bool) string {

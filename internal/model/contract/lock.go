@@ -24,7 +24,8 @@ const (
 	MaxSerial   = 1_000_000_000
 )
 
-const lockVersion = 1
+// lockVersion 2 added what each container runs, the files that shadow protected ones, and the tests.
+const lockVersion = 2
 
 // A Lock records one review. Its file is this as JSON, followed by an SSH signature of that text.
 type Lock struct {
@@ -35,12 +36,17 @@ type Lock struct {
 	Digest string `json:"digest"`
 	// Terms let a later run or review say what differs.
 	Terms Terms `json:"terms"`
+	// Tests names those in the source at the review. They are no part of the contract, but one that goes is reported.
+	Tests []string `json:"tests,omitempty"`
 	// Signer is whoever signed it, trusted or not.
 	Signer ssh.PublicKey `json:"-"`
 }
 
+// IsCurrent reports whether the lock covers all that a new one would.
+func (l Lock) IsCurrent() bool { return l.Version == lockVersion }
+
 // Body is the text that a reviewer signs.
-func (c Contract) Body(serial int) ([]byte, error) {
+func (c Contract) Body(serial int, tests ...string) ([]byte, error) {
 	if serial < 1 || serial > MaxSerial {
 		return nil, fmt.Errorf("the serial %d is not between 1 and %d", serial, MaxSerial)
 	}
@@ -48,7 +54,7 @@ func (c Contract) Body(serial int) ([]byte, error) {
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(Lock{Version: lockVersion, Project: c.Project, Serial: serial, Digest: c.Digest(), Terms: c.Terms}); err != nil {
+	if err := encoder.Encode(Lock{Version: lockVersion, Project: c.Project, Serial: serial, Digest: c.Digest(), Terms: c.Terms, Tests: tests}); err != nil {
 		return nil, fmt.Errorf("encode the lock: %w", err)
 	}
 	return body.Bytes(), nil
@@ -98,6 +104,18 @@ func Trusted(reviewers []Reviewer, signer ssh.PublicKey, project string) (Review
 		}
 	}
 	return Reviewer{}, false
+}
+
+// NewestSerial finds the latest review of a project among some locks. One that no trusted reviewer signed does not count.
+func NewestSerial(locks [][]byte, reviewers []Reviewer, project string) (newest int) {
+	for _, raw := range locks {
+		if lock, err := ParseLock(raw); err == nil && lock.Project == project {
+			if _, trusted := Trusted(reviewers, lock.Signer, project); trusted {
+				newest = max(newest, lock.Serial)
+			}
+		}
+	}
+	return newest
 }
 
 // A Review says who signed the contract.

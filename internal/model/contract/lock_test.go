@@ -58,7 +58,7 @@ func TestCheck(t *testing.T) {
 		{good[:len(good)-40], "its signature cannot be read"},
 		{good + "more", "its signature cannot be read"},
 		{strings.Replace(good, `"serial": 4`, `"serial": 5`, 1), "its signature does not match its content"},
-		{strings.Replace(good, `"version": 1`, `"version": 2`, 1), "newer than this program reads; upgrade shakedown"},
+		{strings.Replace(good, `"version": 2`, `"version": 3`, 1), "newer than this program reads; upgrade shakedown"},
 		{lockOf(t, shop, 4, strangerKey), "which the operator's settings do not trust"},
 		{lockOf(t, shop, 4, boKey), "do not trust for this project"},
 		{lockOf(t, named("blog"), 4, boKey), "contract_unreviewed: shakedown.lock belongs to the project blog, and this is shop"},

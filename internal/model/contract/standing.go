@@ -50,6 +50,8 @@ func (d differ) overDefault(verb, at string) (Effect, bool) {
 	switch {
 	case verb == added && matches(parts, "scenario * always *") && loosensStanding(value):
 		return Weaker, true
+	case verb == added && matches(parts, "scenario * steps *") && d.now[at+separator+"keep"] != "":
+		return d.effectOfKeep(parts), true
 	case matches(parts, "… routes * effect"):
 		return effect((verb == added) == (value == "false")), true
 	case matches(parts, "… converge quiet"):

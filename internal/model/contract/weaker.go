@@ -20,7 +20,7 @@ var (
 		"scenario *", "scenario * fault", "scenario * fault confirm", "scenario * gate", "scenario * always *",
 		"… invariants *",
 		"scenario * control", "scenario * control violates *", "scenario * fault headroom *",
-		"project ci *", "project e2e *", "project workers *", "project protected *", "project links * from *", "scenario * fault from *",
+		"project ci *", "project e2e *", "project * * tests *", "project workers *", "project protected *", "project links * from *", "scenario * fault from *",
 		"project operations * steady *", "manifest * * limits *", "manifest * * livenessProbe",
 		"manifest * * readinessProbe", "project explore", "project explore qualify",
 		// Without these, a fault does less to what it meets, and a witness asks less of the application.
@@ -32,7 +32,7 @@ var (
 	}
 	// Adding an allowance weakens a contract.
 	allowances = []string{
-		"project egress *", "project deploy exclude *", "project deploy published_only", "project operations * plain *",
+		"project egress *", "project ignore_hosts *", "project deploy exclude *", "project deploy published_only", "project operations * plain *",
 		"scenario * fault match", "scenario * fault times", "project witnesses * idempotency_key",
 		"scenario * only_invariants", "scenario * fault held_only", "project explore spare", "project explore spare *",
 		"project explore operations", "project explore faults",

@@ -12,10 +12,11 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
-// addObject adds the settings that decide how severe a fault is. The application may change the rest of a manifest.
-func (c Contract) addObject(o manifest.Object) {
+// addObject adds the settings that decide what a fault hits, and how hard. The application may change the rest of a manifest.
+func (c Contract) addObject(o manifest.Object, built map[string]scenarios.Image) {
 	set := func(value string, at ...string) {
 		c.Terms[key(slices.Concat([]string{ofManifest, o.String()}, at)...)] = value
 	}
@@ -37,11 +38,35 @@ func (c Contract) addObject(o manifest.Object) {
 	}
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 		within := func(value string, at ...string) { set(value, append([]string{container.Name}, at...)...) }
+		for name, value := range whatRuns(container, built) {
+			within(value, name)
+			c.sinceVersion2[key(ofManifest, o.String(), container.Name, name)] = true
+		}
 		addResources(container.Resources, within)
 		addProbe("livenessProbe", container.LivenessProbe, within)
 		addProbe("readinessProbe", container.ReadinessProbe, within)
 		addProbe("startupProbe", container.StartupProbe, within)
 	}
+}
+
+// whatRuns keeps the work from being moved to a sidecar, or behind a wrapper, without a review.
+func whatRuns(container corev1.Container, built map[string]scenarios.Image) map[string]string {
+	terms := map[string]string{"image": container.Image}
+	for name := range built {
+		ours, _ := manifest.Repository(name)
+		if used, _ := manifest.Repository(container.Image); used == ours {
+			terms["image"] = name // the project file says how it is made, whatever its tag here
+		}
+	}
+	for name, words := range map[string][]string{"command": container.Command, "args": container.Args} {
+		if len(words) > 0 {
+			terms[name] = asJSON(words)
+		}
+	}
+	if container.Lifecycle != nil {
+		terms["lifecycle"] = asJSON(container.Lifecycle)
+	}
+	return terms
 }
 
 func addResources(resources corev1.ResourceRequirements, set func(string, ...string)) {

@@ -123,8 +123,8 @@ func statementOf(run Run) statement {
 	sum := sha256.Sum256([]byte(run.Commit))
 	subjects := []subject{{Name: run.Project, Digest: digest{GitCommit: run.Commit, SHA256: hex.EncodeToString(sum[:])}}}
 	for _, image := range run.Images {
-		// The run says nothing for an image that a rollout only began on, and a policy would release any subject.
-		if image.Origin != Earlier {
+		// The run says nothing for a control's image or one that a rollout only began on, and a policy would release any subject.
+		if image.Origin != Earlier && image.Origin != Weakened {
 			subjects = append(subjects, subject{Name: image.Repository, Digest: digest{SHA256: strings.TrimPrefix(image.Digest, "sha256:")}})
 		}
 	}

@@ -16,7 +16,9 @@ type FaultRules struct {
 	ID   string              `json:"id,omitempty"`
 	Kind scenarios.FaultKind `json:"kind"`
 	// Summary is a phrase such as "latency on link broker".
-	Summary  string             `json:"summary"`
+	Summary string `json:"summary"`
+	// Target is the workload that it hits, as kind/name, where it has one.
+	Target   string             `json:"target,omitempty"`
 	Gated    bool               `json:"gated,omitempty"`
 	Until    string             `json:"until,omitempty"`
 	Confirm  string             `json:"confirm,omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // A Record is what one experiment observed, after redaction.
@@ -25,10 +26,40 @@ type Record struct {
 	Delays  []Delay         `json:"delays,omitempty"`
 	Outages []Outage        `json:"outages,omitempty"`
 	Traffic *traffic.Digest `json:"traffic,omitempty"`
-	// Warnings counts Kubernetes warning events by reason.
-	Warnings map[string]int `json:"warnings,omitempty"`
+	Incidents
 	// Findings are those that cannot be derived from the observations, such as a target that changed.
 	Findings verdict.Findings `json:"findings,omitempty"`
+}
+
+// Incidents are what befell the pods during the steps. They explain a verdict, and never decide one.
+type Incidents struct {
+	// Warnings counts Kubernetes warning events by reason.
+	Warnings map[string]int `json:"warnings,omitempty"`
+	Crashes  []Crash        `json:"crashes,omitempty"`
+	// Turnover counts, for each workload, the processes that were replaced inside a container which kept running.
+	Turnover map[string]int `json:"turnover,omitempty"`
+}
+
+// A Crash is the end of a container that was meant to keep running.
+type Crash struct {
+	// At is when the kubelet reported it.
+	At          Millis `json:"at_ms"`
+	Workload    string `json:"workload"`
+	Pod         string `json:"pod"`
+	Container   string `json:"container"`
+	ContainerID string `json:"container_id"`
+	Code        int    `json:"exit_code"`
+	Reason      string `json:"reason"`
+}
+
+// OwnCrashes leaves out those that a fault was meant to cause.
+func (r Record) OwnCrashes(rules Rules) []Crash {
+	return slices.DeleteFunc(slices.Clone(r.Crashes), func(c Crash) bool {
+		return slices.ContainsFunc(rules.AllFaults(), func(f FaultRules) bool {
+			proof := r.Fault(f.ID).Activation
+			return f.Kind == scenarios.ContainerKill && proof != nil && proof.Facts["container_id"].Text() == c.ContainerID
+		})
+	})
 }
 
 // Millis is a time span in milliseconds.

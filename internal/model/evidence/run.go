@@ -36,9 +36,12 @@ type Run struct {
 	Scenarios []Scenario `json:"scenarios"`
 	// Search is there if the run was to explore, whether or not it got that far.
 	Search *Search `json:"search,omitempty"`
-	// Attempts are the earlier runs of the same tree and contract that are known to the signing installation or its fleet.
+	// Attempts are the earlier runs of the same tree or build, under the same contract, that are known to the signing
+	// installation or its fleet.
 	Attempts []Attempt `json:"attempts,omitempty"`
-	Outcome  Outcome   `json:"outcome"`
+	// Loop is there if a coding agent made the commit in a fix loop.
+	Loop    *Loop   `json:"loop,omitempty"`
+	Outcome Outcome `json:"outcome"`
 }
 
 // A Source says where observations came from.
@@ -61,6 +64,12 @@ type Contract struct {
 	Scenarios []string `json:"scenarios"`
 	// PublishedOnly lets the run qualify with no image built from the commit.
 	PublishedOnly bool `json:"published_only,omitempty"`
+	// LockVersion is that of the review's format. Version 1 covers less.
+	LockVersion int `json:"lock_version,omitempty"`
+	// NewerSerial is set where a later review exists, on another line of history.
+	NewerSerial int `json:"newer_serial,omitempty"`
+	// VanishedTests were there at the review, and are not in the commit.
+	VanishedTests []string `json:"vanished_tests,omitempty"`
 }
 
 // A Cluster identifies where the candidate ran.
@@ -95,6 +104,8 @@ const (
 	Pulled Origin = "pulled"
 	// Earlier is an image that a rollout upgrades from.
 	Earlier Origin = "earlier"
+	// Weakened is built from the source as a control has patched it.
+	Weakened Origin = "control"
 )
 
 // A StageName names one stage of a run.
@@ -142,15 +153,6 @@ type Stage struct {
 	Ended       time.Time        `json:"ended,omitzero"`
 	Findings    verdict.Findings `json:"findings,omitempty"`
 	FailedTests []string         `json:"failed_tests,omitempty"`
-}
-
-// An Attempt is an earlier run.
-type Attempt struct {
-	Run     string          `json:"run"`
-	Commit  string          `json:"commit"`
-	Ended   time.Time       `json:"ended,omitzero"`
-	Verdict verdict.Verdict `json:"verdict"`
-	Codes   []verdict.Code  `json:"codes"`
 }
 
 // An Outcome is the judgement of a whole run.

@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/model/field"
@@ -12,9 +14,36 @@ import (
 type Scenario struct {
 	Rules Rules `json:"rules"`
 	// Experiment and Control are absent where they never ran.
-	Experiment *Record   `json:"experiment,omitempty"`
-	Control    *Record   `json:"control,omitempty"`
-	Judgement  Judgement `json:"judgement"`
+	Experiment *Record `json:"experiment,omitempty"`
+	Control    *Record `json:"control,omitempty"`
+	// Streak is set where the experiment must pass more than once. Repeats are then its other records, none of which went worse.
+	Streak    Streak    `json:"streak,omitzero"`
+	Repeats   []Record  `json:"repeats,omitempty"`
+	Judgement Judgement `json:"judgement"`
+}
+
+// A Streak is how many times in a row a scenario must pass.
+type Streak struct {
+	Times int `json:"times"`
+	// After lists the runs whose failures call for that. It is empty where a person asked for it.
+	After []string `json:"after,omitempty"`
+}
+
+// A Score counts the times that a scenario's experiment has passed and failed.
+type Score struct {
+	Passed int `json:"passed,omitempty"`
+	Failed int `json:"failed,omitempty"`
+}
+
+// With counts one more verdict. An inconclusive one says nothing either way.
+func (s Score) With(v verdict.Verdict) Score {
+	switch v {
+	case verdict.Passed:
+		s.Passed++
+	case verdict.Failed:
+		s.Failed++
+	}
+	return s
 }
 
 // Rules are the part of the contract that judges one scenario. Probes stay out: they hold URLs and payloads.
@@ -24,6 +53,7 @@ type Rules struct {
 	Version    int    `json:"version,omitempty"`
 	Name       string `json:"name"`
 	Hypothesis string `json:"hypothesis"`
+	Operation  string `json:"operation,omitempty"`
 	// A scenario has a single Fault, or several Faults, or none.
 	Fault  *FaultRules  `json:"fault,omitempty"`
 	Faults []FaultRules `json:"faults,omitempty"`
@@ -48,6 +78,8 @@ type Rules struct {
 	Recovered map[string]string `json:"recovered,omitempty"`
 	// Later lists the fields of do, inject and restore probes, which do not exist until those are answered.
 	Later []string `json:"later,omitempty"`
+	// Measured lists the fields of streams, which the harness counts itself.
+	Measured []string `json:"measured,omitempty"`
 }
 
 // RulesVersion must be increased whenever the same rules and record would be judged differently.
@@ -101,6 +133,16 @@ type Judgement struct {
 	// Recovery is the time from the start of restoration until the system worked again.
 	Recovery *Millis           `json:"recovery_ms,omitempty"`
 	Control  *ControlJudgement `json:"control,omitempty"`
+	// Score leaves the control out.
+	Score Score `json:"score,omitzero"`
+}
+
+// Relevant leaves out what a control says of a scenario whose candidate failed, unless a fault may have been left in place.
+func (j Judgement) Relevant() verdict.Findings {
+	return slices.DeleteFunc(slices.Clone(j.Findings), func(f verdict.Finding) bool {
+		ofControl := f.Code == verdict.ControlDidNotFail || strings.HasPrefix(f.Check+" ", "control ") && f.Code.Verdict() != verdict.Failed
+		return j.Verdict == verdict.Failed && ofControl && f.Code != verdict.RollbackFailed
+	})
 }
 
 // A Check is want against got for one field or named check.
@@ -109,7 +151,20 @@ type Check struct {
 	Want    string          `json:"want"`
 	Got     string          `json:"got"`
 	Verdict verdict.Verdict `json:"verdict"`
+	By      Informant       `json:"by,omitempty"`
+	// Since is when it was first seen wrong, where that was before the end.
+	Since Millis `json:"since_ms,omitempty"`
 }
+
+// An Informant is whose word a check rests on.
+type Informant string
+
+// The informants.
+const (
+	ByHarness     Informant = "harness"
+	ByApplication Informant = "application"
+	ByBoth        Informant = "both"
+)
 
 // A ControlJudgement says which checks the control, a deliberately weakened build, violated.
 type ControlJudgement struct {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -137,6 +138,8 @@ type SearchFinding struct {
 	// SHA256 is that of the scenario's file, which quotes the application and so is not part of the evidence.
 	SHA256   string   `json:"sha256"`
 	Scenario Scenario `json:"scenario"`
+	// Baseline is the traffic of the same operation with no fault.
+	Baseline []traffic.Kind `json:"baseline,omitempty"`
 }
 
 // Frequency says how often the finding happened again.

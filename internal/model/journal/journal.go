@@ -14,6 +14,7 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -45,6 +46,14 @@ const (
 // States lists the states in order.
 func States() []State {
 	return []State{Prepared, Revalidated, Injecting, Activated, Restoring, Restored}
+}
+
+// Words says what has just happened, for people. It is the word itself for what is no state.
+func (s State) Words() string {
+	return cmp.Or(map[State]string{
+		Prepared: "target chosen", Revalidated: "target checked", Injecting: "injecting the fault",
+		Activated: "fault in force", Restoring: "undoing the fault", Restored: "fault undone",
+	}[s], string(s))
 }
 
 // A Transition is the moment at which a state was reached.

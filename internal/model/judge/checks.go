@@ -15,6 +15,8 @@ type check struct {
 	name, want, got string
 	code            verdict.Code
 	detail          string
+	// since is when it was first seen wrong, or 0 if that was at the end.
+	since evidence.Millis
 }
 
 func (c check) wrong() bool { return c.code == verdict.ContractViolated }
@@ -26,8 +28,26 @@ func (c check) findings() verdict.Findings {
 	return verdict.Findings{{Code: c.code, Check: c.name, Want: c.want, Got: c.got, Detail: c.detail}}
 }
 
-func (c check) public() evidence.Check {
-	return evidence.Check{Name: c.name, Want: c.want, Got: c.got, Verdict: c.findings().Verdict()}
+func (t Trace) public(c check) evidence.Check {
+	return evidence.Check{Name: c.name, Want: c.want, Got: c.got, Verdict: c.findings().Verdict(), By: t.informant(c.name), Since: c.since}
+}
+
+func (t Trace) informant(name string) evidence.Informant {
+	paths := t.readBy(name)
+	if len(paths) > 1 {
+		paths = paths[1:] // the first is the check's own name
+	}
+	told := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		path = strings.TrimPrefix(path, field.Before+".")
+		return path == standingChecks || field.IsHarness(path) || field.Touches(path, t.rules.Measured...)
+	})
+	switch len(told) {
+	case 0:
+		return evidence.ByHarness
+	case len(paths):
+		return evidence.ByApplication
+	}
+	return evidence.ByBoth
 }
 
 // expect checks a field at the end of a window, and reports whether the check is decided. Unless the window is final,
@@ -37,7 +57,8 @@ func (t Trace) expect(name string, want field.Expectation, w window, final bool)
 	if t.cumulative(name) {
 		for _, s := range slices.Backward(w) {
 			if got, known := s.fields[name]; known && want.Exceeded(got) {
-				c.got, c.code = abbreviate(got), verdict.ContractViolated
+				first := slices.IndexFunc(w, func(s snapshot) bool { value, known := s.fields[name]; return known && want.Exceeded(value) })
+				c.got, c.code, c.since = abbreviate(got), verdict.ContractViolated, w[first].From
 				return c, true
 			}
 		}
@@ -99,7 +120,7 @@ func (t Trace) checks(atRest, expectationsApply bool) []check {
 func (t Trace) throughout(name, condition string, w window) check {
 	c := check{name: name, want: condition, got: "held"}
 	if s, found := w.first(condition, no); found {
-		c.code, c.got = verdict.ContractViolated, inputs(condition, s.fields)
+		c.code, c.got, c.since = verdict.ContractViolated, inputs(condition, s.fields), s.From
 	} else if s, found := w.first(condition, unknown); found || len(w.whole()) == 0 {
 		c.code, c.got, c.detail = verdict.FieldUnknown, inputs(condition, s.fields), string(s.ask(question{condition: condition}).misuse)
 	} else if blind := t.unobservedInterval(condition, w); blind != "" {

@@ -84,7 +84,7 @@ func (t Trace) violated() evidence.ControlJudgement {
 		} else if c.wrong() {
 			c.code = verdict.ControlDidNotFail
 		}
-		j.Checks = append(j.Checks, c.public())
+		j.Checks = append(j.Checks, t.public(c))
 	}
 	return j
 }

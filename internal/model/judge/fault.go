@@ -146,3 +146,12 @@ func (t FaultTrace) metOnlyRoutine() verdict.Findings {
 	return verdict.Findings{verdict.Found(verdict.FaultMissedOperation,
 		"the %d exchanges that met the fault go on unchanged while the system is at rest, as keep-alives do; fault the link that the work uses, or add a `confirm`", meeting.Met)}
 }
+
+// hitBystander reports a fault whose target took no part in the work. Some other workload did that, and was left in peace.
+func (t FaultTrace) hitBystander() verdict.Findings {
+	if t.rule.Confirm != "" || t.record.Traffic == nil || !slices.Contains(t.record.Traffic.Idle, t.rule.Target) {
+		return nil
+	}
+	return verdict.Findings{verdict.Found(verdict.FaultMissedOperation,
+		"%s had no exchange but those that go on at rest, so the work was done elsewhere; aim the fault at the workload that does it, or add a `confirm`", t.rule.Target)}
+}

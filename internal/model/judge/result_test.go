@@ -23,7 +23,7 @@ func TestTheChaosStagePassesOnlyWhenEveryScenarioAndControlHas(t *testing.T) {
 	} {
 		tally := Tally{Counts: Counts{Total: 1}}
 		for _, v := range c.arrived {
-			tally.Add("crash", true, v)
+			tally.Add("crash", 2, v)
 		}
 		if got := tally.Stage(evidence.Stage{Name: evidence.Chaos}); got != c.want || tally.Counts != c.counts {
 			t.Errorf("%s: want %v and %+v, got %v and %+v", name, c.want, c.counts, got, tally.Counts)

@@ -19,7 +19,7 @@ import (
 // RulesFor extracts from the contract the rules that judge one scenario. Nothing else derives rules from a scenario.
 func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 	rules := evidence.Rules{
-		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Always: s.Always, Converge: s.Converge,
+		Version: evidence.RulesVersion, Name: s.Name, Hypothesis: s.Hypothesis, Operation: s.Operation, Always: s.Always, Converge: s.Converge,
 		Terminal: map[string]string{}, Expect: map[string]field.Expectation{},
 		Invariants: map[string]evidence.Invariant{}, Recovered: map[string]string{},
 	}
@@ -27,6 +27,7 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 		addOperation(&rules, alias, p.Operations[name])
 	}
 	slices.Sort(rules.Counters)
+	slices.Sort(rules.Measured)
 	for _, action := range s.Actions() {
 		rules.Later = append(rules.Later, names(action.Fields)...)
 	}
@@ -57,6 +58,9 @@ func RulesFor(p scenarios.Project, s scenarios.Scenario) evidence.Rules {
 func addFault(rules *evidence.Rules, in scenarios.Injection, under []scenarios.Step) {
 	f := in.Fault
 	rule := evidence.FaultRules{ID: in.ID, Kind: f.Kind, Summary: f.Summary(), Confirm: f.Confirm, Restored: f.Restored, Within: f.Within, Hold: holdRules(*f, under)}
+	if f.Target.Name != "" {
+		rule.Target = f.Target.String()
+	}
 	if in.Gate != nil {
 		rule.Gated, rule.Until = true, in.Gate.Until
 	}
@@ -82,6 +86,13 @@ func addOperation(rules *evidence.Rules, alias string, operation scenarios.Opera
 	for name, condition := range operation.Invariants {
 		if alias == "" || !slices.ContainsFunc(reads(condition), field.IsHarness) {
 			rules.Invariants[field.Join(alias, name)] = evidence.Invariant{Alias: alias, Condition: condition}
+		}
+	}
+	for _, probe := range operation.Start {
+		for name := range probe.Fields {
+			if probe.Repeat != nil {
+				rules.Measured = append(rules.Measured, field.Join(alias, name))
+			}
 		}
 	}
 	for _, name := range operation.Counters {

@@ -17,11 +17,12 @@ func Run(run evidence.Run) evidence.Run {
 		run.Scenarios[i].Judgement = Scenario(s)
 	}
 	discountIfBaselineFails(run.Scenarios)
+	discountUnwitnessedCalls(run)
 	judgeSearch(&run)
 
 	tally := Tally{Counts: Counts{Total: len(run.Scenarios)}}
 	for _, s := range run.Scenarios {
-		tally.Add(s.Rules.Name, false, s.Judgement.Verdict) // a judgement already includes the control
+		tally.Add(s.Rules.Name, 1, s.Judgement.Verdict) // a judgement already includes the control
 	}
 	var findings verdict.Findings
 	for i, stage := range run.Stages {
@@ -98,7 +99,7 @@ func disqualifications(run evidence.Run) []string {
 		reasons = append(reasons, "no image was built from the commit: build one under images, or say deploy.published_only")
 	}
 	if failure, failed := earlierFailure(run); failed {
-		reasons = append(reasons, "run "+failure+" failed on the same tree and contract")
+		reasons = append(reasons, failure)
 	}
 	return reasons
 }
@@ -107,15 +108,6 @@ func disqualifications(run evidence.Run) []string {
 func ranOnlyPublishedImages(run evidence.Run) bool {
 	built := slices.ContainsFunc(run.Images, func(image evidence.Image) bool { return image.Origin == evidence.Built })
 	return !built && run.Version > 1 && run.Source == evidence.Runtime && run.Outcome.Verdict == verdict.Passed
-}
-
-// earlierFailure names the first attempt whose failure a pass would hide. An inconclusive one says nothing against the tree.
-func earlierFailure(run evidence.Run) (id string, found bool) {
-	i := slices.IndexFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed })
-	if i < 0 || run.Outcome.Verdict != verdict.Passed {
-		return "", false
-	}
-	return run.Attempts[i].Run, true
 }
 
 // Demands are what a verifier requires of evidence, beyond its qualifying. An empty field accepts anything.
@@ -127,7 +119,7 @@ type Demands struct {
 	Dir string
 	// Isolation is the one that the candidate's commands must have run under.
 	Isolation string
-	// AcceptEarlierFailure accepts a pass that follows a failure of the same tree and contract.
+	// AcceptEarlierFailure accepts a pass that follows a failure of the same tree or build, under the same contract.
 	AcceptEarlierFailure bool
 }
 

@@ -13,7 +13,7 @@ func Scenario(s evidence.Scenario) evidence.Judgement {
 	if s.Experiment == nil {
 		return evidence.Judgement{}
 	}
-	j := Experiment(s.Rules, *s.Experiment)
+	j := withRepeats(s, Experiment(s.Rules, *s.Experiment))
 	if len(s.Rules.Violates) == 0 {
 		return j
 	}
@@ -38,8 +38,20 @@ func Experiment(rules evidence.Rules, record evidence.Record) evidence.Judgement
 	if len(j.Findings) == 0 {
 		j.Findings = t.missingProof()
 	}
+	worstFirst(rules, j.Findings)
 	j.Observed, j.Recovery, j.Verdict = t.seen.last().sampled, t.recovery(), j.Findings.Verdict()
 	return j
+}
+
+// worstFirst reorders the violations among themselves.
+func worstFirst(rules evidence.Rules, findings verdict.Findings) {
+	violations := slices.DeleteFunc(slices.Clone(findings), func(f verdict.Finding) bool { return f.Code.Verdict() != verdict.Failed })
+	slices.SortStableFunc(violations, func(a, b verdict.Finding) int { return rules.Harm(a) - rules.Harm(b) })
+	for i, f := range findings {
+		if f.Code.Verdict() == verdict.Failed {
+			findings[i], violations = violations[0], violations[1:]
+		}
+	}
 }
 
 // expectationsApply reports whether the candidate must reach its expected end state. That state presumes the planned
@@ -67,7 +79,7 @@ func (t Trace) judge(expectationsApply bool) evidence.Judgement {
 	}
 	atRest := t.atRest()
 	for _, c := range slices.Concat(t.checks(atRest, expectationsApply), t.standingChecks(atRest && expectationsApply)) {
-		j.Checks, j.Findings = append(j.Checks, c.public()), append(j.Findings, c.findings()...)
+		j.Checks, j.Findings = append(j.Checks, t.public(c)), append(j.Findings, c.findings()...)
 	}
 	if expectationsApply {
 		j.Findings = append(j.Findings, t.Converging().findings()...)
@@ -105,7 +117,7 @@ func (t Trace) missingProof() verdict.Findings {
 	case len(t.checks(true, true)) == 0 || t.rules.Converge.Observations < 2:
 		return verdict.Findings{verdict.Found(verdict.NothingChecked, "the rules check nothing")}
 	}
-	return slices.Concat(t.ofEachFault(FaultTrace.tooShort), t.ofEachFault(FaultTrace.metOnlyRoutine), t.unhealthyAtEnd())
+	return slices.Concat(t.ofEachFault(FaultTrace.tooShort), t.ofEachFault(FaultTrace.metOnlyRoutine), t.ofEachFault(FaultTrace.hitBystander), t.unhealthyAtEnd())
 }
 
 // A Result is the short form of one experiment's judgement. The workflows carry it, and never recompute it.
@@ -132,57 +144,4 @@ func Conclude(rules evidence.Rules, record evidence.Record, control bool) Result
 	result := ResultOf(findings)
 	result.Violated = judgement.Violated
 	return result
-}
-
-// Counts are of scenarios. One is counted once its control has ended too.
-type Counts struct {
-	Total        int `json:"total"`
-	Passed       int `json:"passed"`
-	Failed       int `json:"failed"`
-	Inconclusive int `json:"inconclusive"`
-}
-
-// A Tally combines the verdicts of a run's experiments as they arrive. Its owner sets Total.
-type Tally struct {
-	Counts
-	// halves holds the first verdict of each scenario that has a control, and so gets two.
-	halves   map[string]verdict.Verdict
-	verdicts []verdict.Verdict
-}
-
-// Add takes the verdict of a scenario or of its control.
-func (t *Tally) Add(scenario string, hasControl bool, v verdict.Verdict) {
-	t.verdicts = append(t.verdicts, v)
-	if other, second := t.halves[scenario]; second {
-		v = verdict.Combine(v, other)
-	} else if hasControl {
-		if t.halves == nil {
-			t.halves = map[string]verdict.Verdict{}
-		}
-		t.halves[scenario] = v
-		return
-	}
-	switch v {
-	case verdict.Passed:
-		t.Passed++
-	case verdict.Failed:
-		t.Failed++
-	default:
-		t.Inconclusive++
-	}
-}
-
-// Stage gives a stage its verdict, both while the run goes on and in its evidence. The chaos stage
-// answers for the scenarios, and passes only if every one of them has passed.
-func (t *Tally) Stage(stage evidence.Stage) verdict.Verdict {
-	own := stage.Findings.Verdict()
-	switch {
-	case stage.Skipped:
-		return verdict.Inconclusive
-	case stage.Name != evidence.Chaos:
-		return own
-	case t.Passed < t.Total:
-		own = verdict.Combine(own, verdict.Inconclusive)
-	}
-	return verdict.Combine(own, verdict.Combine(t.verdicts...))
 }

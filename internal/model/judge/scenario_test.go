@@ -64,7 +64,7 @@ func TestExperiment(t *testing.T) {
 		{name: "nothing recorded", codes: codes(verdict.FaultNotActivated)},
 		{name: "a call too many", script: faulted + "converging status=done,outputs=3,calls=4*3", codes: violated, says: "physical_external_calls: want 3, got 4"},
 		{name: "two observations are not three", script: faulted + "converging status=done,outputs=3,calls=3*2", codes: codes(verdict.HarnessError)},
-		{name: "never ends", script: faulted + "converging outputs=2*12", codes: codes(verdict.ContractViolated, verdict.NotConverged), says: `status = "running"`},
+		{name: "never ends", script: faulted + "converging outputs=2*12", codes: codes(verdict.NotConverged, verdict.ContractViolated), says: `status = "running"`},
 		{name: "settles after the deadline", script: faulted + "converging outputs=2*10 status=done,outputs=3,calls=3*3", codes: codes(verdict.NotConverged)},
 		{name: "settled only before restoration", script: started + injected + waited + "status=done,outputs=3,calls=3*3 " + restored, codes: codes(verdict.HarnessError)},
 		{name: "terminal, then running", script: faulted + "converging status=done status=running status=done,outputs=3,calls=3*3", codes: violated, says: "after the operation had ended"},

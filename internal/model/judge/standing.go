@@ -154,6 +154,9 @@ func atMost(n int) field.Expectation {
 	return field.Expectation{Max: new(field.Int(n))}
 }
 
+// standingChecks is the name of the one check that stands for all that held.
+const standingChecks = "standing checks"
+
 // standingChecks returns the standing checks that are not met, or one summary check if all of them are.
 func (t Trace) standingChecks(final bool) (checks []check) {
 	wants := t.standing()
@@ -164,7 +167,7 @@ func (t Trace) standingChecks(final bool) (checks []check) {
 		}
 	}
 	if len(checks) == 0 && len(wants) > 0 && final {
-		return []check{{name: "standing checks", want: "no restart, OOM kill, unready pod, duplicate call, early retry, pending callback or stream error beyond what the contract names", got: "held"}}
+		return []check{{name: standingChecks, want: "no restart, OOM kill, unready pod, duplicate call, early retry, pending callback or stream error beyond what the contract names", got: "held"}}
 	}
 	return checks
 }

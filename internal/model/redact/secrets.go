@@ -100,13 +100,30 @@ func (s Secrets) wholeIn(text string) bool {
 
 // Scrub replaces every secret in the text.
 func (s Secrets) Scrub(text string) string {
+	return s.replace(text, func(string) string { return "" })
+}
+
+// ScrubLines is Scrub for the text that some lines make together. It returns as many lines as it is given.
+func (s Secrets) ScrubLines(lines []string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	breaks := func(secret string) string { return strings.Repeat("\n", strings.Count(secret, "\n")) }
+	return strings.Split(s.replace(strings.Join(lines, "\n"), breaks), "\n")
+}
+
+// replace masks each secret, and adds what keep wants left of it.
+func (s Secrets) replace(text string, keep func(secret string) string) string {
 	var out strings.Builder
 	done := 0
 	for _, found := range s.find(text) {
 		if found.from >= done {
 			out.WriteString(text[done:found.from] + "[secret]")
 		}
-		done = max(done, found.to)
+		if found.to > done {
+			out.WriteString(keep(text[max(done, found.from):found.to]))
+			done = found.to
+		}
 	}
 	return out.String() + text[done:]
 }

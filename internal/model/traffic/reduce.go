@@ -5,17 +5,29 @@ import (
 	"time"
 )
 
-// maxKinds bounds what one experiment adds to evidence.
-const maxKinds = 64
+// MaxKinds bounds what one experiment adds to evidence.
+const MaxKinds = 64
 
 // A key is what makes two exchanges alike.
 type key struct{ from, to, protocol, verb, summary string }
 
 func (x Exchange) key() key { return key{x.From, x.To, x.Protocol, x.Verb, x.Summary} }
 
-// Reduce leaves what evidence may hold. The system was at rest for the last part of the record.
-func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
-	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Faults: map[string]Meeting{}}
+// A Reading is what only the harness knows of a record.
+type Reading struct {
+	// Origin is the experiment's start.
+	Origin time.Time
+	Hash   func(string) string
+	// Unprobed lists the workloads that no probe has reached.
+	Unprobed []string
+	Hosts    Hosts
+}
+
+// Reduce leaves what evidence may hold.
+func (r Record) Reduce(reading Reading) Digest {
+	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Faults: map[string]Meeting{}, Idle: slices.Clone(reading.Unprobed)}
+	r.Exchanges = reading.Hosts.withoutFalseStrays(r.Exchanges)
+	reduced.Strays, reduced.Excerpt = r.strays(reading), r.excerpt(reading)
 	for fault, met := range r.Met {
 		reduced.Faults[fault] = Meeting{Met: met}
 	}
@@ -29,7 +41,11 @@ func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
 	}
 	for _, k := range order {
 		met := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return x.Fault == "" })
-		atRest := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return r.Until.Sub(x.At) >= rest })
+		atRest := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return r.Until.Sub(x.At) >= r.Rest })
+		// Any of the exchanges that were dropped may have been work.
+		if r.Dropped > 0 || !isRoutine(alike[k], atRest) {
+			reduced.Idle = slices.DeleteFunc(reduced.Idle, func(w string) bool { return w == k.from || w == k.to })
+		}
 		for fault, meeting := range reduced.Faults {
 			if own := slices.DeleteFunc(slices.Clone(met), func(x Exchange) bool { return x.Fault != fault }); isRoutine(own, atRest) {
 				meeting.Routine += len(own)
@@ -37,12 +53,12 @@ func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
 				reduced.Faults[fault] = meeting
 			}
 		}
-		if len(reduced.Kinds) == maxKinds {
+		if len(reduced.Kinds) == MaxKinds {
 			continue
 		}
 		counted := Kind{
-			From: k.from, To: k.to, Protocol: k.protocol, Verb: k.verb, Summary: hash(k.summary),
-			Count: len(alike[k]), Met: len(met), Outcomes: map[string]int{},
+			From: k.from, To: k.to, Protocol: k.protocol, Verb: k.verb, Summary: reading.Hash(k.summary),
+			Count: len(alike[k]), AtRest: len(atRest), Met: len(met), Outcomes: map[string]int{},
 		}
 		for _, x := range alike[k] {
 			if x.Outcome != "" {
@@ -54,7 +70,7 @@ func (r Record) Reduce(rest time.Duration, hash func(string) string) Digest {
 	return reduced
 }
 
-// isRoutine reports whether the exchanges of one kind that met a fault were only those that go on at rest too, as
+// isRoutine reports whether some exchanges of one kind were only those that go on at rest too, as
 // health checks and empty polls do. A poll that brought work has another answer, and a load adds to the rate.
 func isRoutine(met, atRest []Exchange) bool {
 	if len(met) == 0 || len(atRest) < 2 {

@@ -47,7 +47,8 @@ func TestWhatIsRoutine(t *testing.T) {
 			record.Exchanges[i].Fault = "f"
 			c.change(&record.Exchanges[i])
 		}
-		if got := record.Reduce(c.rest, hash).Faults["f"]; got.Met != 3 || got.Routine != c.routine || got.RoutineCut != c.cut {
+		record.Rest = c.rest
+		if got := record.Reduce(Reading{Hash: hash}).Faults["f"]; got.Met != 3 || got.Routine != c.routine || got.RoutineCut != c.cut {
 			t.Errorf("%s: want %d routine and cut to be %t, got %+v", name, c.routine, c.cut, got)
 		}
 	}
@@ -56,12 +57,12 @@ func TestWhatIsRoutine(t *testing.T) {
 func TestADigestIsBoundedAndHasNoneOfTheApplicationsWords(t *testing.T) {
 	record := Record{Dropped: 5, Exchanges: []Exchange{poll(0), poll(1)}}
 	record.Exchanges[1].Outcome, record.Exchanges[1].Fault = "", "f"
-	for i := range maxKinds {
-		record.Exchanges = append(record.Exchanges, Exchange{Caller: "canary", Summary: "canary " + strconv.Itoa(i)})
+	for i := range MaxKinds {
+		record.Exchanges = append(record.Exchanges, Exchange{Summary: "canary " + strconv.Itoa(i)})
 	}
-	digest := record.Reduce(0, hash)
-	first := Kind{From: "deployment/a", To: "deployment/b", Protocol: "http", Verb: "GET", Summary: "#11", Count: 2, Met: 1, Outcomes: map[string]int{"ok": 1}}
-	if digest.Exchanges != maxKinds+7 || len(digest.Kinds) != maxKinds || !reflect.DeepEqual(digest.Kinds[0], first) || strings.Contains(fmt.Sprint(digest), "canary") {
+	digest := record.Reduce(Reading{Hash: hash})
+	first := Kind{From: "deployment/a", To: "deployment/b", Protocol: "http", Verb: "GET", Summary: "#11", Count: 2, AtRest: 2, Met: 1, Outcomes: map[string]int{"ok": 1}}
+	if digest.Exchanges != MaxKinds+7 || len(digest.Kinds) != MaxKinds || !reflect.DeepEqual(digest.Kinds[0], first) || strings.Contains(fmt.Sprint(digest), "canary") {
 		t.Errorf("got %+v", digest)
 	}
 }

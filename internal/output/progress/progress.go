@@ -93,7 +93,7 @@ func (d *Display) Clear() {
 }
 
 func (d *Display) line(r row, now time.Time) string {
-	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(redact.Line(r.State)))
+	text := fmt.Sprintf("%-33s %s", name(r.Event), d.palette.State(redact.Line(r.Words())))
 	if d.size != nil {
 		text = Mark(r.State) + " " + text
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/redact"
+	"github.com/shakedown/shakedown/internal/model/story"
 )
 
 //go:embed page
@@ -20,10 +21,15 @@ var pageFiles embed.FS
 var pageTemplate = template.Must(template.New("page.html").Funcs(template.FuncMap{
 	"capital": capital, "date": date, "short": short, "span": span, "status": statusOf, "worstFirst": worstFirst, "byCode": byCode,
 	// A next step has commands in backquotes, so its odd-numbered pieces are commands.
-	"pieces": func(text string) []string { return strings.Split(text, "`") },
-	"odd":    func(i int) bool { return i%2 == 1 },
-	"yes":    func(b *bool) bool { return *b },
+	"pieces":    func(text string) []string { return strings.Split(text, "`") },
+	"odd":       func(i int) bool { return i%2 == 1 },
+	"informant": func(by evidence.Informant) string { return informants[by] },
+	"yes":       func(b *bool) bool { return *b },
 }).ParseFS(pageFiles, "page/*"))
+
+var informants = map[evidence.Informant]string{
+	evidence.ByHarness: "counted by the harness", evidence.ByApplication: "reported by the application", evidence.ByBoth: "the application's report against the harness's count",
+}
 
 const (
 	maxTopProblems = 5
@@ -54,8 +60,11 @@ type bar struct {
 // A section is one scenario in the page.
 type section struct {
 	entry
-	Open  bool
-	Sides []side
+	Open bool
+	// Story and Sequence are empty unless it went wrong.
+	Story    []string
+	Sequence *sequence
+	Sides    []side
 }
 
 // A side is a scenario's experiment, or its control.
@@ -76,7 +85,7 @@ func HTML(run evidence.Run) ([]byte, error) {
 	p := page{
 		Run: run, Title: title(run), Tally: tally(run), HashNote: hashNote, Status: overall(run), Qualifies: qualifies(run),
 		Took: between(run.Started, run.Ended), WhyNot: whyNot(run), Caveats: caveats(run),
-		Pipeline: pipeline(run), Sections: sections(all), Map: mapOf(run.Search, all),
+		Pipeline: pipeline(run), Sections: sections(run, all), Map: mapOf(run.Search, all),
 	}
 	p.Problems, p.MoreProblems = head(problems(run), maxTopProblems)
 	var out bytes.Buffer
@@ -99,10 +108,14 @@ func pipeline(run evidence.Run) []bar {
 }
 
 // sections expands the scenarios that went wrong. If all passed, it expands the first with a fault, as an example.
-func sections(entries []entry) []section {
+func sections(run evidence.Run, entries []entry) []section {
 	var all []section
 	for i, e := range entries {
 		all = append(all, section{entry: e, Open: e.Status <= inconclusive && i < maxOpen, Sides: sides(e.Scenario)})
+		if e.Status <= inconclusive {
+			told := story.Tell(run, e.Scenario, nil)
+			all[i].Story, all[i].Sequence = told.Short(), sequenceOf(told)
+		}
 	}
 	if len(all) > 0 && all[0].Status == passed {
 		all[max(slices.IndexFunc(all, func(s section) bool { return s.Judgement.FaultProved }), 0)].Open = true

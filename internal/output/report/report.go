@@ -4,7 +4,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
@@ -48,6 +47,16 @@ func FirstFinding(run evidence.Run) string {
 	return redact.Line(all[0].Where + ": " + cmp.Or(all[0].Sentence(), string(all[0].Code)))
 }
 
+// WorstFirst puts a run's scenarios in the order of every report.
+func WorstFirst(run evidence.Run) (all []evidence.Scenario) {
+	for _, e := range entries(run) {
+		if slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Rules.Name == e.Rules.Name }) {
+			all = append(all, e.Scenario)
+		}
+	}
+	return all
+}
+
 func qualifies(run evidence.Run) bool {
 	return run.Outcome.Qualifies && run.Outcome.Verdict == verdict.Passed
 }
@@ -73,29 +82,6 @@ func title(run evidence.Run) string {
 	return capital(run.Outcome.Verdict.String()) + ", and does not qualify"
 }
 
-// A caveat is a reason why a run proves less than it may seem to.
-type caveat struct{ Name, Meaning string }
-
-func caveats(run evidence.Run) []caveat {
-	var all []caveat
-	if run.Source == evidence.Fixture {
-		all = append(all, caveat{"Fixture run", "The observations come from fixtures, not from a cluster."})
-	}
-	if run.Draft {
-		all = append(all, caveat{"Draft run", "It tried a working tree or an unreviewed contract."})
-	}
-	if left := len(unchosen(run)); left > 0 && len(run.Scenarios) > 0 {
-		all = append(all, caveat{"Partial run", fmt.Sprintf("It left out %d of the contract's %d scenarios.", left, len(run.Contract.Scenarios))})
-	}
-	if len(run.Scenarios) > 0 && !slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return !s.Rules.IsBaseline() }) {
-		all = append(all, caveat{"Baseline-only run", "None of its scenarios has a fault."})
-	}
-	if slices.ContainsFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Verdict == verdict.Failed }) {
-		all = append(all, caveat{"Failed before", "An earlier attempt at the same tree and contract failed."})
-	}
-	return all
-}
-
 // A problem is a finding, and the stage or scenario that it belongs to.
 type problem struct {
 	verdict.Finding
@@ -108,7 +94,7 @@ type problem struct {
 func problems(run evidence.Run) []problem {
 	var ofScenarios, all []problem
 	for _, e := range entries(run) {
-		for _, f := range e.Judgement.Findings {
+		for _, f := range e.Judgement.Relevant() {
 			ofScenarios = append(ofScenarios, problem{f, e.Rules.Name, e.Anchor})
 		}
 	}

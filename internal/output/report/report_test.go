@@ -21,7 +21,7 @@ func render(t *testing.T, run evidence.Run) map[string]string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	texts := map[string]string{"brief": report.Brief(run)}
+	texts := map[string]string{"brief": report.Brief(run, report.Extras{})}
 	for _, f := range append(files, report.Runbooks(run)...) {
 		texts[f.Name] = string(f.Content)
 	}
@@ -202,8 +202,8 @@ func TestTwoHundredScenarios(t *testing.T) {
 func TestRunbook(t *testing.T) {
 	texts := render(t, reporttest.Passing())
 	wantInOrder(t, texts["runbook-worker-killed.md"], "**Time to recover:** 1.2 s", "## Signals seen", "exited with 137",
-		"| 1.9 s | `ambiguous_external_calls` | `0` | `1` |", "BackOff × 2", "## Recovery steps",
-		"1. Let the kubelet restart", "2. At 200 ms", "A new container is ready", "3. At 1.2 s", `"running" → "completed"`, "## The healthy end")
+		"| `ambiguous_external_calls` | `0 → 1` |", "BackOff × 2", "## Recovery steps",
+		"1. Let the kubelet restart", "2. Confirm that the fault is gone", "A new container is ready", "3. Watch the work resume", `"running" → "completed"`, "**1.2 s** after", "## The healthy end")
 	wantInOrder(t, render(t, reporttest.Failing())["runbook-worker-killed.md"],
 		"**Time to recover:** not measured", "no proved way to recover", "rollback_failed", "Restoration was not proved")
 }
@@ -222,9 +222,9 @@ func TestRunbookNamesAreSafeAndDistinct(t *testing.T) {
 
 func TestBrief(t *testing.T) {
 	run := reporttest.Failing()
-	brief := report.Brief(run)
+	brief := report.Brief(run, report.Extras{})
 	wantInOrder(t, brief, "Scenario response-lost: failed", "is not made again", "physical_external_calls: want 3, got 4",
-		"fault proved active", "3.20 s  duplicate_external_calls: 0 → 1", "smallest defect", "Stay in this environment", "Weaken nothing")
+		"1.30 s: the fault began", "3.20 s  duplicate_external_calls: 0 → 1", "smallest defect", "Stay in this environment", "Weaken nothing")
 	if strings.Contains(brief, "worker-killed") {
 		t.Error("the brief asks the agent to mend what was only inconclusive")
 	}

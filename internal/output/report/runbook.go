@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/field"
 )
 
 var unsafeInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -82,25 +83,54 @@ func (d *document) signals(s evidence.Scenario) {
 		}
 		d.blockf("%s showed as: %s", f.called(), prose(f.Activation.Summary))
 	}
-	injecting, from := e.Find(evidence.Injecting, 0)
+	_, from := e.Find(evidence.Injecting, 0)
 	_, until := e.Find(evidence.Restoring, 0)
-	origin, _ := sinceBegun(e)
-	during := slices.DeleteFunc(timeline(s.Rules, e), func(m moment) bool {
-		return len(m.Changes) == 0 || m.Phase < from || until > 0 && m.Phase >= until
-	})
-	if len(during) == 0 {
+	moved := courses(timeline(s.Rules, e), from, until)
+	if len(moved) == 0 {
 		d.blockf("No observed field changed while it lasted.")
 	} else {
-		d.table("After the injection", "Field", "From", "To")
+		d.table("Field", "While the fault lasted")
 	}
-	for _, m := range during {
-		for _, c := range m.Changes {
-			d.row(span(max(m.At+origin-injecting.At, 0).Std()), code(c.Field), code(c.From), code(c.To))
-		}
+	for _, c := range moved {
+		d.row(code(c.field), code(c.String()))
+	}
+	for _, c := range e.OwnCrashes(s.Rules) {
+		d.blockf("Container %s of %s exited with code %d (%s).", code(c.Container), code(c.Workload), c.Code, prose(c.Reason))
 	}
 	if len(e.Warnings) > 0 {
-		d.blockf("Kubernetes warnings in the whole experiment: %s.", code(warnings(e)))
+		d.blockf("Kubernetes warnings: %s.", code(warnings(e)))
 	}
+}
+
+// A course is the values that one field went through.
+type course struct {
+	field  string
+	values []string
+}
+
+// String leaves out the middle of a long course, such as a counter's.
+func (c course) String() string {
+	if last := len(c.values) - 1; last > 3 {
+		return c.values[0] + " → … → " + c.values[last]
+	}
+	return strings.Join(c.values, " → ")
+}
+
+// courses follows the fields that a person could watch, from one phase until another, or with 0 to the end.
+func courses(moments []moment, from, until int) (all []course) {
+	for _, m := range moments {
+		for _, c := range m.Changes {
+			if workload, _ := field.ParseWorkload(c.Field); m.Phase < from || until > 0 && m.Phase >= until || isDetail(c.Field) && workload == "" {
+				continue
+			}
+			i := slices.IndexFunc(all, func(known course) bool { return known.field == c.Field })
+			if i < 0 {
+				i, all = len(all), append(all, course{c.Field, []string{cmp.Or(c.From, unknown)}})
+			}
+			all[i].values = append(all[i].values, c.To)
+		}
+	}
+	return all
 }
 
 func warnings(e evidence.Record) string {
@@ -120,44 +150,34 @@ func (d *document) recovery(e entry) {
 		d.blockf("The experiment records no restoration.")
 		return
 	}
-	d.blockf("Times count from the start of restoration.\n")
 	var steps []string
 	for _, f := range slices.Backward(faults) {
 		steps = append(steps, cmp.Or(f.Kind.Traits().Remedy, "Undo the fault."))
+		if f.Restoration == nil {
+			steps = append(steps, "**Restoration was not proved.**")
+		} else {
+			steps = append(steps, "Confirm that the fault is gone. "+prose(capital(f.Restoration.Summary)))
+		}
 	}
-	steps = slices.Compact(steps)
-	origin, _ := sinceBegun(*e.Experiment)
 	for _, m := range timeline(e.Rules, *e.Experiment) {
-		if m.Phase < from {
-			continue
-		}
-		if step := e.recoveryStep(m); step != "" {
-			steps = append(steps, fmt.Sprintf("At %s: %s", span(max(m.At+origin-marks[from-1].At, 0).Std()), step))
+		if m.Phase >= from && m.Mark == evidence.StepBegun {
+			steps = append(steps, "Then "+code(m.Event)+".")
 		}
 	}
-	if slices.ContainsFunc(faults, func(f fault) bool { return f.Restoration == nil }) {
-		steps = append(steps, "**Restoration was not proved.**")
+	var moved []string
+	for _, c := range courses(timeline(e.Rules, *e.Experiment), from, 0) {
+		if !isDetail(c.field) {
+			moved = append(moved, code(c.field+": "+c.String()))
+		}
+	}
+	if moved, _ = head(moved, maxLanes); len(moved) > 0 {
+		steps = append(steps, "Watch the work resume: "+strings.Join(moved, ", ")+".")
 	}
 	if e.Recovery() != "" {
-		steps = append(steps, fmt.Sprintf("Check the fields below. They settled after **%s**.", e.Recovery()))
+		steps = append(steps, fmt.Sprintf("Check the fields below. They settled **%s** after the restoration began.", e.Recovery()))
 	}
+	d.linef("")
 	for i, step := range steps {
 		d.linef("%d. %s", i+1, step)
 	}
-}
-
-func (e entry) recoveryStep(m moment) string {
-	var changed []string
-	for _, c := range m.Changes {
-		changed = append(changed, code(c.String()))
-	}
-	switch {
-	case len(changed) > 0:
-		return "expect " + strings.Join(changed, ", ") + "."
-	case m.Mark == evidence.Restored && e.Experiment.Fault(m.Fault).Restoration != nil:
-		return "confirm that the fault is gone. " + prose(capital(e.Experiment.Fault(m.Fault).Restoration.Summary))
-	case m.Mark == evidence.StepBegun:
-		return code(m.Event)
-	}
-	return ""
 }

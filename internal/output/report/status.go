@@ -98,8 +98,39 @@ func entries(run evidence.Run) []entry {
 	for i := range all {
 		all[i].Anchor = fmt.Sprintf("scenario-%d", i+1)
 	}
-	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(a.Status, b.Status) })
+	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Or(cmp.Compare(a.Status, b.Status), a.harm()-b.harm()) })
 	return all
+}
+
+// harm puts a failure with no fault first, since it may be the cause of the others.
+func (e entry) harm() int {
+	switch {
+	case e.Status != failed:
+		return 0
+	case e.Rules.IsBaseline():
+		return -1
+	}
+	return e.Rules.Harm(e.Judgement.Findings.Decisive())
+}
+
+// Score is the short form of Repeated.
+func (e entry) Score() string {
+	if e.Streak.Times < 2 {
+		return ""
+	}
+	return fmt.Sprintf("(%d of %d passed)", e.Judgement.Score.Passed, e.Streak.Times)
+}
+
+// Repeated says how a scenario fared that had to pass more than once, and why it had to.
+func (e entry) Repeated() string {
+	if e.Streak.Times < 2 {
+		return ""
+	}
+	text := fmt.Sprintf("passed %d of %d times", e.Judgement.Score.Passed, e.Streak.Times)
+	if n := len(e.Streak.After); n > 0 {
+		text += fmt.Sprintf(", all of which it must, since it failed in %s", Plural(n, "recent run"))
+	}
+	return text
 }
 
 func unchosen(run evidence.Run) []string {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/story"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -26,6 +27,8 @@ func Summary(run evidence.Run) []byte {
 		bullets(&d, "Why it does not qualify", whyNot(run), func(reason string) string { return prose(capital(reason)) })
 	}
 	d.problems(problems(run))
+	d.stories(run, all)
+	d.changedFiles(run.Loop)
 
 	var pipeline []string
 	for _, s := range stages(run) {
@@ -39,7 +42,7 @@ func Summary(run evidence.Run) []byte {
 		d.table("Verdict", "Scenario", "Fault", "Time to recover", "Control")
 	}
 	for _, e := range rows {
-		d.row(badge(e.Status), code(clip(e.Rules.Name, maxCell)), prose(clip(e.Fault(), maxCell)), e.Recovery(), e.ControlResult())
+		d.row(strings.TrimSpace(badge(e.Status)+" "+e.Score()), code(clip(e.Rules.Name, maxCell)), prose(clip(e.Fault(), maxCell)), e.Recovery(), e.ControlResult())
 	}
 	if more > 0 {
 		d.blockf("The other %d are in report.html.", more)
@@ -76,6 +79,28 @@ func (d *document) problems(all []problem) {
 		}
 		explained[p.Code] = true
 	}
+}
+
+func (d *document) stories(run evidence.Run, all []entry) {
+	wrong, _ := head(all, maxBriefed)
+	for _, e := range wrong {
+		if e.Status <= inconclusive {
+			bullets(d, "What happened in "+code(e.Rules.Name), story.Tell(run, e.Scenario, nil).Short(), prose)
+		}
+	}
+}
+
+func (d *document) changedFiles(loop *evidence.Loop) {
+	if loop == nil {
+		return
+	}
+	bullets(d, "What the agent changed", loop.Files, func(f evidence.ChangedFile) string {
+		text := code(f.Path) + " " + prose(f.Change)
+		for _, flag := range f.Flags {
+			text += ", **" + prose(string(flag)) + "**"
+		}
+		return text
+	})
 }
 
 // bullets writes a list under a heading, unless it is empty, and says how many items it left out.

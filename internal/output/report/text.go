@@ -128,7 +128,7 @@ func (d *document) row(cells ...string) {
 
 func (d *document) caveats(run evidence.Run) {
 	for _, c := range caveats(run) {
-		d.blockf("> **%s.** %s", c.Name, c.Meaning)
+		d.blockf("> **%s.** %s", c.Name, prose(c.Meaning))
 	}
 }
 

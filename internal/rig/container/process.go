@@ -46,15 +46,19 @@ func (c cgroup) processes() []int {
 func procDir(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 // started is in clock ticks since boot.
-func started(pid int) uint64 {
-	// The fields follow the program's name, which may itself hold spaces and brackets.
-	stat := content(procDir(pid), "stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 20 {
+func started(pid int) uint64 { return stat(pid, 19) }
+
+func parent(pid int) int { return int(stat(pid, 1)) }
+
+// stat reads one of the figures that follow a program's name, which may itself hold spaces and brackets.
+func stat(pid, place int) uint64 {
+	text := content(procDir(pid), "stat")
+	fields := strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+	if len(fields) <= place {
 		return 0
 	}
-	ticks, _ := strconv.ParseUint(fields[19], 10, 64)
-	return ticks
+	figure, _ := strconv.ParseUint(fields[place], 10, 64)
+	return figure
 }
 
 // kill returns once the container's processes are gone, and their connections with them.
@@ -86,13 +90,21 @@ func (p *Pod) Owner(inode uint32) string {
 	socket := fmt.Sprintf("socket:[%d]", inode)
 	for id, c := range p.containers() {
 		for _, pid := range c.processes() {
-			descriptors, _ := filepath.Glob(procDir(pid) + "/fd/*")
-			if slices.ContainsFunc(descriptors, func(path string) bool { target, _ := os.Readlink(path); return target == socket }) {
+			if slices.Contains(openFiles(pid), socket) {
 				return id
 			}
 		}
 	}
 	return ""
+}
+
+func openFiles(pid int) (targets []string) {
+	descriptors, _ := filepath.Glob(procDir(pid) + "/fd/*")
+	for _, path := range descriptors {
+		target, _ := os.Readlink(path) // one that was closed meanwhile is empty
+		targets = append(targets, target)
+	}
+	return targets
 }
 
 // await polls, since cgroup v1 has no event for either an exit or a freeze.

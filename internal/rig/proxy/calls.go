@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -23,6 +24,16 @@ func (p *Proxy) MeetCall(c Connection, kind scenarios.FaultKind, call *web.Call)
 	return p.claim(kind, covers, call.Matches, func(f *fault) {
 		f.meet(p.exchangeOf(c, protocol.SummaryOf(call.Method, call.RequestURI)), f.calls.Respond != nil || f.calls.Drop)
 	})
+}
+
+// Identify notes in the record which of a witness's identities a call has had an effect under.
+func (p *Proxy) Identify(c Connection, request *http.Request, identity int, duplicate bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Under TLS and HTTP/2, several calls may share an exchange.
+	if x := p.exchangeOf(c, protocol.SummaryOf(request.Method, request.RequestURI)); !x.Duplicate {
+		x.Identity, x.Duplicate = identity, duplicate
+	}
 }
 
 // MeetLookup returns the fault that takes a pod's lookup, or nil.
@@ -74,7 +85,7 @@ func (p *Proxy) exchangeOf(c Connection, summary string) *exchange {
 			continue
 		}
 		for _, id := range slices.Sorted(maps.Keys(s.open)) {
-			if x := s.open[id]; x.Summary == summary && len(x.met) == 0 {
+			if x := s.open[id]; x.Summary == summary && len(x.met) == 0 && x.Identity == 0 {
 				return x
 			}
 		}

@@ -133,7 +133,7 @@ func (st *stream) gateFor(x *exchange, event protocol.Event) (holder *gate) {
 		}
 		if atGate := g.AtRequest && isRequest || !g.AtRequest && isResponse; atGate && g.chosen == x && holder == nil {
 			g.reach(st.Connection)
-			holder, x.Gated, g.session = g, true, st.session
+			holder, x.Gated, x.AtRequest, g.session = g, true, g.AtRequest, st.session
 		}
 	}
 	return holder
@@ -166,7 +166,7 @@ func (p *Proxy) HoldCall(ctx context.Context, c Connection) {
 	for _, g := range p.gates {
 		if g.armed() && g.Witness == c.Witness && g.count() {
 			g.reach(c)
-			reached = append(reached, g)
+			reached, p.exchangeOf(c, "").Gated = append(reached, g), true
 		}
 	}
 	p.mu.Unlock()

@@ -16,6 +16,8 @@ type record struct {
 	first, last []*exchange
 	dropped     int
 	met         map[string]int
+	// earlier lists the hosts that were tried in vain before this record began.
+	earlier []string
 }
 
 func newRecord() *record { return &record{met: map[string]int{}} }
@@ -39,7 +41,7 @@ func (r *record) add(x *exchange) {
 func (p *Proxy) Traffic() traffic.Record {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	copied := traffic.Record{Until: time.Now(), Dropped: p.record.dropped, Met: maps.Clone(p.record.met)}
+	copied := traffic.Record{Until: time.Now(), Dropped: p.record.dropped, Met: maps.Clone(p.record.met), Earlier: p.record.earlier}
 	for _, x := range slices.Concat(p.record.first, p.record.last) {
 		copied.Exchanges = append(copied.Exchanges, x.Exchange)
 	}
@@ -52,7 +54,14 @@ func (p *Proxy) Traffic() traffic.Record {
 func (p *Proxy) Forget() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	earlier := slices.Clone(p.record.earlier)
+	for _, x := range slices.Concat(p.record.first, p.record.last) {
+		if x.IsStray() {
+			earlier = append(earlier, x.Summary)
+		}
+	}
 	p.record = newRecord()
+	p.record.earlier = slices.Compact(slices.Sorted(slices.Values(earlier)))
 }
 
 // NotConnected records a flow that never reached its callee.

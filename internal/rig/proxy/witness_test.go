@@ -25,6 +25,9 @@ func (b *bench) call(ctx context.Context, w *witness.Witness) <-chan int {
 	route := network.Route{Caller: worker, Witness: w.Name, Port: b.calls}
 	caller, callee := b.open(route)
 	go w.Serve(witness.Conn{
+		Acted: func(r *http.Request, identity int, duplicate bool) {
+			b.Identify(b.connection(route), r, identity, duplicate)
+		},
 		Conn: callee, Hold: func(ctx context.Context) { b.HoldCall(ctx, b.connection(route)) },
 		Meet: func(kind scenarios.FaultKind, call *web.Call) *web.Hit {
 			return b.MeetCall(b.connection(route), kind, call)

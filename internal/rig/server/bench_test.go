@@ -149,7 +149,8 @@ func (b *bench) fault(c *rig.Client, verb rig.Verb) rig.LinkFault {
 func (b *bench) callWitness() {
 	near, far := net.Pipe()
 	go b.server.namespace("shop-uid").witnesses[firstWitness].Serve(witness.Conn{
-		Conn: far, Hold: func(context.Context) {}, Meet: func(scenarios.FaultKind, *web.Call) *web.Hit { return nil },
+		Acted: func(*http.Request, int, bool) {},
+		Conn:  far, Hold: func(context.Context) {}, Meet: func(scenarios.FaultKind, *web.Call) *web.Hit { return nil },
 	})
 	_, err := io.WriteString(near, "GET / HTTP/1.0\r\n\r\n")
 	must(b.T, err)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"syscall"
 
@@ -32,7 +33,12 @@ func (c *call) meet(kind scenarios.FaultKind, request *web.Call) *web.Hit {
 
 func (c *call) joinWitness(w *witness.Witness) error {
 	hold := func(ctx context.Context) { c.proxy.HoldCall(ctx, c.Connection) }
-	return c.join(func(conn net.Conn) { w.Serve(witness.Conn{Conn: conn, Caller: c.Caller.UID, Hold: hold, Meet: c.meet}) })
+	acted := func(r *http.Request, identity int, duplicate bool) {
+		c.proxy.Identify(c.Connection, r, identity, duplicate)
+	}
+	return c.join(func(conn net.Conn) {
+		w.Serve(witness.Conn{Conn: conn, Caller: c.Caller.UID, Hold: hold, Meet: c.meet, Acted: acted})
+	})
 }
 
 // joinRelay puts the relay behind the proxy, so that the record shows what the caller was told.

@@ -67,6 +67,7 @@ func newNamespace(node Node, tokenHash string, e rig.Enrolment) (*namespace, err
 	mux.Handle("POST "+rig.PathRecount, control(n.recount))
 	mux.Handle("POST "+rig.PathActivity, control(n.activity))
 	mux.Handle("POST "+rig.PathTraffic, control(n.traffic))
+	mux.Handle("POST "+rig.PathTurnover, control(n.turnover))
 	mux.Handle("POST "+rig.PathGate, control(n.gate))
 	mux.Handle("POST "+rig.PathLink, control(n.linkFault))
 	mux.Handle("POST "+rig.PathContainer, control(n.containerFault))
@@ -151,6 +152,9 @@ func (n *namespace) recount(_ context.Context, request rig.RecountRequest) (stru
 		for _, w := range n.witnesses {
 			w.Recount()
 		}
+		for _, p := range n.pods {
+			p.census = p.cgroup.Census()
+		}
 	}
 	return struct{}{}, nil
 }
@@ -165,6 +169,18 @@ func (n *namespace) activity(_ context.Context, request rig.ActivityRequest) (ma
 		all[p.UID] = rig.Activity{Partners: partners, Probed: p.probed.Load() > since.UnixNano()}
 	}
 	return all, nil
+}
+
+func (n *namespace) turnover(context.Context, struct{}) (map[string]int, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	replaced := map[string]int{}
+	for _, p := range n.pods {
+		if count := p.cgroup.Census().Turnover(p.census); count > 0 {
+			replaced[p.Workload] += count
+		}
+	}
+	return replaced, nil
 }
 
 func (n *namespace) traffic(context.Context, struct{}) (traffic.Record, error) {

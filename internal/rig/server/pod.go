@@ -30,6 +30,8 @@ type pod struct {
 	cgroup        *container.Pod
 	// probed is when the harness last connected, in Unix nanoseconds.
 	probed atomic.Int64
+	// census is from the start of the pass, and is under the namespace's lock.
+	census container.Census
 	// soundings holds the time of the last that came from each pod, by its UID.
 	soundings sync.Map
 

@@ -35,8 +35,9 @@ type tally struct {
 	mu       sync.Mutex
 	counts   rig.Tally
 	arriving map[int]time.Time
-	seen     map[web.Identity]struct{}
-	answers  map[web.Identity]scenarios.Response
+	// seen numbers the identities from 1.
+	seen    map[web.Identity]int
+	answers map[web.Identity]scenarios.Response
 	// notBefore holds the time that a Retry-After has given for an identity.
 	notBefore map[web.Identity]time.Time
 }
@@ -44,7 +45,7 @@ type tally struct {
 func newTally(lifetime context.Context) *tally {
 	t := &tally{
 		counts: rig.Tally{Callers: map[string]int{}, Figures: map[string]int{}}, arriving: map[int]time.Time{},
-		seen: map[web.Identity]struct{}{}, answers: map[web.Identity]scenarios.Response{}, notBefore: map[web.Identity]time.Time{},
+		seen: map[web.Identity]int{}, answers: map[web.Identity]scenarios.Response{}, notBefore: map[web.Identity]time.Time{},
 	}
 	t.pass, t.end = context.WithCancel(lifetime)
 	return t
@@ -87,16 +88,22 @@ func (t *tally) repeats(c call) (repeated bool) {
 	return repeated
 }
 
+// An effect is what a call has done. Its identity is a number, and 0 if the call has none.
+type effect struct {
+	identity  int
+	duplicate bool
+}
+
 // act gives a call its effect, if it has one and its key is new, and returns its answer.
-func (t *tally) act(c call) (answer scenarios.Response, acted bool) {
+func (t *tally) act(c call) (scenarios.Response, *effect) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !c.hasEffect {
-		return c.answer, false
+		return c.answer, nil
 	}
 	if c.key != nil {
 		if first, repeated := t.answers[*c.key]; repeated {
-			return first, false
+			return first, nil
 		} else if len(t.answers) < maxKeys {
 			t.answers[*c.key] = c.answer
 		} else {
@@ -105,8 +112,9 @@ func (t *tally) act(c call) (answer scenarios.Response, acted bool) {
 	}
 	t.counts.Figures[field.Effects]++
 	t.countRoute(c, field.Effects)
+	duplicates := t.counts.Duplicates
 	t.identify(c)
-	return c.answer, true
+	return c.answer, &effect{identity: t.seen[c.identity], duplicate: t.counts.Duplicates > duplicates}
 }
 
 // identify records an effect's identity, or the reason why it has none.
@@ -116,7 +124,7 @@ func (t *tally) identify(c call) {
 	case seen:
 		t.counts.Duplicates++
 	case len(t.seen) < maxIdentities:
-		t.seen[c.identity] = struct{}{}
+		t.seen[c.identity] = len(t.seen) + 1
 	default:
 		c.unidentified = fmt.Errorf("a witness remembers no more than %d identities", maxIdentities)
 	}

@@ -42,6 +42,8 @@ type Conn struct {
 	Hold func(context.Context)
 	// Meet returns the fault of one kind that meets a call, or nil.
 	Meet func(scenarios.FaultKind, *web.Call) *web.Hit
+	// Acted is told of each effect, and of the number of its identity.
+	Acted func(call *http.Request, identity int, duplicate bool)
 }
 
 // New returns a witness that works until the context ends.
@@ -95,8 +97,9 @@ func (w *Witness) handle(conn Conn, out http.ResponseWriter, r *http.Request) {
 		tally.answered(c, status, out.Header().Get("Retry-After"))
 	})
 	c.hit.Serve(counted, r, func(out http.ResponseWriter, r *http.Request) {
-		answer, acted := tally.act(c)
-		if acted {
+		answer, effect := tally.act(c)
+		if effect != nil {
+			conn.Acted(r, effect.identity, effect.duplicate)
 			w.callBack(tally, c)
 		}
 		// The server notices a caller that hangs up only once the body has been read to its end.

@@ -79,7 +79,7 @@ func serve(t *testing.T, text string, send func(context.Context, rig.Request) (r
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go w.Serve(Conn{Conn: conn, Caller: "worker", Hold: func(context.Context) {}, Meet: meet})
+			go w.Serve(Conn{Conn: conn, Caller: "worker", Hold: func(context.Context) {}, Meet: meet, Acted: func(*http.Request, int, bool) {}})
 		}
 	}()
 	return served{w, listener.Addr().String(), next, authority}

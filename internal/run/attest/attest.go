@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -23,8 +22,6 @@ import (
 // A Signer is the program that vouches for a run.
 type Signer struct {
 	Version string
-	// FleetFailures lists the runs that failed on any machine. It is nil for a machine that is not shared.
-	FleetFailures func(context.Context) ([]api.Failure, error)
 }
 
 // Sign signs a run's evidence unless that has been done, and returns the evidence as verified.
@@ -52,13 +49,12 @@ func (s Signer) write(ctx context.Context, run *store.Run, stages []evidence.Sta
 		return err
 	}
 	judged := judge.Run(collected)
-	// Before signing a pass, check whether the same tree and contract failed on another machine.
-	if judged.Outcome.Verdict == verdict.Passed && s.FleetFailures != nil && !run.Request.Rehearse && !judged.OnlySearched() {
-		failures, err := s.FleetFailures(ctx)
-		if err != nil {
+	// Before signing a pass, check whether the same thing failed on another machine.
+	if judged.Outcome.Verdict == verdict.Passed {
+		if collected.Attempts, err = sameAttempts(run, collected.Tree, func() ([]evidence.Attempt, error) { return run.FleetAttempts(ctx) }); err != nil {
 			return err
 		}
-		judged = judge.Run(withFailures(judged, failures))
+		judged = judge.Run(collected)
 	}
 	// A run that did not get past its checkout is not an attempt.
 	if len(stages) > 0 && len(stages[0].Findings) == 0 {
@@ -87,7 +83,7 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 	built, _, builtErr := commit.Built(run).Load()
 	cluster, _, clusterErr := run.Cluster().Load()
 	isolation, _, isolationErr := commit.Isolation(run).Load()
-	attempts, attemptsErr := run.EarlierAttempts(checkout.Commit.Tree)
+	attempts, attemptsErr := sameAttempts(run, checkout.Commit.Tree, run.EarlierAttempts)
 	errs := []error{checkoutErr, builtErr, clusterErr, isolationErr, attemptsErr}
 	request := run.Request
 	collected := evidence.Run{
@@ -95,7 +91,7 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 		Project: request.Project, Dir: request.Directory(), Commit: request.Commit, Tree: checkout.Commit.Tree,
 		Source: evidence.Runtime, Draft: request.Draft, Started: run.Started, Ended: time.Now().UTC(),
 		Contract: checkout.Contract, Cluster: cluster.Identity, Isolation: string(isolation), Stages: stages, Attempts: attempts,
-		Images: built.Evidence(), Scenarios: []evidence.Scenario{},
+		Images: built.Evidence(), Loop: checkout.Loop, Scenarios: []evidence.Scenario{},
 	}
 	collected.Contract.Digest = request.Contract
 	if request.Rehearse {
@@ -107,23 +103,29 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 		collected.Search, errs = &search, append(errs, err)
 	}
 	for _, rules := range checkout.Rules {
-		record, _, recordErr := run.Record(api.ExperimentID{Scenario: rules.Name}).Load()
-		control, _, controlErr := run.Record(api.ExperimentID{Scenario: rules.Name, Control: true}).Load()
-		collected.Scenarios = append(collected.Scenarios, evidence.Scenario{Rules: rules, Experiment: record, Control: control})
-		errs = append(errs, recordErr, controlErr)
+		scenario, err := records(run, evidence.Scenario{Rules: rules, Streak: checkout.Streaks[rules.Name]})
+		collected.Scenarios, errs = append(collected.Scenarios, scenario), append(errs, err)
 	}
 	return collected, errors.Join(errs...)
 }
 
-// withFailures adds the fleet's failures of the same tree and contract to a run's attempts. They replace
-// this machine's own note of the same run, which is out of date if the machine was lost during that run.
-func withFailures(run evidence.Run, failures []api.Failure) evidence.Run {
-	for _, failure := range failures {
-		if failure.Tree == run.Tree && failure.Contract == run.Contract.Digest {
-			others := slices.DeleteFunc(run.Attempts, func(a evidence.Attempt) bool { return a.Run == failure.Run })
-			run.Attempts = append(others, failure.Attempt)
+// records fills in those that a scenario has.
+func records(run *store.Run, s evidence.Scenario) (_ evidence.Scenario, err error) {
+	var all []evidence.Record
+	for repeat := range max(1, s.Streak.Times) {
+		record, _, err := run.Record(api.ExperimentID{Scenario: s.Rules.Name, Repeat: repeat}).Load()
+		if err != nil {
+			return s, err
+		} else if record != nil {
+			all = append(all, *record)
 		}
 	}
-	slices.SortFunc(run.Attempts, store.OldestFirst)
-	return run
+	s.Control, _, err = run.Record(api.ExperimentID{Scenario: s.Rules.Name, Control: true}).Load()
+	return judge.WithRecords(s, all), err
+}
+
+func sameAttempts(run *store.Run, tree string, list func() ([]evidence.Attempt, error)) ([]evidence.Attempt, error) {
+	build, _, buildErr := run.Build().Load()
+	all, err := list()
+	return judge.Same(all, tree, build), errors.Join(buildErr, err)
 }

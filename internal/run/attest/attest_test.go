@@ -18,17 +18,23 @@ import (
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-func TestTheFleetsFailuresCountOnlyForTheirTreeAndContract(t *testing.T) {
-	failure := func(run, tree, contract string, ended int64) api.Failure {
-		attempt := evidence.Attempt{Run: run, Verdict: verdict.Failed, Ended: time.Unix(ended, 0)}
-		return api.Failure{Attempt: attempt, Tree: tree, Contract: contract}
+func TestTheFleetsFailuresCountOnlyForTheirTreeOrBuildAndTheirContract(t *testing.T) {
+	s, tree, contract := newStore(t), passed(t).Tree, passed(t).Contract.Digest
+	failure := func(run, tree, build, contract string, ended int64) api.Failure {
+		attempt := evidence.Attempt{Run: run, Tree: tree, Build: build, Verdict: verdict.Failed, Ended: time.Unix(ended, 0)}
+		return api.Failure{Attempt: attempt, Contract: contract}
 	}
-	run := evidence.Run{Tree: "t", Contract: evidence.Contract{Digest: "c"}, Attempts: []evidence.Attempt{{Run: "here"}}}
-	got := withFailures(run, []api.Failure{
-		failure("here", "t", "c", 2), failure("there", "t", "c", 1), failure("other tree", "u", "c", 3), failure("other contract", "t", "d", 4),
-	}).Attempts
-	if len(got) != 2 || got[0].Run != "there" || got[1].Run != "here" || got[1].Verdict != verdict.Failed {
-		t.Errorf("got %+v", got)
+	s.FleetFailures = func(context.Context) ([]api.Failure, error) {
+		return []api.Failure{
+			failure("same tree", tree, "", contract, 2), failure("only comments", "u", "b", contract, 1),
+			failure("other build", "u", "c", contract, 3), failure("other contract", tree, "b", "d", 4),
+		}, nil
+	}
+	run := recorded(t, s, "green")
+	must(t, run.Build().Save("b"))
+	signed, err := Signer{}.Sign(t.Context(), run, stages(evidence.CI))
+	if got := signed.Attempts; err != nil || len(got) != 2 || got[0].Run != "only comments" || got[1].Run != "same tree" || signed.Outcome.Qualifies {
+		t.Errorf("got %+v and %v", got, err)
 	}
 }
 
@@ -102,7 +108,8 @@ func TestARunWithAMissingRecordDoesNotPass(t *testing.T) {
 
 func TestOnlyAPassWaitsForTheFleet(t *testing.T) {
 	s, down := newStore(t), errors.New("no answer")
-	signer := Signer{FleetFailures: func(context.Context) ([]api.Failure, error) { return nil, down }}
+	s.FleetFailures = func(context.Context) ([]api.Failure, error) { return nil, down }
+	var signer Signer
 	green := recorded(t, s, "green")
 	if _, err := signer.Sign(t.Context(), green, stages(evidence.CI)); !errors.Is(err, down) {
 		t.Errorf("got %v", err)

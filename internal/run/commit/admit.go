@@ -9,9 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
-	"github.com/shakedown/shakedown/internal/candidate/project"
 	"github.com/shakedown/shakedown/internal/host/home"
-	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/provision"
@@ -61,7 +59,7 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 	for _, s := range chosen {
 		checkout.Rules = append(checkout.Rules, c.rules(loaded.Project, s))
 	}
-	findings, err := c.checkReview(loaded, settings, &checkout.Contract)
+	findings, err := c.checkReview(ctx, loaded, settings, &checkout.Contract)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +68,12 @@ func (c *Commit) admit(ctx context.Context) (verdict.Findings, error) {
 	}
 	if !request.Rehearse {
 		findings = append(findings, c.checkPermissions(ctx, loaded.Project, settings)...)
+	}
+	if checkout.Streaks, err = c.streaks(ctx, chosen); err != nil {
+		return nil, err
+	}
+	if checkout.Loop, err = c.loop(ctx, loaded); err != nil {
+		return nil, err
 	}
 	if err := c.run.Checkout().Save(checkout); err != nil || len(findings) > 0 {
 		return findings, err
@@ -98,24 +102,6 @@ func (c *Commit) fetch(ctx context.Context) (git.Commit, error) {
 		return fetched, nil // a rehearsal builds and deploys nothing, so it needs no submodule
 	}
 	return fetched, git.RequireSubmodules(ctx, c.source())
-}
-
-// checkReview checks the lock against the operator's reviewers, and fills in who signed it.
-func (c *Commit) checkReview(loaded *project.Loaded, settings home.Settings, into *evidence.Contract) (verdict.Findings, error) {
-	if c.run.Request.Draft || c.run.Request.Rehearse {
-		return nil, nil
-	}
-	name := loaded.Project.Name
-	newest, err := c.run.Store.Home.Serial(name)
-	if err != nil {
-		return nil, err
-	}
-	review, findings := contract.Check(loaded.Lock, loaded.Contract, settings.Reviewers, max(newest, settings.MinSerial[name]))
-	if len(findings) > 0 {
-		return findings, nil
-	}
-	into.Reviewer, into.ReviewerKey, into.Serial = review.Reviewer, review.Fingerprint, review.Serial
-	return nil, c.run.Store.Home.RaiseSerial(name, review.Serial)
 }
 
 // checkPermissions refuses egress and secrets that the cluster or the operator does not provide.

@@ -2,6 +2,9 @@ package commit
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -20,6 +23,8 @@ type Images struct {
 	Images map[string]image.Built `json:"images"`
 	// Earlier is keyed by the revision as a scenario writes it.
 	Earlier map[string]Earlier `json:"earlier,omitempty"`
+	// Weakened holds the images that a control's source changes, by scenario and then by repository.
+	Weakened map[string]map[string]image.Built `json:"weakened,omitempty"`
 }
 
 // All lists the images that a cluster needs.
@@ -40,11 +45,14 @@ func (built Images) Evidence() (all []evidence.Image) {
 	return all
 }
 
-// each visits the candidate's images, which have no commit, and then the earlier ones.
+// each visits the candidate's images, which have no commit, then the earlier ones, and then the controls'.
 func (built Images) each(visit func(b image.Built, commit string)) {
 	sets := []Earlier{{Images: built.Images}}
 	for _, revision := range slices.Sorted(maps.Keys(built.Earlier)) {
 		sets = append(sets, built.Earlier[revision])
+	}
+	for _, scenario := range slices.Sorted(maps.Keys(built.Weakened)) {
+		sets = append(sets, Earlier{Images: built.Weakened[scenario]})
 	}
 	for _, set := range sets {
 		for _, key := range slices.Sorted(maps.Keys(set.Images)) {
@@ -58,7 +66,12 @@ func Built(run *store.Run) store.File[Images] { return store.File[Images](run.Pa
 
 // Build makes or resolves every image that a pod of this run could ask for.
 func (c *Commit) Build(ctx context.Context) (api.StageResult, error) {
-	return c.run.Stage(ctx, evidence.Build, func() (api.StageResult, error) { return api.StageResult{}, c.build(ctx) })
+	return c.run.Stage(ctx, evidence.Build, func() (result api.StageResult, err error) {
+		if err = c.build(ctx); err == nil {
+			result.Build, err = c.run.Build().Require()
+		}
+		return result, err
+	})
 }
 
 func (c *Commit) build(ctx context.Context) error {
@@ -91,7 +104,23 @@ func (c *Commit) build(ctx context.Context) error {
 	if built.Earlier, err = c.buildEarlier(ctx, loaded, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log}); err != nil {
 		return err
 	}
+	if err := c.run.Build().Save(built.digest(loaded.Objects)); err != nil {
+		return err
+	}
+	if built.Weakened, err = c.buildWeakened(ctx, loaded, built, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log}); err != nil {
+		return err
+	}
 	return Built(c.run).Save(built)
+}
+
+// digest is the same for two commits that deploy the very same thing.
+func (built Images) digest(objects []manifest.Object) string {
+	sum := sha256.New()
+	built.each(func(b image.Built, _ string) { fmt.Fprintln(sum, b.Repository, b.ID) })
+	for _, o := range objects {
+		_ = json.NewEncoder(sum).Encode(o.Object) // it was decoded from JSON
+	}
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
 }
 
 // wantedImages adds to the project's own images those that only its manifests name.

@@ -86,7 +86,9 @@ func (c *Commit) Checkout(ctx context.Context) (api.Candidate, error) {
 		candidate.MaxNamespaces = candidate.Parallel
 	}
 	for _, rules := range checkout.Rules {
-		candidate.Scenarios = append(candidate.Scenarios, api.OutlineOf(rules))
+		outline := api.OutlineOf(rules)
+		outline.Repeats = max(0, checkout.Streaks[rules.Name].Times-1)
+		candidate.Scenarios = append(candidate.Scenarios, outline)
 	}
 	return candidate, err
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -79,16 +81,19 @@ func (c *Commit) RunCommands(ctx context.Context, stage evidence.StageName, code
 	base.Dir, base.Output, base.Env = c.run.Request.Dir, log, slices.Concat(base.Env, telemetry.Env(ctx))
 	for _, command := range commands {
 		fmt.Fprintf(log, "--- %s\n", command.Name)
-		base.Script, base.Timeout = command.Run, command.Timeout.Std()
+		base.Script, base.Timeout, base.Tests = command.Run, command.Timeout.Std(), command.Tests
 		exit, err := box.Run(ctx, base)
 		if err != nil {
 			return result, fmt.Errorf("run %s: %w", command.Name, err)
-		} else if exit.OK() {
+		} else if exit.OK() && len(exit.UnseenTests) == 0 {
 			continue
 		}
 		finding := verdict.Finding{Code: code, Check: command.Name, Want: "exit code 0", Got: fmt.Sprintf("exit code %d", exit.ExitCode)}
 		if exit.TimedOut {
 			finding.Got = "no end within " + command.Timeout.String()
+		} else if exit.OK() {
+			finding.Want, finding.Got = "a pass of "+redact.Shorten(strings.Join(exit.UnseenTests, ", "), 200), "none in its output"
+			finding.Detail = "go test and pytest show passes only with -v"
 		}
 		result.Findings = verdict.Findings{finding}
 		for _, name := range exit.FailedTests {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/experiment"
@@ -26,6 +27,7 @@ type Spec struct {
 	Scenario scenarios.Scenario
 	// Control selects the scenario's control.
 	Control bool
+	Repeat  int
 	Rules   evidence.Rules
 	// Plain names the fields whose text may appear in evidence.
 	Plain      []string
@@ -56,7 +58,7 @@ type Experiment struct {
 }
 
 func (s *Set) id(spec Spec) api.ExperimentID {
-	return api.ExperimentID{Run: s.run.Run, Scenario: spec.Scenario.Name, Control: spec.Control}
+	return api.ExperimentID{Run: s.run.Run, Scenario: spec.Scenario.Name, Control: spec.Control, Repeat: spec.Repeat}
 }
 
 // Find returns nil for an experiment that is not open.
@@ -183,24 +185,27 @@ func (e *Experiment) Close() {
 	}
 }
 
-// Judge ends the experiment's record. It notes a failure among the run's attempts, and after a failed
-// rollback it marks the namespace to be kept.
+// Judge ends the experiment's record, notes its verdict for later runs, and marks the namespace if that is to be kept.
 func (e *Experiment) Judge(ctx context.Context, known verdict.Findings) (api.ExperimentResult, error) {
 	run := e.set.run
 	result, err := e.Session.Judge(ctx, known)
 	if err != nil {
 		return result, err
 	}
-	if result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled) {
-		provision.SavePodLogs(ctx, run.Log(e.id.Name()), e.Diagnose)
+	// What a failed trial means is for its search to say. The note comes first, since the logs take long enough to be interrupted.
+	if !e.id.Control && e.id.Trial() == 0 {
+		err = run.RecordExperiment(e.id, result)
 	}
-	if slices.Contains(result.Codes, verdict.RollbackFailed) {
-		err = run.Keep(e.id.Namespace())
+	wrong := result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled)
+	if wrong {
+		run.SavePodLogs(ctx, e.id.Name(), e.Logs)
+	}
+	switch keep := run.Request.Keep; {
+	case slices.Contains(result.Codes, verdict.RollbackFailed):
+		err = errors.Join(err, run.Keep(e.id.Namespace()))
 		e.Close()
-	}
-	// What a failed trial means is for its search to say.
-	if result.Verdict == verdict.Failed && e.id.Trial() == 0 {
-		err = errors.Join(err, run.RecordAttempt(verdict.Failed, result.Codes))
+	case wrong && keep > 0 && !e.id.Control && e.id.Trial() == 0:
+		err = errors.Join(err, run.KeepUntil(e.id.Namespace(), time.Now().Add(keep)))
 	}
 	return result, err
 }

@@ -7,9 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"sync"
-	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/cluster"
@@ -168,16 +166,4 @@ func (c *Cluster) Namespace(name string, d Deployment) (live.Config, error) {
 		Deployment: d.Deployment, Contract: c.run.Request.Contract, CheckContract: d.CheckContract,
 		Token: hex.EncodeToString(token), Known: c.run.Store.Secrets(),
 	}, err
-}
-
-// SavePodLogs keeps the last lines of a namespace's pods for `shakedown logs`.
-func SavePodLogs(ctx context.Context, log store.LogFile, read func(context.Context) (string, error)) {
-	// Logs come from the kubelet, and the API server would wait for a stalled one for ever.
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	text, err := read(ctx)
-	if err != nil {
-		text += fmt.Sprintf("the pods' logs could not be read: %v", err)
-	}
-	log.Print(text)
 }

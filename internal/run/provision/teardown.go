@@ -20,8 +20,8 @@ const namespaceTimeout = 90 * time.Second
 // ErrOtherCluster means that another cluster has taken the place of the run's.
 var ErrOtherCluster = verdict.Found(verdict.TeardownIncomplete, "the kubeconfig leads to another cluster, where nothing was touched")
 
-// Teardown removes the run's environment and finishes the run, unless a failed rollback left a namespace
-// to inspect. The evidence, journals and logs stay.
+// Teardown removes the run's environment and finishes the run, unless a namespace is kept
+// for inspection. The evidence, journals and logs stay.
 func (c *Cluster) Teardown(ctx context.Context) (kept bool, err error) {
 	keep, err := c.run.Kept()
 	if err != nil {
@@ -32,6 +32,9 @@ func (c *Cluster) Teardown(ctx context.Context) (kept bool, err error) {
 	}
 	return false, c.run.Finish()
 }
+
+// RemoveAll removes what is kept too.
+func (c *Cluster) RemoveAll(ctx context.Context) error { return c.removeAllBut(ctx, nil) }
 
 func (c *Cluster) removeAllBut(ctx context.Context, keep []string) error {
 	c.changing.Lock()

@@ -90,17 +90,12 @@ func RollBackAndObserve(ctx context.Context, session *experiment.Session, fault 
 
 // Discard removes a run's environment, even if it was kept for inspection.
 func Discard(ctx context.Context, run *store.Run, cluster *provision.Cluster) error {
-	if err := run.KeepNothing(); err != nil {
-		return err
-	}
-	_, err := cluster.Teardown(ctx)
-	if errors.Is(err, provision.ErrOtherCluster) {
-		// The warm cluster has been made anew. Should the old one come back, Abandoned finds what is on it.
-		return run.Finish()
-	} else if err != nil {
+	err := cluster.RemoveAll(ctx)
+	// The warm cluster may have been made anew. Should the old one come back, Abandoned finds what is on it.
+	if err != nil && !errors.Is(err, provision.ErrOtherCluster) {
 		return fmt.Errorf("remove the environment: %w", err)
 	}
-	return nil
+	return errors.Join(run.Finish(), run.KeepNothing())
 }
 
 // An Orphan is a cluster of this installation, or a namespace in its warm cluster, that belongs to no unfinished run.

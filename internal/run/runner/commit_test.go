@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/worktree/treetest"
+	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
@@ -33,25 +35,38 @@ func TestAReviewedCommitIsAdmittedAndCountsAsAnAttemptAtOnce(t *testing.T) {
 }
 
 func TestAdmission(t *testing.T) {
-	shared := func(w *world) { w.Shared = true }
+	shared, onMain := func(w *world) { w.Shared = true }, func(r *api.Request) { r.Branch = "main" }
+	reviewedOn := func(branch string) func(*world) {
+		return func(w *world) {
+			must(w.t, errors.Join(w.Home.RaiseSerial("till", 99), w.Home.RaiseSerial(home.OfBranch("till", branch), 99)))
+		}
+	}
 	for name, tt := range map[string]struct {
 		arrange func(*world)
 		request func(*api.Request)
 		// says is empty for a commit that is admitted.
 		says string
 	}{
-		"a draft on a shared worker":     {shared, draft, "draft_not_allowed"},
-		"a draft that is allowed":        {func(w *world) { shared(w); w.configure("allow_drafts: true\n") }, draft, ""},
-		"a rehearsal on a shared worker": {shared, func(r *api.Request) { r.Draft, r.Rehearse = true, true }, ""},
-		"a path on another machine":      {shared, func(r *api.Request) { r.Repository += "-absent" }, "source_unreadable"},
-		"a branch for a commit":          {nil, func(r *api.Request) { r.Commit = "main" }, "by its full ID"},
-		"a directory outside the commit": {nil, func(r *api.Request) { r.Dir = ".." }, "a directory inside it"},
-		"another project":                {nil, func(r *api.Request) { r.Project = "shop" }, "holds project till"},
-		"another contract":               {nil, func(r *api.Request) { r.Contract = "sha256:0" }, "reads another contract"},
-		"a shorter quiet period":         {nil, func(r *api.Request) { r.QuietPeriod = new(time.Second) }, "needs --draft"},
-		"an invalid contract":            {func(w *world) { w.addToProject("colour: red") }, draft, "the first in shakedown.yaml"},
-		"no trusted reviewer":            {func(w *world) { w.configure("") }, nil, "contract_"},
-		"an older lock":                  {func(w *world) { must(w.t, w.Home.RaiseSerial("till", 99)) }, nil, "99"},
+		"a draft on a shared worker":       {shared, draft, "draft_not_allowed"},
+		"a draft that is allowed":          {func(w *world) { shared(w); w.configure("allow_drafts: true\n") }, draft, ""},
+		"a rehearsal on a shared worker":   {shared, func(r *api.Request) { r.Draft, r.Rehearse = true, true }, ""},
+		"a path on another machine":        {shared, func(r *api.Request) { r.Repository += "-absent" }, "source_unreadable"},
+		"a branch for a commit":            {nil, func(r *api.Request) { r.Commit = "main" }, "by its full ID"},
+		"a directory outside the commit":   {nil, func(r *api.Request) { r.Dir = ".." }, "a directory inside it"},
+		"another project":                  {nil, func(r *api.Request) { r.Project = "shop" }, "holds project till"},
+		"another contract":                 {nil, func(r *api.Request) { r.Contract = "sha256:0" }, "reads another contract"},
+		"a shorter quiet period":           {nil, func(r *api.Request) { r.QuietPeriod = new(time.Second) }, "needs --draft"},
+		"an invalid contract":              {func(w *world) { w.addToProject("colour: red") }, draft, "the first in shakedown.yaml"},
+		"no trusted reviewer":              {func(w *world) { w.configure("") }, nil, "contract_"},
+		"a later review on another branch": {reviewedOn("feature"), onMain, ""},
+		"a later review on this branch":    {reviewedOn("main"), onMain, "99"},
+		"a later review, and no history": {
+			func(w *world) {
+				w.claim()
+				reviewedOn("feature")(w)
+				treetest.Write(w.t, w.repo, treetest.Files{".git/shallow": treetest.Read(w.t, w.repo, ".git/refs/heads/main")})
+			}, nil, "99",
+		},
 		"a protected file changed": {
 			func(w *world) { treetest.Write(w.t, w.repo, treetest.Files{"check.sh": "true\n"}) }, nil, "contract_changed",
 		},

@@ -15,6 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/run/experiments"
 	"github.com/shakedown/shakedown/internal/run/peer"
 	"github.com/shakedown/shakedown/internal/run/provision"
+	"github.com/shakedown/shakedown/internal/run/recovery"
 	"github.com/shakedown/shakedown/internal/run/staging"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -76,6 +77,16 @@ func (m *Machine) Lead(listener net.Listener, as peer.Identity) (stop func()) {
 		}
 		return run.Trial(ctx, number)
 	}}.Serve(listener, as)
+}
+
+// Discard removes the environment of a run that has ended, whether or not it was kept.
+func (m *Machine) Discard(ctx context.Context, id string) error {
+	run, err := m.Run(id)
+	if err != nil {
+		return err
+	}
+	defer m.Forget(id)
+	return recovery.Discard(ctx, run.Files, run.Cluster)
 }
 
 // Forget releases a run's connections and memory. What is on disk stays.

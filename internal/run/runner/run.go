@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/candidate/image"
@@ -73,7 +74,9 @@ func (r *Run) resolve(ctx context.Context, id api.ExperimentID) (experiments.Spe
 	if err != nil {
 		return experiments.Spec{}, err
 	}
-	return r.Commit.Resolve(ctx, scenario, id.Control)
+	spec, err := r.Commit.Resolve(ctx, scenario, id.Control)
+	spec.Repeat = id.Repeat
+	return spec, err
 }
 
 func (r *Run) scenario(ctx context.Context, id api.ExperimentID) (scenarios.Scenario, error) {
@@ -169,12 +172,15 @@ func (r *Run) Judge(ctx context.Context, id api.ExperimentID, known verdict.Find
 	return e.Judge(ctx, known)
 }
 
-// TeardownExperiment starts to delete an experiment's namespace. The run's teardown confirms that it is gone.
+// TeardownExperiment starts to delete an experiment's namespace, unless it is kept. The run's teardown confirms that it is gone.
 func (r *Run) TeardownExperiment(ctx context.Context, id api.ExperimentID) error {
 	e, err := r.Experiment(ctx, id)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
+	if kept, err := r.Files.Kept(); err != nil || slices.Contains(kept, id.Namespace()) {
+		return err
+	}
 	return r.Cluster.Explain(ctx, e.Teardown(ctx))
 }

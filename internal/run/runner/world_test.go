@@ -27,6 +27,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/label"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/provision"
@@ -134,8 +135,8 @@ func (w *world) lastAttempt() evidence.Attempt {
 	next := w.admit(draft)
 	checkout, err := next.Files.Checkout().Require()
 	must(w.t, err)
-	attempts, err := next.Files.EarlierAttempts(checkout.Commit.Tree)
-	if err != nil || len(attempts) == 0 {
+	attempts, err := next.Files.EarlierAttempts()
+	if attempts = judge.Same(attempts, checkout.Commit.Tree, ""); err != nil || len(attempts) == 0 {
 		w.t.Fatalf("got the attempts %v and %v", attempts, err)
 	}
 	return attempts[len(attempts)-1]

@@ -102,7 +102,7 @@ func (s *Stages) runOnce(ctx context.Context, stage evidence.StageName, do work)
 	if len(result.Findings) > 0 {
 		if namespace, err := s.open(ctx); err == nil {
 			defer namespace.Close()
-			provision.SavePodLogs(ctx, s.Run.Log(string(evidence.Deploy)), namespace.Diagnose)
+			s.Run.SavePodLogs(ctx, string(evidence.Deploy), namespace.Logs)
 		}
 	}
 	return result, err

@@ -2,12 +2,18 @@ package store
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/shakedown/shakedown/internal/host/disk"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/redact"
 )
 
@@ -51,6 +57,37 @@ func (r *Run) Logs() ([]Log, error) {
 // Log returns one of the run's logs for writing.
 func (r *Run) Log(name string) LogFile {
 	return LogFile{Path: r.Path("logs", name+".log"), Secrets: r.Store.Secrets()}
+}
+
+// lastWords is how many lines of a crashed container are kept apart. A stack trace fits.
+const lastWords = 60
+
+// SavePodLogs adds a namespace's output to a log, and keeps the end of each container that crashed for LastWords.
+func (r *Run) SavePodLogs(ctx context.Context, name string, read func(context.Context) ([]podlog.Log, error)) {
+	// Logs come from the kubelet, and the API server would wait for a stalled one for ever.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	logs, err := read(ctx)
+	text := podlog.Merge(logs)
+	if err != nil {
+		text += fmt.Sprintf("the pods' logs could not be read: %v", err)
+	}
+	r.Log(name).Print(text)
+	for _, log := range logs {
+		if log.Crashed != "" {
+			_ = disk.Write(r.lastWordsPath(log.Crashed), []byte(log.Tail(lastWords))) // a brief does without them
+		}
+	}
+}
+
+// LastWords returns the end of a crashed container's log, or nothing.
+func (r *Run) LastWords(containerID string) string {
+	text, _ := os.ReadFile(r.lastWordsPath(containerID))
+	return redact.Printable(r.Store.Secrets().Scrub(string(text)))
+}
+
+func (r *Run) lastWordsPath(containerID string) string {
+	return r.Path("crashes", path.Base(containerID)+".log")
 }
 
 // A LogFile appends whole messages to a file, with the secrets scrubbed.

@@ -38,6 +38,9 @@ type Checkout struct {
 	Rules       []evidence.Rules  `json:"rules"`
 	// Search is nil unless the run has one.
 	Search *search.Options `json:"search,omitempty"`
+	// Streaks holds those of the scenarios that must pass more than once.
+	Streaks map[string]evidence.Streak `json:"streaks,omitempty"`
+	Loop    *evidence.Loop             `json:"loop,omitempty"`
 	// Limits are the time limits in the contract.
 	Limits api.Limits `json:"limits,omitzero"`
 }
@@ -79,6 +82,17 @@ func (r *Run) Record(id api.ExperimentID) File[*evidence.Record] {
 // Traffic is the record of what an experiment's pods said to each other. It stays on this machine.
 func (r *Run) Traffic(name string) File[traffic.Record] {
 	return File[traffic.Record](r.Path("traffic", name+".json"))
+}
+
+// Traced names the experiments that have a traffic record.
+func (r *Run) Traced() (names []string, _ error) {
+	files, err := list(r.Path("traffic"))
+	for _, file := range files {
+		if name, is := strings.CutSuffix(file, ".json"); is {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // HashKey is the file with the key under which the run's evidence hashes the application's strings.
@@ -137,21 +151,11 @@ func (r *Run) Journalled() (ids []api.FaultID, err error) {
 	for _, file := range files {
 		if name, isJournal := strings.CutSuffix(strings.TrimPrefix(file, r.Run+"."), ".json"); isJournal {
 			name, fault, _ := strings.Cut(name, api.FaultSeparator)
-			scenario, control := strings.CutSuffix(name, ".control")
-			ids = append(ids, api.FaultID{ExperimentID: api.ExperimentID{Run: r.Run, Scenario: scenario, Control: control}, Fault: fault})
+			ids = append(ids, api.FaultID{ExperimentID: api.ExperimentNamed(r.Run, name), Fault: fault})
 		}
 	}
 	return ids, err
 }
-
-// Keep marks a namespace, so that teardown leaves it for inspection.
-func (r *Run) Keep(namespace string) error { return disk.Write(r.Path("kept", namespace), nil) }
-
-// Kept lists the marked namespaces.
-func (r *Run) Kept() ([]string, error) { return list(r.Path("kept")) }
-
-// KeepNothing removes all marks.
-func (r *Run) KeepNothing() error { return os.RemoveAll(r.Path("kept")) }
 
 // Finish records that the run's environment is gone, and removes its working files.
 func (r *Run) Finish() error {

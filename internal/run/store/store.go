@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,13 @@ type Store struct {
 	Home home.Home
 	// ID identifies the installation.
 	ID string
+	// FleetFailures lists the runs that failed on any machine. It is nil for a machine that is not shared.
+	FleetFailures func(context.Context) ([]api.Failure, error)
+}
+
+// LoopStore is the repository that holds a fix loop's commits.
+func (s *Store) LoopStore(loop string) string {
+	return s.Home.Path("loops", filepath.Base(loop), "store.git")
 }
 
 // Open gives the installation an ID if it has none yet.

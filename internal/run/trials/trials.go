@@ -15,6 +15,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/judge"
 	"github.com/shakedown/shakedown/internal/model/search"
+	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/scenarios"
@@ -104,14 +105,14 @@ func (t Trials) record(s *search.Search, number int) error {
 	if err != nil {
 		return err
 	}
-	traffic, _, err := t.Run.Traffic(api.TrialName(number)).Load()
+	exchanges, _, err := t.Run.Traffic(api.TrialName(number)).Load()
 	if err != nil {
 		return err
 	}
-	if trial = judge.Trial(trial, experiment.Judgement); trial.Purpose == evidence.Learn && trial.Result == evidence.Held && traffic.Until.IsZero() {
+	if trial = judge.Trial(trial, experiment.Judgement); trial.Purpose == evidence.Learn && trial.Result == evidence.Held && exchanges.Until.IsZero() {
 		trial.Result, trial.Codes = evidence.Unclear, []verdict.Code{verdict.ObservationGap}
 	}
-	s.Record(trial, traffic)
+	s.Record(trial, exchanges)
 	if trial.Result == evidence.Broke {
 		// As with a scenario, stopping the run must not erase this.
 		return t.Run.RecordAttempt(verdict.Failed, trial.Codes)
@@ -141,6 +142,7 @@ func (t Trials) save(s *search.Search) (_ evidence.Search, _ verdict.Findings, e
 	for i, trial := range account.Shown {
 		f, text := &account.Findings[i], s.Scenario(t.Loaded.Project, trial)
 		f.Scenario, err = t.experiment(s, trial)
+		f.Baseline = t.baseline(s, trial.Operation)
 		f.SHA256, texts[s.Name(trial)], errs = fmt.Sprintf("%x", sha256.Sum256(text)), text, append(errs, err)
 	}
 	if account.Failed != nil {
@@ -149,6 +151,18 @@ func (t Trials) save(s *search.Search) (_ evidence.Search, _ verdict.Findings, e
 	}
 	judged, findings := judge.Search(account.Search)
 	return judged, findings, errors.Join(append(errs, t.Run.SaveFound(texts), Account(t.Run).Save(judged))...)
+}
+
+// baseline is the traffic of an operation's first unharmed pass. A story does without it.
+func (t Trials) baseline(s *search.Search, operation string) []traffic.Kind {
+	for _, trial := range s.Trials {
+		if trial.Purpose == evidence.Learn && trial.Operation == operation && trial.Result == evidence.Held {
+			if record, _, _ := t.Run.Record(api.ExperimentID{Scenario: api.TrialName(trial.Number)}).Load(); record != nil && record.Traffic != nil {
+				return record.Traffic.Kinds
+			}
+		}
+	}
+	return nil
 }
 
 // Text returns the scenario of a trial which has been handed out.

@@ -20,10 +20,12 @@ type application struct {
 	Name        string
 	ScenarioDir string
 	Test        string
-	Sources     []string
-	Namespace   string
-	Exclude     []string
-	Images      []image
+	// Protected are the files that Test reads to find out what to run.
+	Protected []string
+	Sources   []string
+	Namespace string
+	Exclude   []string
+	Images    []image
 	// Secrets are those that pods use and no manifest makes, with their keys.
 	Secrets map[string][]string
 	Workers []scenarios.Workload
@@ -66,7 +68,7 @@ func survey(ctx context.Context, files *worktree.Tree, sources []scenarios.Sourc
 		a.Namespace = cmp.Or(a.Namespace, o.GetNamespace())
 	}
 	a.findImages(names)
-	a.findTest(names)
+	a.findTest(files, names)
 	a.findSecrets()
 	a.findLinks()
 	a.findWorkers()
@@ -75,11 +77,28 @@ func survey(ctx context.Context, files *worktree.Tree, sources []scenarios.Sourc
 	return a, nil
 }
 
-func (a *application) findTest(names []string) {
-	for _, known := range [][2]string{{"go.mod", "go test ./..."}, {"Cargo.toml", "cargo test"}, {"package.json", "npm test"}, {"pyproject.toml", "pytest"}} {
-		if a.Test == "" && slices.Contains(names, known[0]) {
-			a.Test = known[1]
+// toolchains are known by their first file. A dependency file is not protected where it does not choose the tests.
+var toolchains = []struct {
+	file, test string
+	reads      []string
+}{
+	{"go.mod", "go test ./...", []string{"**/*_test.go", "**/testdata/**"}},
+	{"Cargo.toml", "cargo test", []string{"Cargo.toml", "tests/**"}},
+	{"package.json", "npm test", []string{"package.json", "**/*.test.*", "**/*.spec.*", "test/**", "**/__tests__/**"}},
+	{"pyproject.toml", "pytest", []string{"pyproject.toml", "**/test_*.py", "**/*_test.py", "**/conftest.py"}},
+}
+
+func (a *application) findTest(files *worktree.Tree, names []string) {
+	for _, known := range toolchains {
+		if !slices.Contains(names, known.file) {
+			continue
 		}
+		a.Test = known.test
+		a.Protected = slices.DeleteFunc(slices.Clone(known.reads), func(pattern string) bool {
+			matches, _ := files.Glob(pattern) // these patterns are valid
+			return !slices.ContainsFunc(matches, func(name string) bool { return slices.Contains(names, name) })
+		})
+		return
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/field"
-	"github.com/shakedown/shakedown/scenarios"
 )
 
 const (
@@ -48,7 +47,7 @@ func timeline(rules evidence.Rules, e evidence.Record) []moment {
 	_, first := e.Find(evidence.Begun, 0)
 	var moments []moment
 	for i, mark := range e.Marks {
-		if event := eventWords(rules, mark); event != "" && i+1 >= first {
+		if event := rules.Describe(mark); event != "" && mark.Event != evidence.Injecting && i+1 >= first {
 			moments = append(moments, moment{At: mark.At - origin, Phase: i + 1, Mark: mark.Event, Fault: mark.Fault, Event: event})
 		}
 	}
@@ -119,34 +118,3 @@ func fieldNames(fields field.Set) []string {
 }
 
 func isDetail(name string) bool { return strings.HasPrefix(name, field.Harness+".") }
-
-var events = map[evidence.Event]string{
-	evidence.Unharmed:   "pass with no fault begun",
-	evidence.Applied:    "fault applied",
-	evidence.Activated:  "fault proved active",
-	evidence.Restoring:  "restoration begun",
-	evidence.Restored:   "restoration proved",
-	evidence.Converging: "waiting for the application to settle",
-	evidence.Settled:    "settled; watching for late effects",
-	evidence.Ended:      "ended",
-}
-
-func eventWords(rules evidence.Rules, mark evidence.Mark) string {
-	if mark.Event == evidence.StepBegun && mark.Step >= 1 && mark.Step <= len(rules.Steps) {
-		return fmt.Sprintf("step %d: %s", mark.Step, stepWords(rules.Steps[mark.Step-1]))
-	}
-	if words := events[mark.Event]; words != "" && mark.Fault != "" {
-		return mark.Fault + ": " + words
-	}
-	return events[mark.Event]
-}
-
-func stepWords(step evidence.StepRules) string {
-	switch step.Kind {
-	case scenarios.StepWait:
-		return fmt.Sprintf("wait for %s, within %s", step.Condition, step.Time)
-	case scenarios.StepKeep:
-		return fmt.Sprintf("keep %s, for %s", step.Condition, step.Time)
-	}
-	return strings.TrimSpace(string(step.Kind) + " " + step.Alias)
-}

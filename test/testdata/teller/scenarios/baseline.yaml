@@ -1,0 +1,4 @@
+version: 1
+name: baseline
+hypothesis: Each bill is paid once.
+operation: bills
