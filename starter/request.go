@@ -67,7 +67,8 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 	}
 	request.Scenarios = slices.Compact(slices.Sorted(slices.Values(request.Scenarios)))
 	for _, name := range request.Scenarios {
-		if !slices.Contains(names, name) {
+		// A finding's scenario is on the worker, which checks its name.
+		if !slices.Contains(names, name) && len(request.Findings) == 0 {
 			return request, nil, fmt.Errorf("there is no scenario %q; the contract has %s", name, strings.Join(names, ", "))
 		}
 	}

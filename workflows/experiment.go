@@ -16,7 +16,7 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-const journalSignal = "journal"
+const journalSignal = "progress"
 
 // ExperimentInput is one scenario of a run, or its control.
 type ExperimentInput struct {

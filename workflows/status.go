@@ -71,23 +71,22 @@ func (q *qualify) post(ctx workflow.Context, e event) {
 	workflow.SetCurrentDetails(ctx, p.details())
 }
 
-// details is the Markdown that Temporal's UI shows: each stage's and experiment's newest state.
+// details is the Markdown that Temporal's UI shows: each stage's newest state, and that of each experiment which has not
+// passed. It is a list, because the UI cuts a table off.
 func (p *progress) details() string {
-	const mostRows = 60 // Temporal allows 20,000 bytes
-	var rows []string
+	const mostLines = 60 // Temporal allows 20,000 bytes
+	var lines []string
 	seen := map[string]bool{}
 	for _, e := range slices.Backward(p.events) {
 		name := strings.TrimSpace(string(e.Stage) + " " + e.Experiment)
-		// A long list leaves out the experiments that passed.
-		omitted := e.Experiment != "" && e.State == verdict.Passed.String() && p.tally.Total > mostRows/2
-		if !seen[name] && !omitted && len(rows) < mostRows {
-			rows = append(rows, fmt.Sprintf("| %s | %s | %s |\n", name, plain(e.Words()), code(e.Detail)))
+		if passed := e.Experiment != "" && e.State == verdict.Passed.String(); !seen[name] && !passed && len(lines) < mostLines {
+			lines = append(lines, fmt.Sprintf("- **%s:** %s %s\n", name, plain(e.Words()), plain(e.Detail)))
 		}
 		seen[name] = true
 	}
-	slices.Reverse(rows)
-	return fmt.Sprintf("**Stage: %s.** Of %d scenarios, %d passed, %d failed and %d were inconclusive.\n\n| part | state | detail |\n|---|---|---|\n%s",
-		p.stage, p.tally.Total, p.tally.Passed, p.tally.Failed, p.tally.Inconclusive, strings.Join(rows, ""))
+	slices.Reverse(lines)
+	return fmt.Sprintf("**Stage: %s.** Of %d scenarios, %d passed, %d failed and %d were inconclusive.\n\n%s",
+		p.stage, p.tally.Total, p.tally.Passed, p.tally.Failed, p.tally.Inconclusive, strings.Join(lines, ""))
 }
 
 // code keeps a user's text as text in Markdown, on one short line.

@@ -62,7 +62,7 @@ func (s *Session) readIncidents(ctx context.Context) {
 func (s *Session) dropExcerpt() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := s.record.Traffic; old != nil && (len(old.Strays) == 0 || !old.Strays[0].Provoked) {
+	if old := s.record.Traffic; old != nil && !old.Strayed() {
 		s.record.Traffic = new(*old)
 		s.record.Traffic.Excerpt = nil
 	}

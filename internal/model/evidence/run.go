@@ -23,6 +23,8 @@ type Run struct {
 	Commit string `json:"commit"`
 	Tree   string `json:"tree"`
 	Source Source `json:"source"`
+	// Partial marks a run that was asked for certain scenarios. Even if those are all, it had no streaks and no search.
+	Partial bool `json:"partial,omitempty"`
 	// Draft marks a run of a working tree or an unreviewed contract.
 	Draft    bool      `json:"draft,omitempty"`
 	Started  time.Time `json:"started"`

@@ -39,8 +39,8 @@ const (
 	passesToHeal = 5
 
 	// luck is the greatest chance that a build which is no better than those that failed passes its streak.
-	luck                   = 0.05
-	leastStreak, MaxStreak = 3, 30
+	luck                       = 0.05
+	leastStreak, longestStreak = 3, 30
 )
 
 // StreakOf says how often a scenario must pass, given the attempts under its contract, oldest first. Any change makes a new
@@ -73,7 +73,7 @@ func StreakOf(scenario string, all []evidence.Attempt, now time.Time) (streak ev
 
 // streakFor applies Laplace's rule of succession, which does not take one failure in one run for a rate of 100%.
 func streakFor(seen evidence.Score) (times int) {
-	for chance := 1.0; (chance > luck || times < leastStreak) && times < MaxStreak; times++ {
+	for chance := 1.0; (chance > luck || times < leastStreak) && times < longestStreak; times++ {
 		chance *= float64(seen.Passed+times+1) / float64(seen.Passed+seen.Failed+times+2)
 	}
 	return times

@@ -29,7 +29,7 @@ func TestAStreakFitsTheRateOfFailure(t *testing.T) {
 		"one failure in one run":       {[]evidence.Attempt{run("a", 0, 1)}, 5},
 		"it always failed":             {[]evidence.Attempt{run("a", 0, 1), run("a", 0, 5)}, 3},
 		"half of the time":             {[]evidence.Attempt{run("a", 3, 3)}, 6},
-		"seldom":                       {[]evidence.Attempt{run("a", 29, 1)}, MaxStreak},
+		"seldom":                       {[]evidence.Attempt{run("a", 29, 1)}, longestStreak},
 		"a week ago":                   {[]evidence.Attempt{old}, 0},
 		"in a draft":                   {[]evidence.Attempt{draft}, 0},
 		"four whole runs passed since": {append([]evidence.Attempt{run("a", 0, 1)}, green(4)...), 5},

@@ -90,6 +90,8 @@ func disqualifications(run evidence.Run) []string {
 	})
 	if len(chosen) < len(run.Contract.Scenarios) {
 		reasons = append(reasons, fmt.Sprintf("it is partial: %d of %d scenarios", len(chosen), len(run.Contract.Scenarios)))
+	} else if run.Partial {
+		reasons = append(reasons, "it is partial: it ran only the scenarios that it was asked for")
 	}
 	proved := slices.ContainsFunc(run.Scenarios, func(s evidence.Scenario) bool { return s.Judgement.FaultProved })
 	if !proved && run.Outcome.Verdict == verdict.Passed {

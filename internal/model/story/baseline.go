@@ -9,6 +9,7 @@ import (
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/traffic"
 	"github.com/shakedown/shakedown/internal/model/verdict"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // baselineOf finds the traffic of the same work with no fault. It is nil unless that passed, and its kinds are complete.
@@ -36,7 +37,9 @@ func (t teller) departure(l traffic.Line) string {
 		return ""
 	}
 	i := slices.IndexFunc(t.baseline, func(k traffic.Kind) bool { return k.Has(l) })
-	if i < 0 {
+	if i < 0 && t.isStartUp(l) {
+		return ""
+	} else if i < 0 {
 		return "which has no such exchange"
 	}
 	switch usual := t.baseline[i]; {
@@ -48,6 +51,17 @@ func (t teller) departure(l traffic.Line) string {
 		return "in which it never ends so"
 	}
 	return ""
+}
+
+// isStartUp reports whether a workload that was killed is only setting itself up again, which a baseline does before its steps.
+func (t teller) isStartUp(l traffic.Line) bool {
+	restarted := slices.ContainsFunc(t.Rules.AllFaults(), func(f evidence.FaultRules) bool {
+		return f.Target == l.From && (f.Kind == scenarios.ContainerKill || f.Kind == scenarios.PodDelete)
+	})
+	atWork := slices.ContainsFunc(t.digest.Excerpt, func(o traffic.Line) bool {
+		return o.Caller == l.Caller && o.At > int64(t.injected()) && o.At < l.At && slices.ContainsFunc(t.baseline, func(k traffic.Kind) bool { return k.Has(o) })
+	})
+	return restarted && !atWork && l.Callee != ""
 }
 
 func (t teller) injected() evidence.Millis {

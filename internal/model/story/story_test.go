@@ -24,9 +24,10 @@ func TestTheStoryOfASecondCharge(t *testing.T) {
 
 	held, again := charge(1500, "worker-x1", 2), charge(6600, "worker-z9", 2)
 	held.Gated, held.Outcome, again.Duplicate = true, "", true
+	startUp := traffic.Line{At: 3000, From: "deployment/worker", Caller: "worker-z9", To: "deployment/db", Callee: "db-1", Verb: "CREATE", Outcome: "ok"}
 	record := &evidence.Record{
 		Marks:   []evidence.Mark{{Event: evidence.Begun, At: 1000}, {Event: evidence.Injecting, At: 1600}, {Event: evidence.Restoring, At: 9000}},
-		Traffic: &traffic.Digest{Kinds: []traffic.Kind{usual}, Excerpt: []traffic.Line{charge(1200, "worker-x1", 1), held, again}},
+		Traffic: &traffic.Digest{Kinds: []traffic.Kind{usual}, Excerpt: []traffic.Line{charge(1200, "worker-x1", 1), held, startUp, again}},
 	}
 	record.Activation = &evidence.Proof{Facts: field.Set{"pod": field.String("worker-x1")}}
 	failed := evidence.Scenario{
@@ -43,7 +44,7 @@ func TestTheStoryOfASecondCharge(t *testing.T) {
 	if got := told.Short(); !slices.Equal(got, want) {
 		t.Errorf("want %q,\ngot  %q", want, got)
 	}
-	if last := told.Beats[len(told.Beats)-1]; last.Kind != Violation || !slices.Equal(told.Actors, []string{"worker-a", "bank", "worker-b"}) {
+	if last := told.Beats[len(told.Beats)-1]; last.Kind != Violation || !slices.Equal(told.Actors, []string{"worker-a", "bank", "worker-b", "db"}) {
 		t.Errorf("got the actors %q, and at the end %+v", told.Actors, last)
 	}
 }

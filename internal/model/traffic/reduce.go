@@ -23,6 +23,9 @@ type Reading struct {
 	Hosts    Hosts
 }
 
+// startUpVerbs are what a process sends because it has started, whether or not it has work.
+var startUpVerbs = []string{"SUB", "SUBSCRIBE", "CREATE", Lookup}
+
 // Reduce leaves what evidence may hold.
 func (r Record) Reduce(reading Reading) Digest {
 	reduced := Digest{Exchanges: len(r.Exchanges) + r.Dropped, Faults: map[string]Meeting{}, Idle: slices.Clone(reading.Unprobed)}
@@ -43,7 +46,7 @@ func (r Record) Reduce(reading Reading) Digest {
 		met := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return x.Fault == "" })
 		atRest := slices.DeleteFunc(slices.Clone(alike[k]), func(x Exchange) bool { return r.Until.Sub(x.At) >= r.Rest })
 		// Any of the exchanges that were dropped may have been work.
-		if r.Dropped > 0 || !isRoutine(alike[k], atRest) {
+		if r.Dropped > 0 || !isRoutine(alike[k], atRest) && !slices.Contains(startUpVerbs, k.verb) {
 			reduced.Idle = slices.DeleteFunc(reduced.Idle, func(w string) bool { return w == k.from || w == k.to })
 		}
 		for fault, meeting := range reduced.Faults {

@@ -3,6 +3,7 @@ package traffic
 import (
 	"slices"
 	"strings"
+	"time"
 )
 
 // mostStrays bounds what one experiment adds to evidence.
@@ -17,8 +18,10 @@ type Hosts struct {
 }
 
 func (h Hosts) know(host string) bool {
-	first, rest, _ := strings.Cut(host, ".")
-	return slices.Contains(h.Services, host) || slices.Contains(h.Services, rest) || slices.Contains(h.Services, first) && strings.HasPrefix(rest, "env-") ||
+	// What is left without the namespace is a Service, or a pod and its Service.
+	local, _, _ := strings.Cut(host, ".env-")
+	_, service, _ := strings.Cut(local, ".")
+	return slices.Contains(h.Services, local) || slices.Contains(h.Services, service) ||
 		slices.ContainsFunc(h.Outside, func(known string) bool {
 			domain, wild := strings.CutPrefix(known, "*")
 			return host == known || strings.HasPrefix(host, known+":") || wild && strings.HasSuffix(host, domain)
@@ -27,22 +30,27 @@ func (h Hosts) know(host string) bool {
 
 // withoutFalseStrays drops the attempts on known hosts, and the lookups in which a resolver added a search domain to a name.
 func (h Hosts) withoutFalseStrays(all []Exchange) []Exchange {
-	tried := map[string]bool{}
+	type lookup struct{ caller, name string }
+	tried := map[lookup][]time.Time{}
 	for _, x := range all {
 		if x.IsStray() {
-			tried[x.Summary] = true
+			tried[lookup{x.Caller, x.Summary}] = append(tried[lookup{x.Caller, x.Summary}], x.At)
 		}
 	}
+	// A resolver tries a name with each search domain, and then as it is. That last lookup leaves no record if it succeeds.
+	extends := func(x Exchange, name, domain string) bool {
+		const countryCode = 2
+		resolves := strings.Contains(name, ".") && slices.Contains(h.Outside, name) && len(domain) > countryCode
+		return resolves || strings.HasSuffix(name, ".cluster.local") ||
+			slices.ContainsFunc(tried[lookup{x.Caller, name}], func(at time.Time) bool { return at.Sub(x.At).Abs() < time.Second })
+	}
 	return slices.DeleteFunc(slices.Clone(all), func(x Exchange) bool {
-		if !x.IsStray() {
-			return false
-		}
 		for i, c := range x.Summary {
-			if name := x.Summary[:i]; c == '.' && (tried[name] || slices.Contains(h.Outside, name) || strings.HasSuffix(name, ".cluster.local")) {
+			if c == '.' && x.IsStray() && extends(x, x.Summary[:i], x.Summary[i+1:]) {
 				return true
 			}
 		}
-		return h.know(x.Summary)
+		return x.IsStray() && h.know(x.Summary)
 	})
 }
 
@@ -64,4 +72,9 @@ func (r Record) strays(reading Reading) []Stray {
 	}
 	all := append(provoked, others...)
 	return all[:min(len(all), mostStrays)]
+}
+
+// Strayed reports whether a fault provoked a stray.
+func (d *Digest) Strayed() bool {
+	return d != nil && slices.ContainsFunc(d.Strays, func(s Stray) bool { return s.Provoked })
 }

@@ -48,8 +48,8 @@ func Brief(run evidence.Run, extras Extras) string {
 	all := entries(run)
 	wrong := slices.DeleteFunc(slices.Clone(all), func(e entry) bool { return e.Status > inconclusive || e.Status != all[0].Status })
 	briefed, _ := head(wrong, maxBriefed)
-	for _, e := range briefed {
-		d.briefScenario(run, e, extras)
+	for i, e := range briefed {
+		d.briefScenario(run, e, extras, slices.ContainsFunc(briefed[:i], e.failedLike))
 	}
 	if rest := wrong[len(briefed):]; len(rest) > 0 {
 		d.linef("")
@@ -62,7 +62,12 @@ func Brief(run evidence.Run, extras Extras) string {
 	return d.String()
 }
 
-func (d *document) briefScenario(run evidence.Run, e entry, extras Extras) {
+func (e entry) failedLike(other entry) bool {
+	return slices.EqualFunc(e.Judgement.Relevant(), other.Judgement.Relevant(), func(a, b verdict.Finding) bool { return a.Check == b.Check })
+}
+
+// briefScenario tells only the short story of one that went wrong as an earlier one did.
+func (d *document) briefScenario(run evidence.Run, e entry, extras Extras, likeAnother bool) {
 	d.blockf("Scenario %s: %s", clip(e.Rules.Name, maxCell), e.Status)
 	d.linef("Hypothesis: %s", clip(e.Rules.Hypothesis, 2*maxText))
 	d.linef("Fault: %s", clip(e.Fault(), maxText))
@@ -73,7 +78,12 @@ func (d *document) briefScenario(run evidence.Run, e entry, extras Extras) {
 	if e.Experiment == nil {
 		return
 	}
-	d.briefStory(story.Tell(run, e.Scenario, extras.Quotes))
+	told := story.Tell(run, e.Scenario, extras.Quotes)
+	if likeAnother {
+		list(d, "What happened, in short", told.Short(), redact.Line)
+		return
+	}
+	d.briefStory(told)
 	d.briefObservations(e)
 	if crashes := e.Experiment.OwnCrashes(e.Rules); len(crashes) > 0 && extras.LastWords != nil {
 		d.linef("The last lines of container %s before it crashed:", clip(crashes[0].Container, maxCell))

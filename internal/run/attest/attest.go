@@ -89,7 +89,7 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 	collected := evidence.Run{
 		Version: evidence.Version, JudgedBy: s.Version, ID: run.Run,
 		Project: request.Project, Dir: request.Directory(), Commit: request.Commit, Tree: checkout.Commit.Tree,
-		Source: evidence.Runtime, Draft: request.Draft, Started: run.Started, Ended: time.Now().UTC(),
+		Source: evidence.Runtime, Draft: request.Draft, Partial: len(request.Scenarios) > 0, Started: run.Started, Ended: time.Now().UTC(),
 		Contract: checkout.Contract, Cluster: cluster.Identity, Isolation: string(isolation), Stages: stages, Attempts: attempts,
 		Images: built.Evidence(), Loop: checkout.Loop, Scenarios: []evidence.Scenario{},
 	}

@@ -135,3 +135,12 @@ func TestEvidenceUnderAnotherKeyIsInconclusive(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestNamingEveryScenarioIsNoWayAroundAStreak(t *testing.T) {
+	run := recorded(t, newStore(t), "named")
+	run.Request.Scenarios = passed(t).Contract.Scenarios
+	signed, err := Signer{}.Sign(t.Context(), run, stages(evidence.CI))
+	if err != nil || !slices.Contains(signed.Outcome.Reasons, "it is partial: it ran only the scenarios that it was asked for") {
+		t.Errorf("got %+v and %v", signed.Outcome, err)
+	}
+}

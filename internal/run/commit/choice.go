@@ -27,6 +27,11 @@ func (c *Commit) chosen(loaded *project.Loaded) ([]scenarios.Scenario, error) {
 			}
 		}
 	}
+	for _, name := range request.Scenarios {
+		if !slices.ContainsFunc(all, func(s scenarios.Scenario) bool { return s.Name == name }) {
+			return nil, verdict.Found(verdict.ContractInvalid, "neither the contract nor a finding has a scenario %.64q", name)
+		}
+	}
 	return slices.DeleteFunc(all, func(s scenarios.Scenario) bool {
 		return len(request.Scenarios) > 0 && !slices.Contains(request.Scenarios, s.Name)
 	}), nil

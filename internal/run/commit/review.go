@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 
 	"github.com/shakedown/shakedown/internal/candidate/git"
 	"github.com/shakedown/shakedown/internal/candidate/project"
@@ -21,7 +22,8 @@ type Lineage struct{ Repository, Commit, Branch string }
 func OldestSerial(ctx context.Context, h home.Home, settings home.Settings, loaded *project.Loaded, of Lineage) (int, error) {
 	name := loaded.Project.Name
 	newest, err := h.Serial(name)
-	if lock, _ := contract.ParseLock(loaded.Lock); err != nil || lock.Serial == 0 || lock.Serial >= newest {
+	// A remote history is costly, and is fetched only where this installation knows of a later review.
+	if lock, _ := contract.ParseLock(loaded.Lock); err != nil || lock.Serial == 0 || lock.Serial >= newest && !filepath.IsAbs(of.Repository) {
 		return max(newest, settings.MinSerial[name]), err
 	}
 	locks, err := git.Versions(ctx, of.Repository, of.Commit, contract.LockFile)

@@ -196,7 +196,9 @@ func (e *Experiment) Judge(ctx context.Context, known verdict.Findings) (api.Exp
 	if !e.id.Control && e.id.Trial() == 0 {
 		err = run.RecordExperiment(e.id, result)
 	}
-	wrong := result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled)
+	// Only the whole run can tell whether a stray call takes the pass away.
+	record, _, _ := run.Record(e.id).Load()
+	wrong := result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled) || record != nil && record.Traffic.Strayed()
 	if wrong {
 		run.SavePodLogs(ctx, e.id.Name(), e.Logs)
 	}
