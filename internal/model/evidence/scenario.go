@@ -137,11 +137,11 @@ type Judgement struct {
 	Score Score `json:"score,omitzero"`
 }
 
-// Relevant leaves out what a control says of a scenario whose candidate failed, unless a fault may have been left in place.
+// Relevant leaves out what a control says of a scenario whose candidate failed, unless the environment cannot be trusted.
 func (j Judgement) Relevant() verdict.Findings {
 	return slices.DeleteFunc(slices.Clone(j.Findings), func(f verdict.Finding) bool {
 		ofControl := f.Code == verdict.ControlDidNotFail || strings.HasPrefix(f.Check+" ", "control ") && f.Code.Verdict() != verdict.Failed
-		return j.Verdict == verdict.Failed && ofControl && f.Code != verdict.RollbackFailed
+		return j.Verdict == verdict.Failed && ofControl && f.Code != verdict.RollbackFailed && f.Code != verdict.TargetChanged
 	})
 }
 

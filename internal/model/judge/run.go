@@ -34,7 +34,7 @@ func Run(run evidence.Run) evidence.Run {
 		verdicts = append(verdicts, stageVerdict(run, name))
 	}
 	for _, s := range run.Scenarios {
-		findings = append(findings, s.Judgement.Findings...)
+		findings = append(findings, s.Judgement.Relevant()...)
 	}
 	if len(run.Scenarios) == 0 && len(findings) == 0 && !run.OnlySearched() {
 		findings = verdict.Findings{{Code: verdict.NothingChecked}}
