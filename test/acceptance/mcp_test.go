@@ -29,6 +29,7 @@ type toolAnswer struct {
 	Qualifies           *bool
 	Reasons             []string
 	Error, Run, Verdict string
+	Brief               string
 	Ended               bool
 	Next                int
 	Events              []api.Event

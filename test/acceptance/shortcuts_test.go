@@ -81,9 +81,14 @@ func TestASearchFindsAFixThatFitsOnlyTheGate(t *testing.T) {
 	own.join(t)
 	repo := teller(t, "baseline").Edit("main.go", `os.Getenv("SHORTCUT")`, `"fits-the-gate"`).
 		Edit("shakedown.yaml", "converge: {quiet: 4s}", "converge: {quiet: 1s}\nexplore: {faults: [container-kill], spare: [deployment/desk], depth: 1}")
-	got := explore(t, harness.New(t), repo, "--draft", "--first").Exits(1).Summary()
-	if !slices.Contains(got.Findings[0].Violated, "duplicate_external_calls") {
-		t.Errorf("got %+v", got.Findings)
+	i := harness.New(t)
+	session := connectTools(t, i, repo.Review(i))
+	run := callTool(t, session, "start_search", toolArguments{}, "").Run
+	for !callTool(t, session, "follow_run", toolArguments{Run: run}, "").Ended {
+		t.Log("the search goes on")
+	}
+	if got := callTool(t, session, "get_evidence", toolArguments{Run: run}, ""); got.Verdict != "failed" || !strings.Contains(got.Brief, "clerk sent bank POST /pay for identity") {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -144,6 +144,9 @@ type SearchFinding struct {
 
 // Frequency says how often the finding happened again.
 func (f SearchFinding) Frequency() string {
+	if f.Repeats == 0 {
+		return "seen once, as the search was ending, and not repeated"
+	}
 	text := fmt.Sprintf("reproduced in %d of %d repeats", f.Reproduced, f.Repeats)
 	if f.Reproduced < f.Repeats {
 		text = "rare: " + text
