@@ -55,13 +55,13 @@ func (t teller) departure(l traffic.Line) string {
 
 // isStartUp reports whether a workload that was killed is only setting itself up again, which a baseline does before its steps.
 func (t teller) isStartUp(l traffic.Line) bool {
-	restarted := slices.ContainsFunc(t.Rules.AllFaults(), func(f evidence.FaultRules) bool {
-		return f.Target == l.From && (f.Kind == scenarios.ContainerKill || f.Kind == scenarios.PodDelete)
+	return l.Callee != "" && slices.ContainsFunc(t.Rules.AllFaults(), func(f evidence.FaultRules) bool {
+		killed, phase := t.record.FindOf(evidence.Injecting, f.ID)
+		atWork := slices.ContainsFunc(t.digest.Excerpt, func(o traffic.Line) bool {
+			return o.Caller == l.Caller && o.At > int64(killed.At) && o.At < l.At && slices.ContainsFunc(t.baseline, func(k traffic.Kind) bool { return k.Has(o) })
+		})
+		return f.Target == l.From && (f.Kind == scenarios.ContainerKill || f.Kind == scenarios.PodDelete) && phase > 0 && l.At > int64(killed.At) && !atWork
 	})
-	atWork := slices.ContainsFunc(t.digest.Excerpt, func(o traffic.Line) bool {
-		return o.Caller == l.Caller && o.At > int64(t.injected()) && o.At < l.At && slices.ContainsFunc(t.baseline, func(k traffic.Kind) bool { return k.Has(o) })
-	})
-	return restarted && !atWork && l.Callee != ""
 }
 
 func (t teller) injected() evidence.Millis {
