@@ -101,7 +101,7 @@ func code(text string) string {
 // plain is for a summary, which Temporal's UI shows as text in some places and as Markdown in others. It breaks up what
 // would be markup, so that a user's text reads the same in both.
 func plain(text string) string {
-	return redact.Shorten(markup.Replace(redact.Line(text)), 200)
+	return redact.Shorten(markup.Replace(strings.Join(strings.Fields(text), " ")), 200)
 }
 
 var markup = strings.NewReplacer("`", "'", "|", "¦", "*", "∗", "~", "∼", "](", "] (", "://", ":\u200b//", "www.", "www\u200b.", "<", "＜", "&#", "& #")
