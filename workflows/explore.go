@@ -74,6 +74,7 @@ type openTrial struct {
 // room is how many more trials a place can take now.
 func (e *exploration) room(place api.Place) int {
 	var open, busy int
+	//workflowcheck:ignore because a count is the same in any order
 	for _, trial := range e.open {
 		if trial.machine == place.Assignment.Machine {
 			if open++; !trial.settled {
