@@ -121,10 +121,7 @@ func (o *output) print(cmd *cobra.Command, s api.Summary, run evidence.Run) erro
 // printScenario shows what was wrong, and then how it came about.
 func printScenario(out io.Writer, run evidence.Run, s evidence.Scenario) {
 	printFindings(out, s.Rules.Name, s.Judgement.Relevant())
-	if s.Judgement.Verdict == verdict.Passed {
-		return
-	}
-	for _, line := range story.Tell(run, s, nil).Short() {
+	for _, line := range story.InShort(run, s) {
 		fmt.Fprintf(out, "    %s\n", redact.Line(line))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/search"
+	"github.com/shakedown/shakedown/internal/model/story"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -119,7 +120,7 @@ func summarizeSearch(run evidence.Run) *SearchSummary {
 	for _, f := range s.Findings {
 		summary.Findings = append(summary.Findings, FindingSummary{
 			Name: f.Scenario.Rules.Name, Hypothesis: f.Scenario.Rules.Hypothesis, Violated: f.Violated, Faults: f.Faults,
-			FirstTrial: f.FirstTrial, Repeats: f.Repeats, Reproduced: f.Reproduced, Story: storyOf(run, f.Scenario),
+			FirstTrial: f.FirstTrial, Repeats: f.Repeats, Reproduced: f.Reproduced, Story: story.InShort(run, f.Scenario),
 		})
 	}
 	return summary

@@ -134,15 +134,8 @@ func Summarize(run evidence.Run) Summary {
 		s.Scenarios = append(s.Scenarios, ScenarioSummary{
 			Name: scenario.Rules.Name, Verdict: j.Verdict, Codes: j.Findings.Codes(), Findings: j.Findings,
 			Skipped: scenario.Experiment == nil, Observed: j.Observed.With("", nil), Recovery: j.Recovery, Control: j.Control,
-			Story: storyOf(run, scenario), Repeats: scenario.Streak.Times, Score: j.Score,
+			Story: story.InShort(run, scenario), Repeats: scenario.Streak.Times, Score: j.Score,
 		})
 	}
 	return s
-}
-
-func storyOf(run evidence.Run, s evidence.Scenario) []string {
-	if s.Judgement.Verdict == verdict.Passed {
-		return nil
-	}
-	return story.Tell(run, s, nil).Short()
 }

@@ -58,6 +58,9 @@ func (s *Session) readIncidents(ctx context.Context) {
 	s.locked(func() { s.record.Incidents = incidents })
 }
 
+// Strayed reports whether a fault made the application try a host that has no witness.
+func (s *Session) Strayed() bool { return s.snapshot().Traffic.Strayed() }
+
 // dropExcerpt keeps the evidence small where there is no story to tell. A provoked stray may yet cost the scenario its pass.
 func (s *Session) dropExcerpt() {
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/traffic"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 )
 
 // A Story is an experiment's beats in order of time.
@@ -79,6 +80,14 @@ func Tell(run evidence.Run, s evidence.Scenario, quotes Quotes) Story {
 		}
 	}
 	return story
+}
+
+// InShort is the short story of a scenario, with no quotes. One that passed has none.
+func InShort(run evidence.Run, s evidence.Scenario) []string {
+	if s.Judgement.Verdict == verdict.Passed {
+		return nil
+	}
+	return Tell(run, s, nil).Short()
 }
 
 type teller struct {

@@ -82,8 +82,8 @@ func (c *Commit) Deployment(ctx context.Context, s scenarios.Scenario, control b
 	settings, _ := c.run.Store.Home.Settings()
 	d.OperatorSecrets, _ = operatorSecrets(loaded.Project, settings)
 	d.Plan, d.CheckContract = instrumentation(loaded, built, s), c.checkUnchanged
-	for repository, weak := range built.Weakened[s.Name] {
-		if control {
+	if control {
+		for repository, weak := range built.Weakened[s.Name] {
 			d.Plan.Images[repository] = weak.Image
 		}
 	}

@@ -197,8 +197,7 @@ func (e *Experiment) Judge(ctx context.Context, known verdict.Findings) (api.Exp
 		err = run.RecordExperiment(e.id, result)
 	}
 	// Only the whole run can tell whether a stray call takes the pass away.
-	record, _, _ := run.Record(e.id).Load()
-	wrong := result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled) || record != nil && record.Traffic.Strayed()
+	wrong := result.Verdict != verdict.Passed && !slices.Contains(result.Codes, verdict.Cancelled) || e.Strayed()
 	if wrong {
 		run.SavePodLogs(ctx, e.id.Name(), e.Logs)
 	}
