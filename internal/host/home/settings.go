@@ -4,19 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/goccy/go-yaml"
-
-	"github.com/shakedown/shakedown/internal/host/disk"
-	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/model/contract"
-	"github.com/shakedown/shakedown/internal/model/strictyaml"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
@@ -24,7 +18,7 @@ const settingsVersion = 1
 
 // Settings are the operator's configuration. They live outside the repository, so a commit cannot change them.
 type Settings struct {
-	Version   int        `json:"version"`
+	Version   int        `json:"version,omitempty"`
 	Reviewers []Reviewer `json:"reviewers,omitempty"`
 	// MinSerial maps a project to the oldest lock that is accepted.
 	MinSerial map[string]int `json:"min_serial,omitempty"`
@@ -37,6 +31,7 @@ type Settings struct {
 	PodSecurity string   `json:"pod_security,omitempty"`
 	Sandbox     Sandbox  `json:"sandbox,omitzero"`
 	Agent       Agent    `json:"agent,omitzero"`
+	Images      Images   `json:"images,omitzero"`
 	K3d         K3d      `json:"k3d,omitzero"`
 	Telegram    Telegram `json:"telegram,omitzero"`
 	GitHub      GitHub   `json:"github,omitzero"`
@@ -49,14 +44,35 @@ type Reviewer = contract.Reviewer
 
 // Sandbox says how the candidate's commands run.
 type Sandbox struct {
-	// Isolation is auto, the default, bubblewrap or none.
+	// Isolation is auto, the default, bubblewrap, docker or none.
 	Isolation string `json:"isolation,omitempty"`
+	// Image holds the tools of commands that Docker isolates. On Linux they otherwise get this machine's.
+	Image string `json:"image,omitempty"`
 	// Env names further variables that they may see, and ReadOnly further paths.
 	Env      []string `json:"env,omitempty"`
 	ReadOnly []string `json:"read_only,omitempty"`
 	// Ports are loopback ports that they may reach, such as a local package mirror's.
 	Ports []int `json:"ports,omitempty"`
 }
+
+// Wanted is the isolation that the operator asks for. The variable lets a CI job demand one, whatever the file says.
+func (s Sandbox) Wanted() string {
+	return cmp.Or(os.Getenv("SHAKEDOWN_ISOLATION"), s.Isolation, "auto")
+}
+
+// Images says where published images come from, other than their own registries.
+type Images struct {
+	// Directory holds files that `docker save` wrote. Each supplies the images that it names.
+	Directory string `json:"directory,omitempty"`
+	// Mirrors maps a registry to the host and path that serve its images.
+	Mirrors map[string]string `json:"mirrors,omitempty"`
+}
+
+// ImagesVariable overrides Images.Directory.
+const ImagesVariable = "SHAKEDOWN_IMAGES"
+
+// Supplied returns the directory of supplied images, if there is one.
+func (i Images) Supplied() string { return cmp.Or(os.Getenv(ImagesVariable), i.Directory) }
 
 // Agent is what a coding agent may see beyond the sandbox's own allowance.
 type Agent struct {
@@ -149,56 +165,4 @@ func (s Settings) SecretFiles() []string {
 		}
 	}
 	return files
-}
-
-// SettingsPath returns the path of the operator's settings file.
-func (h Home) SettingsPath() string { return h.Path("settings.yaml") }
-
-// Settings reads the operator's file. Without one, nobody is trusted and nothing is allowed.
-func (h Home) Settings() (Settings, error) {
-	text, err := os.ReadFile(h.SettingsPath())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Settings{}, err
-	}
-	text, problems := strictyaml.OneDocument(h.SettingsPath(), text)
-	if problems != nil {
-		// The error must not be Problems, which stands for a mistake in the candidate's files.
-		return Settings{}, errors.New(problems.Error())
-	}
-	var s Settings
-	err = yaml.UnmarshalWithOptions(text, &s, yaml.Strict())
-	switch {
-	case s.Version > settingsVersion:
-		return s, fmt.Errorf("%s has version %d, and this program reads up to %d; upgrade shakedown", h.SettingsPath(), s.Version, settingsVersion)
-	case err != nil:
-		// The message leaves out the source excerpt, which could show a token pasted in by mistake.
-		return s, fmt.Errorf("%s: %s; docs/reference/settings.md lists the keys", h.SettingsPath(), yaml.FormatError(err, false, false))
-	case !slices.Contains([]string{"", "baseline", "restricted", "privileged"}, s.PodSecurity):
-		return s, fmt.Errorf("%s: pod_security is %q; write baseline, restricted or privileged", h.SettingsPath(), s.PodSecurity)
-	}
-	s.Version = settingsVersion
-	return s, nil
-}
-
-// Trust adds a reviewer to the operator's file, and keeps its comments.
-func (h Home) Trust(reviewer Reviewer) error {
-	unlock, err := filelock.Lock(h.Path(".settings.lock"))
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	s, err := h.Settings()
-	if err != nil {
-		return err
-	}
-	comments := yaml.CommentMap{}
-	if old, err := os.ReadFile(h.SettingsPath()); err == nil {
-		_ = yaml.UnmarshalWithOptions(old, &Settings{}, yaml.CommentToMap(comments))
-	}
-	s.Reviewers = append(s.Reviewers, reviewer)
-	text, err := yaml.MarshalWithOptions(s, yaml.WithComment(comments), yaml.IndentSequence(true))
-	if err != nil {
-		return fmt.Errorf("encode the settings: %w", err)
-	}
-	return disk.Write(h.SettingsPath(), text)
 }

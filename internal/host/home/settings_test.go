@@ -32,14 +32,16 @@ func TestTrustKeepsTheRest(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for text, want := range map[string]string{
-		"reviewer: []": `unknown field "reviewer"`,
+		"reviewer: []": `did you mean "reviewers"`,
 		"version: 1\n---\npod_security: restricted": "a second YAML document",
-		"egress: &a [*a]":               "aliases repeat too much",
-		"\xff\xfev\x00":                 "save it as UTF-8",
-		"sandbox:\n\tisolation: none":   "settings.yaml:2: not valid YAML or JSON: the line is indented with a tab",
-		"version: 2":                    "upgrade shakedown",
-		"pod_security: off":             "write baseline",
-		"telegram: {token: 123:secret}": "settings.yaml",
+		"egress: &a [*a]":                        "aliases repeat too much",
+		"\xff\xfev\x00":                          "save it as UTF-8",
+		"sandbox:\n\tisolation: none":            "settings.yaml:2: not valid YAML or JSON: the line is indented with a tab",
+		"version: 2":                             "upgrade shakedown",
+		"pod_security: off":                      `settings.yaml:1: pod_security: there is no "off"`,
+		"version: 1\nsandbox:\n  isolaton: none": `settings.yaml:3: sandbox`,
+		"images:\n  directory: here":             "settings.yaml:2: images.directory: the path is not absolute",
+		"telegram: {token: 123:secret}":          "settings.yaml",
 	} {
 		if _, err := withSettings(t, text).Settings(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "123:secret") {
 			t.Errorf("%s: want %q, got %v", text, want, err)
