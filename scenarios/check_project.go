@@ -104,7 +104,10 @@ func (c checker) deploy(at path, deploy *Deploy) {
 	}
 	for i, source := range deploy.Sources {
 		place := at.To("sources").Item(i)
-		c.oneOf(place, map[string]bool{"manifests": source.Manifests != "", "kustomize": source.Kustomize != "", "helm": source.Helm != nil})
+		c.oneOf(place, map[string]bool{"manifests": source.Manifests != "", "kustomize": source.Kustomize != "", "helm": source.Helm != nil, "compose": source.Compose != nil})
+		if source.Compose != nil && len(source.Compose.Files) == 0 {
+			c.Report(place.To("compose"), "there is no file; name one, such as compose.yaml")
+		}
 		if helm := source.Helm; helm != nil {
 			c.text(place.To("helm", "chart"), helm.Chart)
 			if helm.Release != "" {
@@ -117,6 +120,13 @@ func (c checker) deploy(at path, deploy *Deploy) {
 	if deploy.Namespace != "" && !hostLabel.MatchString(deploy.Namespace) {
 		c.Report(at.To("namespace"), "%q is not a namespace's name; write it as the manifests do", deploy.Namespace)
 	}
+	for i, namespace := range deploy.Fold {
+		if !hostLabel.MatchString(namespace) || namespace == deploy.Namespace {
+			c.Report(at.To("fold").Item(i), "%q is not another namespace's name; write it as the manifests do", namespace)
+		}
+	}
+	distinct(c, at.To("fold"), deploy.Fold)
+	c.onlyWith(at, "namespace", deploy.Namespace != "", "fold")
 	for i, object := range deploy.Exclude {
 		if kind, name, _ := strings.Cut(object, "/"); kind == "" || name == "" {
 			c.Report(at.To("exclude").Item(i), "%q is not an object; write kind/name, such as deployment/loadgen", object)

@@ -27,7 +27,7 @@ func TestBadProjects(t *testing.T) {
 		{"{dockerfile: Dockerfile}", "{go: ., ref: a}", `:6: images.shop: go and ref exclude each other; keep one`},
 		{"{dockerfile: Dockerfile}", "{go: ., target: a}", `images.shop.target: this key does nothing without dockerfile`},
 		{"[{manifests: deploy}]", "[]", `deploy.sources: there is nothing to deploy`},
-		{"[{manifests: deploy}]", "[{}]", `deploy.sources[0]: nothing is chosen; give one of helm, kustomize, manifests`},
+		{"[{manifests: deploy}]", "[{}]", `deploy.sources[0]: nothing is chosen; give one of compose, helm, kustomize, manifests`},
 		{"password: generate", "password: hunter2", `:10: secrets.database.password: a secret's value never goes in this file`},
 		{"  payments:", "  Payments:", `witnesses.Payments: "Payments" cannot name a file or a Service`},
 		{"body.job +", "bdy.job +", `:14: witnesses.payments.identity: a request does not offer "bdy"; did you mean "body"?`},

@@ -82,6 +82,8 @@ type Deploy struct {
 	// Namespace is the one written in the sources, which the experiment's own replaces. With a chart,
 	// it defaults to default.
 	Namespace string `json:"namespace,omitempty"`
+	// Fold lists further namespaces of the sources, whose objects join those of Namespace.
+	Fold []string `json:"fold,omitempty" order:"any"`
 	// Exclude lists objects to leave out, as kind/name.
 	Exclude []string `json:"exclude,omitempty" order:"any"`
 	Patches []Patch  `json:"patches,omitempty"`
@@ -92,11 +94,21 @@ type Deploy struct {
 	PublishedOnly bool `json:"published_only,omitempty"`
 }
 
-// A Source is exactly one of plain manifests, a kustomization or a chart.
+// A Source is exactly one of plain manifests, a kustomization, a chart or a Compose project.
 type Source struct {
-	Manifests string `json:"manifests,omitempty" format:"path"`
-	Kustomize string `json:"kustomize,omitempty" format:"path"`
-	Helm      *Helm  `json:"helm,omitempty"`
+	Manifests string   `json:"manifests,omitempty" format:"path"`
+	Kustomize string   `json:"kustomize,omitempty" format:"path"`
+	Helm      *Helm    `json:"helm,omitempty"`
+	Compose   *Compose `json:"compose,omitempty"`
+}
+
+// Compose is a Compose project in the repository. It may be written as just its files.
+type Compose struct {
+	// Files are merged as `docker compose -f` merges them.
+	Files    List[string] `json:"files" format:"path"`
+	Profiles List[string] `json:"profiles,omitempty" order:"any"`
+	// EnvFile stands in for .env, which git often ignores.
+	EnvFile string `json:"env_file,omitempty" format:"path"`
 }
 
 // Helm is a chart in the repository.

@@ -159,6 +159,15 @@ func (l *List[T]) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*[]T)(l))
 }
 
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Compose) UnmarshalJSON(text []byte) error {
+	type keys Compose
+	if json.Unmarshal(text, &c.Files) == nil || json.Unmarshal(text, (*keys)(c)) == nil {
+		return nil
+	}
+	return errors.New("write the name of a Compose file, or a list of them")
+}
+
 const generate = "generate"
 
 type secretSourceKeys SecretSource

@@ -90,6 +90,8 @@ func (g generator) of(t reflect.Type) *schema {
 		return either(&schema{Not: &schema{Type: "object"}}, g.object(t))
 	case reflect.TypeFor[SecretSource]():
 		return either(words(generate), g.object(t))
+	case reflect.TypeFor[Compose]():
+		return either(g.of(reflect.TypeFor[List[string]]()), g.object(t))
 	case reflect.TypeFor[Step]():
 		return either(words(stepWords...), g.object(t))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/candidate/project"
+	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/output/report"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -32,6 +33,9 @@ the others. It lists every problem with its file, line, cause and remedy, and th
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			loaded, err := project.Load(cmd.Context(), projectRoot(args))
+			if err == nil {
+				err = lintHere(loaded)
+			}
 			problems, invalid := errors.AsType[scenarios.Problems](err)
 			switch {
 			case asJSON && invalid:
@@ -52,6 +56,19 @@ the others. It lists every problem with its file, line, cause and remedy, and th
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
+}
+
+// lintHere holds a project to this machine's level of Pod Security.
+func lintHere(loaded *project.Loaded) error {
+	h, err := home.Find()
+	if err != nil {
+		return err
+	}
+	settings, err := h.Settings()
+	if err != nil {
+		return err
+	}
+	return loaded.Lint(settings.PodSecurity)
 }
 
 // projectRoot takes the optional REPO argument, which may also name the project file.

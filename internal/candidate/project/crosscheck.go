@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/candidate/render"
 	"github.com/shakedown/shakedown/internal/model/expr"
 	"github.com/shakedown/shakedown/internal/model/field"
 	"github.com/shakedown/shakedown/internal/model/manifest"
@@ -39,7 +40,7 @@ func (l *loader) checkProject(file *source) {
 		if section := map[string]string{"link": "links", "witness": "witnesses", "secret": "secrets"}[what]; isSetting && section != "" {
 			file.report(strictyaml.At(section, name), "%s", refusal.Reason)
 		} else {
-			l.problems = append(l.problems, strictyaml.Fail(refusal.File, 0, "%s: %s", refusal.Object, refusal.Reason)...)
+			l.problems = append(l.problems, render.Locate(l.files, refusal))
 		}
 	}
 	l.checkImages(file)
@@ -51,7 +52,7 @@ func (l *loader) checkImages(file *source) {
 	used := map[string]string{}
 	for _, reference := range manifest.Objects(l.Objects).Images() {
 		if repository, err := manifest.Repository(reference); err == nil {
-			used[repository] = strings.TrimPrefix(strings.TrimPrefix(repository, "docker.io/"), "library/")
+			used[repository] = manifest.ShortName(repository)
 		}
 	}
 	taken := map[string]string{}

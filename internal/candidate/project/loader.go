@@ -3,11 +3,14 @@ package project
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/shakedown/shakedown/internal/candidate/lint"
 	"github.com/shakedown/shakedown/internal/candidate/render"
 	"github.com/shakedown/shakedown/internal/candidate/worktree"
 	"github.com/shakedown/shakedown/internal/model/contract"
@@ -22,7 +25,6 @@ const MaxScenarios = 1000
 // A loader continues after a problem, so that all problems are reported at once.
 type loader struct {
 	Loaded
-	files     *worktree.Tree
 	problems  strictyaml.Problems
 	refusals  []manifest.Refusal
 	inventory inventory
@@ -105,7 +107,7 @@ func (l *loader) render(ctx context.Context, file *source) error {
 	deploy := &l.Project.Deploy
 	l.rendered = len(deploy.Sources) > 0
 	for i, from := range deploy.Sources {
-		if from == (scenarios.Source{}) || from.Helm != nil && from.Helm.Chart == "" {
+		if from == (scenarios.Source{}) || from.Helm != nil && from.Helm.Chart == "" || from.Compose != nil && len(from.Compose.Files) == 0 {
 			l.rendered = false
 			continue
 		}
@@ -130,30 +132,55 @@ func (l *loader) render(ctx context.Context, file *source) error {
 			deploy.Exclude[i] = name
 		}
 	}
+	l.Objects = manifest.Fold(l.Objects, *deploy)
+	l.excluded = slices.DeleteFunc(slices.Clone(l.Objects), func(o manifest.Object) bool { return !slices.Contains(deploy.Exclude, o.String()) })
 	l.Objects = slices.DeleteFunc(l.Objects, func(o manifest.Object) bool { return slices.Contains(deploy.Exclude, o.String()) })
 	l.Objects = applyVariant(l.Objects, scenarios.Variant{Patches: deploy.Patches}, func(at strictyaml.Path, err error) {
 		file.fail(strictyaml.At("deploy").To(at...), err)
 	})
 	render.DropNamespace(l.Objects, deploy.Namespace)
 	l.checkWorkloads()
+	l.adoptRecipes()
 	return nil
 }
 
-// checkWorkloads reports workloads that do not decode. Otherwise each reference to one would be reported instead.
-func (l *loader) checkWorkloads() {
+// adoptRecipes adds the images that a Compose file builds, unless the project file says how. They join the contract.
+func (l *loader) adoptRecipes() {
 	for _, o := range l.Objects {
-		if !o.MakesPods() {
+		template, err := o.Template()
+		if o.Recipe == nil || err != nil || len(template.Spec.Containers) == 0 {
 			continue
 		}
-		_, err := o.Template()
-		if replicas, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "replicas"); replicas != nil && err == nil {
-			if _, isWhole := replicas.(int64); !isWhole {
-				err = errors.New("its replicas are not a whole number")
+		repository, err := manifest.Repository(template.Spec.Containers[0].Image)
+		if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(l.Project.Images)), func(name string) bool {
+			listed, _ := manifest.Repository(name)
+			return listed == repository
+		}) {
+			continue
+		}
+		if l.Project.Images == nil {
+			l.Project.Images = map[string]scenarios.Image{}
+		}
+		l.Project.Images[manifest.ShortName(repository)] = *o.Recipe
+	}
+}
+
+// checkWorkloads reports objects that are misspelt, and workloads that do not decode. Otherwise each reference to one
+// would be reported instead.
+func (l *loader) checkWorkloads() {
+	for _, o := range l.Objects {
+		var flaws []manifest.Flaw
+		replicas, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "replicas")
+		_, isWhole := replicas.(int64)
+		if flaw, misspelt := o.Misspelt(); misspelt {
+			flaws = append(flaws, flaw)
+		} else if _, err := o.Template(); o.MakesPods() && (err != nil || replicas != nil && !isWhole) {
+			if flaws = lint.Shape(o); len(flaws) == 0 {
+				flaws = []manifest.Flaw{{Reason: fmt.Sprintf("%v; mend it, so that Kubernetes would accept it", err)}}
 			}
 		}
-		if err != nil {
-			l.rendered = false
-			l.problems = append(l.problems, strictyaml.Fail(o.File, 0, "%s: %v; mend it, so that Kubernetes would accept it", o, err)...)
+		for _, flaw := range flaws {
+			l.rendered, l.problems = false, append(l.problems, render.Locate(l.files, o.Refuse(flaw)))
 		}
 	}
 }

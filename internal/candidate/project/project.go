@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/candidate/lint"
 	"github.com/shakedown/shakedown/internal/candidate/render"
 	"github.com/shakedown/shakedown/internal/candidate/worktree"
 	"github.com/shakedown/shakedown/internal/model/contract"
@@ -30,6 +31,19 @@ type Loaded struct {
 	Contract, Whole contract.Contract
 	// Lock is the lock file, unchecked, or nil when there is none.
 	Lock []byte
+
+	files    *worktree.Tree
+	excluded []manifest.Object
+}
+
+// Lint lists what would keep the objects from being accepted or becoming ready, at a level of Pod Security. It is
+// no part of Load, since only a cluster can be sure, and a run finds the same things there.
+func (l *Loaded) Lint(podSecurity string) error {
+	var problems strictyaml.Problems
+	for _, refusal := range (lint.Application{Project: l.Project, Objects: l.Objects, Excluded: l.excluded, PodSecurity: podSecurity}).Check() {
+		problems = append(problems, render.Locate(l.files, refusal))
+	}
+	return problems.Err()
 }
 
 // Load reads the project in the directory root. For invalid input the error is scenarios.Problems, or a Refused that
@@ -41,7 +55,7 @@ func Load(ctx context.Context, root string) (*Loaded, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	l := &loader{files: files, Loaded: Loaded{Root: files.Root}, covered: map[string]bool{contract.LockFile: true}}
+	l := &loader{Loaded: Loaded{Root: files.Root, files: files}, covered: map[string]bool{contract.LockFile: true}}
 	if err := l.load(ctx); err != nil {
 		return nil, err
 	}

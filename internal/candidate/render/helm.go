@@ -2,65 +2,49 @@ package render
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/shakedown/shakedown/internal/candidate/worktree"
-	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// kubeVersion is fixed, so that a chart renders the same on every machine and for every provider.
-const kubeVersion = "1.34.0"
+var errChartTooCostly = fmt.Errorf("the chart is over the limit of %s, %d MiB of memory or %d MiB of output; make it render less", timeLimit, memoryLimit>>20, MaxSize>>20)
 
 func helm(ctx context.Context, files *worktree.Tree, chart scenarios.Helm, namespace string) ([]manifest.Object, error) {
+	// Helm follows symlinks out of the repository, so it gets a copy of the chart.
 	scratch, err := os.MkdirTemp("", "shakedown-helm-")
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-
-	// Helm follows symlinks out of the repository, so it gets a copy of the chart. Schema validation is skipped because a
-	// values schema may refer to any URL or file.
-	if err := copyOut(files, chart.Chart, filepath.Join(scratch, "chart"), 0); err != nil {
+	if err := assembleChart(ctx, files, chart.Chart, scratch, 0); err != nil {
 		return nil, err
 	}
-	args := []string{
-		"template", chart.Release, "./chart", "--namespace", namespace, "--kube-version", kubeVersion,
-		"--include-crds", "--skip-schema-validation",
-	}
-	for i, values := range chart.Values {
-		name := fmt.Sprintf("values-%d.yaml", i)
-		if err := copyOut(files, values, filepath.Join(scratch, name), 0); err != nil {
-			return nil, err
-		}
-		args = append(args, "--values", name)
-	}
-	out, err := runHelm(ctx, scratch, args)
+	objects, err := job{Root: files.Root, Namespace: namespace, Source: scenarios.Source{Helm: &chart}, Chart: scratch}.run(ctx, errChartTooCostly)
 	if err != nil {
 		for _, values := range append([]string{path.Join(chart.Chart, "values.yaml")}, chart.Values...) {
 			err = explainSyntax(files, values, err)
 		}
-		return nil, err
 	}
-	if problems := strictyaml.CheckAliases(chart.Chart, out); problems != nil {
-		return nil, strictyaml.Fail(chart.Chart, 0, "in what the chart renders, %s", problems[0].Message)
-	}
-	objects, problems := parseChart(chart.Chart, out)
-	return orderHooks(objects), problems.Err()
+	return orderHooks(objects), err
 }
 
 func copyOut(files *worktree.Tree, name, to string, symlinks int) error {
@@ -98,97 +82,83 @@ func copyOut(files *worktree.Tree, name, to string, symlinks int) error {
 	return nil
 }
 
-func runHelm(ctx context.Context, dir string, args []string) ([]byte, error) {
-	program, err := programs.Path(ctx, "helm", os.Stderr)
+// renderChart does what `helm install` does before it asks the cluster, in this process and with no limits.
+func renderChart(files *worktree.Tree, copied string, source scenarios.Helm, namespace string) ([]manifest.Object, error) {
+	values := map[string]any{}
+	for _, name := range source.Values {
+		raw, err := files.Read(name, MaxSize)
+		if err == nil {
+			err = strictyaml.CheckAliases(name, raw).Err()
+		}
+		if err != nil {
+			return nil, err
+		}
+		more, err := loader.LoadValues(bytes.NewReader(raw))
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a file of values (%w); mend it", name, err)
+		}
+		values = loader.MergeMaps(values, more)
+	}
+	rendered, err := renderTemplates(copied, values, common.ReleaseOptions{Name: source.Release, Namespace: namespace, Revision: 1, IsInstall: true})
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), copied, source.Chart)), " ")
+		return nil, fmt.Errorf("helm failed: %.1000s; mend the chart, or give it the values that it needs", cause)
 	}
-	limited, cancel := context.WithTimeout(ctx, timeLimit)
-	defer cancel()
-	// A template can loop or repeat without end, and a packed subchart's aliases have not been checked.
-	withLimit := fmt.Sprintf(`ulimit -d %d 2>/dev/null; exec "$@"`, memoryLimit>>10)
-	cmd := exec.CommandContext(limited, "/bin/sh", append([]string{"-c", withLimit, "sh", program}, args...)...)
-	// With a home of its own, helm finds no plugin, repository or kubeconfig.
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
+	return parseChart(source.Chart, rendered)
+}
+
+// renderTemplates returns the text of each template and CRD, by its path from the chart's name on.
+func renderTemplates(dir string, values map[string]any, release common.ReleaseOptions) (map[string]string, error) {
+	chart, err := loader.LoadDir(dir)
 	if err != nil {
-		return nil, fmt.Errorf("%w: start helm: %w", ErrUnavailable, err)
+		return nil, err
 	}
-	out, readErr := io.ReadAll(io.LimitReader(stdout, MaxSize+1))
-	if len(out) > MaxSize {
-		cancel()
+	cluster := capabilities()
+	if wanted := chart.Metadata.KubeVersion; wanted != "" && !chartutil.IsCompatibleRange(wanted, cluster.KubeVersion.String()) {
+		return nil, fmt.Errorf("the chart needs Kubernetes %s, and the cluster has %s", wanted, cluster.KubeVersion.Version)
 	}
-	switch err := errors.Join(readErr, cmd.Wait()); {
-	case ctx.Err() != nil:
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
-	case limited.Err() != nil, err != nil && overLimit.Match(stderr.Bytes()):
-		return nil, fmt.Errorf("the chart is over the limit of %s, %d MiB of memory or %d MiB of output; make it render less", timeLimit, memoryLimit>>20, MaxSize>>20)
-	case err != nil:
-		cause := cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error())
-		return nil, fmt.Errorf("helm failed: %.1000s; make `helm template` work with the chart and its dependencies committed", cause)
+	if err := chartutil.ProcessDependencies(chart, values); err != nil {
+		return nil, err
 	}
-	return out, nil
+	// Schema validation is skipped because a values schema may refer to any URL or file.
+	top, err := valuesutil.ToRenderValuesWithSchemaValidation(chart, values, release, cluster, true)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := engine.Render(chart, top)
+	if err != nil {
+		return nil, err
+	}
+	for _, crd := range chart.CRDObjects() {
+		rendered[crd.Filename] = string(crd.File.Data)
+	}
+	maps.DeleteFunc(rendered, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	return rendered, nil
 }
 
-var sourceComment = regexp.MustCompile(`(?m)^# Source: [^/\n]+/(.+)$`)
+// chartSeparator is Helm's own, which also takes a --- that a template has joined to the next line.
+var chartSeparator = regexp.MustCompile(`(?m)^---[ \t]*`)
 
-func parseChart(chart string, out []byte) (objects []manifest.Object, problems strictyaml.Problems) {
-	file := chart
-	for _, doc := range split(bytes.ReplaceAll(out, []byte("\r\n"), []byte("\n"))) {
-		if source := sourceComment.FindSubmatch(doc.text); source != nil {
-			file = path.Join(chart, string(source[1]))
+func parseChart(dir string, rendered map[string]string) (objects []manifest.Object, _ error) {
+	var problems strictyaml.Problems
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		_, inner, _ := strings.Cut(name, "/")
+		file, text := path.Join(dir, inner), strings.TrimLeftFunc(strings.ReplaceAll(rendered[name], "\r\n", "\n"), unicode.IsSpace)
+		if size += len(text); size > MaxSize {
+			return nil, errChartTooCostly
 		}
-		found, wrong := doc.objects(file)
-		for i := range wrong {
-			wrong[i].Line = 0 // a line of the output says nothing about the template
-		}
-		objects, problems = append(objects, found...), append(problems, wrong...)
-	}
-	return objects, problems
-}
-
-// orderHooks orders install hooks before and after the other objects, and drops hooks that an install does not run.
-func orderHooks(objects []manifest.Object) []manifest.Object {
-	var before, plain, after []manifest.Object
-	for _, o := range objects {
-		hooks, isHook := o.GetAnnotations()["helm.sh/hook"]
-		switch events := strings.Split(strings.ToLower(strings.ReplaceAll(hooks, " ", "")), ","); {
-		case !isHook:
-			plain = append(plain, o)
-		case slices.Contains(events, "pre-install"):
-			before = append(before, o)
-		case slices.Contains(events, "post-install"):
-			after = append(after, o)
+		for _, doc := range chartSeparator.Split(text, -1) {
+			doc := []byte(strings.TrimLeftFunc(doc, unicode.IsSpace))
+			if wrong := strictyaml.CheckAliases(file, doc); wrong != nil {
+				return nil, strictyaml.Fail(file, 0, "in what the chart renders, %s", wrong[0].Message)
+			}
+			found, wrong := section{text: doc}.objects(file)
+			for i := range wrong {
+				wrong[i].Line = 0 // a line of the output says nothing about the template
+			}
+			objects, problems = append(objects, found...), append(problems, wrong...)
 		}
 	}
-	numberWaves(before, -len(before))
-	numberWaves(after, 1)
-	return slices.Concat(before, plain, after)
-}
-
-// numberWaves starts a new wave after each hook that makes pods, since those are the only hooks that Helm waits for.
-func numberWaves(hooks []manifest.Object, wave int) {
-	rank := func(o manifest.Object) (weight, runs int) {
-		weight, _ = strconv.Atoi(o.GetAnnotations()["helm.sh/hook-weight"]) // helm takes anything else for 0 too
-		if o.MakesPods() {
-			runs = 1
-		}
-		return weight, runs
-	}
-	slices.SortStableFunc(hooks, func(a, b manifest.Object) int {
-		weightA, runsA := rank(a)
-		weightB, runsB := rank(b)
-		return cmp.Or(cmp.Compare(weightA, weightB), cmp.Compare(runsA, runsB), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	for i := range hooks {
-		hooks[i].Wave = wave
-		if hooks[i].MakesPods() {
-			wave++
-		}
-	}
+	return objects, problems.Err()
 }

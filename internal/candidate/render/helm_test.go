@@ -1,5 +1,3 @@
-//go:build real
-
 package render
 
 import (
@@ -63,4 +61,12 @@ func TestBadCharts(t *testing.T) {
 		_, err := renderFrom(t, chartSource, chart, set)
 		wantError(t, err, want)
 	}
+}
+
+func TestAnObjectMayBeAHookToo(t *testing.T) {
+	objects, err := renderFrom(t, chartSource, chart, files{
+		"chart/templates/hooks.yaml": hook("ServiceAccount", "shop", "pre-install", 0),
+		"chart/templates/app.yaml":   "{apiVersion: v1, kind: ServiceAccount, metadata: {name: shop}}",
+	})
+	wantObjects(t, objects, err, "serviceaccount/shop chart/templates/hooks.yaml -1")
 }

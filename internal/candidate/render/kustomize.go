@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/shakedown/shakedown/internal/candidate/worktree"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/strictyaml"
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // IsKustomization reports whether the file has one of the names that kustomize reads.
@@ -26,8 +29,16 @@ func IsKustomization(file string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file))
 }
 
-// build runs kustomize in this process, with no limit on time or memory. It counts the bytes read in input.
-func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []builtObject, err error) {
+func kustomize(ctx context.Context, files *worktree.Tree, dir string) ([]manifest.Object, error) {
+	if IsKustomization(dir) {
+		dir = path.Dir(dir)
+	}
+	return job{Root: files.Root, Source: scenarios.Source{Kustomize: dir}}.run(ctx,
+		fmt.Errorf("the kustomization takes over %s, or too much memory for its size; make its replacements, patches and bases repeat less", timeLimit))
+}
+
+// buildKustomization runs kustomize in this process, with no limit on time or memory. It counts the bytes read in input.
+func buildKustomization(files *worktree.Tree, dir string, input *atomic.Int64) (objects []builtObject, err error) {
 	defer recoverMergePanic(&err)
 	full, err := files.Resolve(dir)
 	if err != nil {
@@ -62,7 +73,7 @@ func build(files *worktree.Tree, dir string, input *atomic.Int64) (objects []bui
 		if size > MaxSize {
 			return nil, fmt.Errorf("the kustomization is over the limit of %d MiB of output; make it render less, or split it", MaxSize>>20)
 		}
-		objects = append(objects, builtObject{file, text})
+		objects = append(objects, builtObject{File: file, JSON: text})
 	}
 	return objects, nil
 }

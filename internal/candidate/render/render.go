@@ -1,13 +1,13 @@
-// Package render turns a project's manifests, kustomizations and charts into Kubernetes objects. It runs
-// none of the project's programs, and reads nothing outside its repository.
+// Package render turns a project's manifests, kustomizations, charts and Compose files into Kubernetes objects. It runs
+// none of the project's programs, and reads nothing outside its repository but a chart's dependencies.
 package render
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +32,8 @@ func Source(ctx context.Context, files *worktree.Tree, source scenarios.Source, 
 		objects, err = helm(ctx, files, *source.Helm, namespace)
 	case source.Kustomize != "":
 		objects, err = kustomize(ctx, files, source.Kustomize)
+	case source.Compose != nil:
+		objects, err = job{Root: files.Root, Source: source}.run(ctx, errors.New("the Compose files take too much time or memory; make them repeat less"))
 	default:
 		objects, err = manifests(files, source.Manifests)
 	}
@@ -94,11 +96,11 @@ func recoverMergePanic(err *error) {
 const (
 	// MaxSize bounds a manifest, and all that one chart or kustomization renders.
 	MaxSize = 16 << 20
-	// timeLimit and memoryLimit are for one run of Helm or kustomize.
+	// timeLimit and memoryLimit are for one child process.
 	timeLimit   = time.Minute
 	memoryLimit = 1 << 30
-	// Below memoryLimit, kustomize may hold this much, and more for each byte that it has read.
-	kustomizeMemory, kustomizeMemoryPerByte = 100 << 20, 100
+	// Below memoryLimit, a child may hold this much, and more for each byte that it has read.
+	baseMemory, memoryPerByte = 100 << 20, 100
 	// maxCopied bounds the copy operations of one JSON patch, each of which can double its object.
 	maxCopied = 256 << 10
 	// maxObject is the largest request that Kubernetes takes.
@@ -111,12 +113,12 @@ const (
 func init() {
 	// The library keeps this limit in a global, which also reaches the patches that kustomize applies.
 	jsonpatch.AccumulatedCopySizeLimit = maxCopied
-	if len(os.Args) == 3 && os.Args[0] == kustomizeRole {
-		os.Exit(kustomizeMain(os.Args[1], os.Args[2]))
+	if os.Args[0] == childRole {
+		if err := childMain(); err != nil {
+			log.Fatal(err)
+		}
+		os.Exit(0)
 	}
 }
 
 var errCopies = fmt.Errorf("the copy operations of a JSON patch are over the limit of %d KiB; copy less", maxCopied>>10)
-
-// overLimit matches what a Go program prints when it runs out of memory.
-var overLimit = regexp.MustCompile(`(?m)^(fatal error|runtime).*(out of memory|cannot allocate memory|stack overflow)`)

@@ -91,8 +91,10 @@ func (n *Namespace) create(ctx context.Context, o manifest.Object) (manifest.Obj
 			if patch, err = o.MarshalJSON(); err == nil {
 				stored, err = api.Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
 			}
-		} else {
-			stored, err = api.Get(ctx, o.GetName(), metav1.GetOptions{})
+		} else if stored, err = api.Get(ctx, o.GetName(), metav1.GetOptions{}); err == nil && o.Replaces {
+			next := o.DeepCopy()
+			next.SetResourceVersion(stored.GetResourceVersion())
+			stored, err = api.Update(ctx, next, metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict})
 		}
 	}
 	if err != nil {

@@ -37,7 +37,7 @@ type Deployment struct {
 }
 
 // Deploy applies a candidate under the rig's watch, and returns no findings once all of it is ready and its Services
-// route. Objects are only ever created, so a second attempt finishes what the first one began.
+// route. Objects that exist are left alone, so a second attempt finishes what the first one began.
 func (n *Namespace) Deploy(ctx context.Context, d Deployment) (verdict.Findings, error) {
 	var findings verdict.Findings
 	err := n.client.whilePodsCanStart(ctx, n.Name(), d.Log, func(ctx context.Context) (err error) {
@@ -85,17 +85,18 @@ func (n *Namespace) deploy(ctx context.Context, d Deployment) (verdict.Findings,
 		if findings, err := n.applyWave(ctx, wave, d, enrolment); err != nil || len(findings) > 0 {
 			return findings, err
 		}
-		if findings, err := r.await(ctx, wave, deadline, timeout); err != nil || len(findings) > 0 {
+		r.awaited = append(r.awaited, wave...)
+		if findings, err := r.await(ctx, slices.DeleteFunc(wave, func(o manifest.Object) bool { return !o.Awaited }), deadline, timeout); err != nil || len(findings) > 0 {
 			return findings, err
 		}
 	}
 	for {
-		if err := r.awaitRouting(ctx, d.Rig); err != nil || len(r.unreadyObjects()) == 0 {
-			return nil, err
+		if findings, err := r.await(ctx, objects, deadline, timeout); err != nil || len(findings) > 0 {
+			return findings, err
 		}
 		// With no readiness probe, a container that crashes looks ready for a moment.
-		if findings, err := r.await(ctx, nil, deadline, timeout); err != nil || len(findings) > 0 {
-			return findings, err
+		if err := r.awaitRouting(ctx, d.Rig); err != nil || len(r.unreadyObjects()) == 0 {
+			return nil, err
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/clustertest"
+	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/rig"
@@ -29,7 +30,7 @@ func TestApplication(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	d := candidate(t, string(must(os.ReadFile("testdata/app.yaml"))(t)))
-	d.Objects[0].Wave, d.Objects[1].Wave = -1, -2
+	d.Objects[0].Traits, d.Objects[1].Traits = manifest.Traits{Wave: -1, Awaited: true}, manifest.Traits{Wave: -2, Awaited: true}
 	d.OperatorSecrets = map[string]string{"licence": "from the operator"}
 	from := scenarios.List[scenarios.Workload]{worker}
 	d.Plan.Project = scenarios.Project{

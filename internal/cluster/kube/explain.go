@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -155,7 +156,34 @@ func whyUnready(pod Pod) string {
 		if last != nil {
 			why += fmt.Sprintf(" (exit code %d, %s, %d restarts)", last.ExitCode, last.Reason, c.RestartCount)
 		}
-		return why
+		return why + whyNotStarted(c.State.Waiting, last)
+	}
+	return ""
+}
+
+// startFailures put what the kubelet and the runtime say into words that cannot quote the application.
+var startFailures = []struct {
+	message *regexp.Regexp
+	words   string
+}{
+	{regexp.MustCompile(`exec: .*(not found in|no such file)`), "its command is not in the image"},
+	{regexp.MustCompile(`exec: .*(permission denied|is a directory)`), "its command is not executable"},
+	{regexp.MustCompile(`no command specified`), "neither it nor its image has a command"},
+	{regexp.MustCompile(`chdir to cwd`), "it cannot enter its working directory"},
+	{regexp.MustCompile(`runAsNonRoot`), "it has runAsNonRoot, and its image's user is root or has no number"},
+	{regexp.MustCompile(`(secret|configmap) "([a-z0-9.-]+)" not found`), "nothing makes the $1 $2"},
+	{regexp.MustCompile(`couldn't find key ([\w.-]+) in (Secret|ConfigMap) [^/]+/([a-z0-9.-]+)`), "the $2 $3 has no key $1"},
+}
+
+func whyNotStarted(waiting *corev1.ContainerStateWaiting, last *corev1.ContainerStateTerminated) string {
+	message := cmp.Or(waiting, &corev1.ContainerStateWaiting{}).Message
+	if last != nil && last.Reason == "StartError" { // the message of any other end is the application's own
+		message = last.Message
+	}
+	for _, known := range startFailures {
+		if match := known.message.FindStringSubmatchIndex(message); match != nil {
+			return ", since " + string(known.message.ExpandString(nil, known.words, message, match))
+		}
 	}
 	return ""
 }

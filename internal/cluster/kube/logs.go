@@ -24,6 +24,8 @@ type logbook struct {
 	mu sync.Mutex
 	// runs is keyed by container ID.
 	runs map[string]*podlog.Log
+	// messages holds what the runtime or the container itself gave as the cause of its end.
+	messages map[string]string
 }
 
 // readLog returns once a run's log has begun to arrive, with a function that takes in the rest.
@@ -81,6 +83,9 @@ func (n *Namespace) keepEnded(ctx context.Context, pod Pod, onlyCrashes bool) {
 		}
 		if exit, _ := n.Exit(end.ContainerID); exit.Crash || !onlyCrashes {
 			n.keepLog(ctx, pod, end.ContainerID, corev1.PodLogOptions{Container: c.Name, Previous: previous})()
+			n.logs.mu.Lock()
+			n.logs.messages[end.ContainerID] = end.Message
+			n.logs.mu.Unlock()
 		}
 	}
 }
@@ -133,6 +138,9 @@ func (n *Namespace) Logs(ctx context.Context) ([]podlog.Log, error) {
 	for _, id := range slices.Sorted(maps.Keys(n.logs.runs)) {
 		log := n.logs.runs[id].Copy()
 		if exit, ended := n.Exit(id); ended {
+			if message := n.logs.messages[id]; message != "" {
+				log.Add(exit.Seen, message)
+			}
 			log.Add(exit.Seen, fmt.Sprintf("[exited with code %d: %s]", exit.Code, exit.Reason))
 			if exit.Crash {
 				log.Crashed = id

@@ -176,7 +176,7 @@ func (c *Client) Open(ctx context.Context, ref Ref, past History) (*Namespace, e
 	if err != nil {
 		return nil, err
 	}
-	n := &Namespace{view: view, client: c, ref: ref, logs: logbook{runs: map[string]*podlog.Log{}}}
+	n := &Namespace{view: view, client: c, ref: ref, logs: logbook{runs: map[string]*podlog.Log{}, messages: map[string]string{}}}
 	if err := n.Verify(ctx); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ type rollout struct {
 	*Namespace
 	controllers map[string]progress
 	endpoints   map[string]*discoveryv1.EndpointSlice
-	// awaited holds the waves so far, whose objects must all be ready at once.
+	// awaited holds the waves so far.
 	awaited []manifest.Object
 	// lastStarting is when something was last seen to be starting, as opposed to crashing.
 	lastStarting time.Time
@@ -90,14 +90,19 @@ func progressOf(u *unstructured.Unstructured) progress {
 	return p
 }
 
-// await waits until this wave and all earlier waves are ready, or they cannot be, or the deadline passes.
-func (r *rollout) await(ctx context.Context, wave []manifest.Object, deadline time.Time, timeout time.Duration) (verdict.Findings, error) {
-	r.awaited = append(r.awaited, wave...)
+// await waits until some objects are ready at once, or the deadline passes. It also ends if anything that has been
+// applied cannot become ready, since they may be waiting for that.
+func (r *rollout) await(ctx context.Context, objects []manifest.Object, deadline time.Time, timeout time.Duration) (verdict.Findings, error) {
+	isWanted := func(unready unreadyObject) bool {
+		return slices.ContainsFunc(objects, func(o manifest.Object) bool { return o.String() == unready.name })
+	}
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	var unready []unreadyObject
 	late := r.WaitFor(limited, func() bool {
-		unready = r.unreadyObjects()
+		if unready = r.unreadyObjects(); !slices.ContainsFunc(unready, isWanted) {
+			unready = nil
+		}
 		return len(unready) == 0 || r.shouldGiveUp(unready, time.Now())
 	})
 	switch {

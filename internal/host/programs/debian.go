@@ -28,7 +28,13 @@ func fromDebian(name string, files map[string]string) source {
 
 func (d debian) source() source {
 	return source{
-		label: d.name + " from the distribution's archive", dir: "deb-" + d.name, fetch: d.fetch, fetcher: "apt-get",
+		label: d.name + " from the distribution's archive", dir: "deb-" + d.name, origin: "apt-get", debian: &d,
+		obstacle: func() string {
+			if _, err := exec.LookPath("apt-get"); err != nil {
+				return "there is no apt-get"
+			}
+			return ""
+		},
 		install: "your distribution's equivalent of Debian's " + d.name + " package (Linux only)",
 	}
 }

@@ -59,8 +59,8 @@ func Look(name string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	_, err = exec.LookPath(p.fetcher)
-	status := Status{Name: name, Source: p.label, Fetchable: err == nil}
+	obstacle := p.obstacle()
+	status := Status{Name: name, Source: p.label, Fetchable: obstacle == ""}
 	dir := filepath.Join(cache, p.dir)
 	switch {
 	case exists(filepath.Join(dir, completeMark)):
@@ -68,8 +68,7 @@ func Look(name string) (Status, error) {
 	case !status.Fetchable:
 		status.Path = installed(name)
 		if status.Path == "" {
-			status.Remedy = fmt.Sprintf("install %s and put %s on PATH; where %s is on PATH, Shakedown fetches it for you",
-				p.install, name, p.fetcher)
+			status.Remedy = fmt.Sprintf("install %s and put %s on PATH; it cannot be fetched, since %s", p.install, name, obstacle)
 		}
 	}
 	return status, nil
@@ -117,7 +116,7 @@ func fetch(ctx context.Context, from source, progress io.Writer) (string, error)
 		return "", err
 	}
 	// Each package manager has one lock, since its packages share an index.
-	lock, err := filelock.Acquire(ctx, filepath.Join(cache, from.fetcher+".lock"))
+	lock, err := filelock.Acquire(ctx, filepath.Join(cache, from.origin+".lock"))
 	if err != nil {
 		return "", err
 	}

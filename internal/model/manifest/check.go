@@ -20,7 +20,15 @@ import (
 type Refusal struct {
 	File   string
 	Object string
+	// Field may be empty.
+	Field  string
 	Reason string
+}
+
+// Refuse makes the object's refusal.
+func (o Object) Refuse(why error) Refusal {
+	flaw, _ := errors.AsType[Flaw](why)
+	return Refusal{File: o.File, Object: o.String(), Field: flaw.Field, Reason: why.Error()}
 }
 
 func (r Refusal) Error() string { return r.File + ": " + r.Object + ": " + r.Reason }
@@ -37,11 +45,14 @@ func Check(objects []Object, project scenarios.Project) []Refusal {
 	seen := map[string]Object{}
 	for _, o := range objects {
 		err := checkObject(o, objects, project)
-		if first, twice := seen[o.String()]; twice && err == nil {
-			err = fmt.Errorf("it is also defined in %s", first.File)
+		if first, twice := seen[o.String()]; twice && err == nil && !o.Replaces {
+			err = flawf("metadata.name", "it is also defined in %s", first.File)
 		}
 		if err != nil {
-			refusals = append(refusals, Refusal{File: o.File, Object: o.String(), Reason: err.Error()})
+			refusals = append(refusals, o.Refuse(err))
+		}
+		for _, flaw := range o.Flaws {
+			refusals = append(refusals, o.Refuse(flaw))
 		}
 		seen[o.String()] = o
 	}
@@ -84,11 +95,11 @@ func checkObject(o Object, all Objects, project scenarios.Project) error {
 	_, isGenerated := project.Secrets[o.GetName()]
 	switch {
 	case o.kind().resource == "":
-		return errors.New(whyNotKind(o.GetKind()))
+		return flawf("kind", "%s", whyNotKind(o.GetKind()))
 	case o.GetName() == "":
 		return errors.New("it needs a metadata.name, so that it is applied exactly once")
 	case !isOurs(o.GetNamespace(), project):
-		return fmt.Errorf("it is aimed at the namespace %s; if that is the application's own, name it in deploy.namespace", o.GetNamespace())
+		return flawf("metadata.namespace", "it is aimed at the namespace %s; if that is the application's own, name it in deploy.namespace, or a further one in deploy.fold", o.GetNamespace())
 	case strings.HasPrefix(o.GetName(), namePrefix):
 		return errReservedName
 	case usesOurLabels(o.Object):
@@ -140,9 +151,9 @@ func checkService(o Object) error {
 	case err != nil:
 		return err
 	case service.Spec.Type == corev1.ServiceTypeExternalName:
-		return errors.New("an ExternalName leads out of the namespace; exclude it, and use a witness of the same name or egress")
+		return flawf("spec.type", "an ExternalName leads out of the namespace; exclude it, and use a witness of the same name or egress")
 	case len(service.Spec.ExternalIPs) > 0:
-		return errors.New("externalIPs capture traffic from the whole cluster; remove them with a patch")
+		return flawf("spec.externalIPs", "externalIPs capture traffic from the whole cluster; remove them with a patch")
 	}
 	return nil
 }
@@ -157,11 +168,11 @@ func checkPods(o Object) error {
 		return errors.New("its pod template has no containers")
 	}
 	if pod.HostNetwork {
-		return errors.New("with hostNetwork its pods could be neither fenced nor observed; remove that with a patch")
+		return flawf(o.TemplateField("spec.hostNetwork"), "with hostNetwork its pods could be neither fenced nor observed; remove that with a patch")
 	}
 	for _, c := range containers(pod) {
 		if _, err := Repository(c.Image); err != nil {
-			return fmt.Errorf("container %s: %w", c.Name, err)
+			return flawf(o.TemplateField("spec.containers"), "container %s: %v", c.Name, err)
 		}
 	}
 	if account := cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount); strings.HasPrefix(account, namePrefix) {

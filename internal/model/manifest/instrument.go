@@ -1,9 +1,12 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -135,13 +138,14 @@ func (in instrumenter) object(o Object) error {
 		})
 	case o.is("ConfigMap"), o.is("Secret"):
 		in.renamer.data(o)
+	case o.is("PersistentVolumeClaim"):
+		return edit(o, func(claim *corev1.PersistentVolumeClaim) { makeLocal(&claim.Spec) })
 	case o.is("Job"):
 		// A second attempt at deploying would run a Job again if it had removed itself.
 		unstructured.RemoveNestedField(o.Object, "spec", "ttlSecondsAfterFinished")
 		return in.pods(o)
 	case o.is("StatefulSet"):
-		in.claims(o)
-		return in.pods(o)
+		return cmp.Or(in.claims(o), in.pods(o))
 	case o.MakesPods():
 		return in.pods(o)
 	}
@@ -149,14 +153,21 @@ func (in instrumenter) object(o Object) error {
 }
 
 // claims adds our labels to a StatefulSet's volume claim templates, so that its claims are owned like every other object.
-func (in instrumenter) claims(o Object) {
-	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "spec", "volumeClaimTemplates")
-	templates, _ := value.([]any)
-	for _, template := range templates {
-		if content, ok := template.(map[string]any); ok {
-			claim := unstructured.Unstructured{Object: content}
-			claim.SetLabels(labels.Merge(claim.GetLabels(), in.Labels))
+func (in instrumenter) claims(o Object) error {
+	return edit(o, func(set *appsv1.StatefulSet) {
+		for i := range set.Spec.VolumeClaimTemplates {
+			claim := &set.Spec.VolumeClaimTemplates[i]
+			claim.Labels = labels.Merge(claim.Labels, in.Labels)
+			makeLocal(&claim.Spec)
 		}
+	})
+}
+
+// makeLocal asks for a new volume of the cluster's only class. On one node, all pods can share one that is ReadWriteOnce.
+func makeLocal(claim *corev1.PersistentVolumeClaimSpec) {
+	claim.StorageClassName, claim.VolumeAttributesClassName, claim.Selector, claim.VolumeName = nil, nil, nil, ""
+	if len(claim.AccessModes) > 0 && !slices.Contains(claim.AccessModes, corev1.ReadWriteOncePod) {
+		claim.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	}
 }
 
@@ -190,6 +201,11 @@ func (in instrumenter) pods(o Object) error {
 		}
 		c.Image, c.ImagePullPolicy = image.Reference, corev1.PullNever
 		in.renamer.container(c)
+	}
+	for _, volume := range template.Spec.Volumes {
+		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
+			makeLocal(&volume.Ephemeral.VolumeClaimTemplate.Spec)
+		}
 	}
 	if hasHosts(in.Project) {
 		trustWitnesses(&template.Spec)

@@ -3,12 +3,15 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shakedown/shakedown/scenarios"
 )
 
 // An Object is one rendered Kubernetes object.
@@ -16,9 +19,31 @@ type Object struct {
 	*unstructured.Unstructured
 	// File is where it was written, relative to the project's root. It is empty for the harness's own.
 	File string
-	// Wave orders Helm hooks around the other objects, which are wave 0. Each wave is ready before the next is applied.
-	Wave int
+	Traits
 }
+
+// Traits are what a chart or a Compose file says of an object, and a manifest cannot.
+type Traits struct {
+	// Wave orders the objects. Most are in wave 0.
+	Wave int
+	// Awaited holds the next wave back until the object is ready, or has run to its end.
+	Awaited bool
+	// Replaces marks an object that takes the place of an earlier wave's, of the same name.
+	Replaces bool
+	// Aliases are further host names of a Service.
+	Aliases []string
+	// Recipe builds the image of a workload's only container.
+	Recipe *scenarios.Image
+	// Flaws are what could not be carried over. They count only if the object is deployed.
+	Flaws []Flaw
+}
+
+// A Flaw is something wrong at a field, such as spec.containers[0].image.
+type Flaw struct{ Field, Reason string }
+
+func (f Flaw) Error() string { return f.Reason }
+
+func flawf(field, format string, args ...any) error { return Flaw{field, fmt.Sprintf(format, args...)} }
 
 // String names the object as kind/name.
 func (o Object) String() string { return strings.ToLower(o.GetKind()) + "/" + o.GetName() }
@@ -44,6 +69,11 @@ func (o Object) Template() (corev1.PodTemplateSpec, error) {
 		return template, fmt.Errorf("its pod template is not valid: %w", err)
 	}
 	return template, nil
+}
+
+// TemplateField names a field of the object's pod template, such as spec.volumes.
+func (o Object) TemplateField(field string) string {
+	return strings.Join(append(slices.Clone(o.kind().template), field), ".")
 }
 
 func (o Object) setTemplate(template corev1.PodTemplateSpec) error {
@@ -100,8 +130,8 @@ func containers(pod *corev1.PodSpec) []*corev1.Container {
 	return all
 }
 
-// decodeAll decodes the objects of one kind, and skips those that are not valid.
-func decodeAll[T any](objects []Object, kind string) []T {
+// DecodeAll decodes the objects of one kind, and skips those that are not valid.
+func DecodeAll[T any](objects []Object, kind string) []T {
 	var all []T
 	for _, o := range objects {
 		if !o.is(kind) {
@@ -112,60 +142,4 @@ func decodeAll[T any](objects []Object, kind string) []T {
 		}
 	}
 	return all
-}
-
-type kind struct {
-	resource string
-	// template is the path of the pod template, and nil for a kind that makes no pods.
-	template []string
-}
-
-const rbacGroup = "rbac.authorization.k8s.io"
-
-var specTemplate = []string{"spec", "template"}
-
-// kinds holds all that an application may deploy. Each is namespaced in every cluster.
-var kinds = map[schema.GroupKind]kind{
-	{Kind: "ConfigMap"}:                                     {resource: "configmaps"},
-	{Kind: "LimitRange"}:                                    {resource: "limitranges"},
-	{Kind: "PersistentVolumeClaim"}:                         {resource: "persistentvolumeclaims"},
-	{Kind: "Pod"}:                                           {resource: "pods", template: []string{}},
-	{Kind: "ResourceQuota"}:                                 {resource: "resourcequotas"},
-	{Kind: "Secret"}:                                        {resource: "secrets"},
-	{Kind: "Service"}:                                       {resource: "services"},
-	{Kind: "ServiceAccount"}:                                {resource: "serviceaccounts"},
-	{Group: "apps", Kind: "DaemonSet"}:                      {resource: "daemonsets", template: specTemplate},
-	{Group: "apps", Kind: "Deployment"}:                     {resource: "deployments", template: specTemplate},
-	{Group: "apps", Kind: "ReplicaSet"}:                     {resource: "replicasets", template: specTemplate},
-	{Group: "apps", Kind: "StatefulSet"}:                    {resource: "statefulsets", template: specTemplate},
-	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: {resource: "horizontalpodautoscalers"},
-	{Group: "batch", Kind: "CronJob"}:                       {resource: "cronjobs", template: []string{"spec", "jobTemplate", "spec", "template"}},
-	{Group: "batch", Kind: "Job"}:                           {resource: "jobs", template: specTemplate},
-	{Group: "coordination.k8s.io", Kind: "Lease"}:           {resource: "leases"},
-	{Group: "networking.k8s.io", Kind: "Ingress"}:           {resource: "ingresses"},
-	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}:     {resource: "networkpolicies"},
-	{Group: "policy", Kind: "PodDisruptionBudget"}:          {resource: "poddisruptionbudgets"},
-	{Group: rbacGroup, Kind: "Role"}:                        {resource: "roles"},
-	{Group: rbacGroup, Kind: "RoleBinding"}:                 {resource: "rolebindings"},
-}
-
-// Resources lists where the API serves every kind that an application may deploy, in no order.
-func Resources() []schema.GroupVersionResource {
-	var resources []schema.GroupVersionResource
-	for name, kind := range kinds {
-		resources = append(resources, schema.GroupVersionResource{Group: name.Group, Version: "v1", Resource: kind.resource})
-	}
-	return resources
-}
-
-func whyNotKind(name string) string {
-	switch name {
-	case "Endpoints", "EndpointSlice":
-		return "written endpoints can lead out of the namespace; give the Service a selector, or use a witness"
-	case "APIService", "CSIDriver", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "IngressClass",
-		"MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass", "RuntimeClass",
-		"StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration":
-		return "it is cluster-scoped, and experiments share a cluster"
-	}
-	return "its apiVersion and kind are not among those known to stay inside a namespace"
 }

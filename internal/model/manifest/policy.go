@@ -22,6 +22,9 @@ func (p Instrumentation) Fence(objects Objects, apiServer []netip.AddrPort) (fen
 		fence.Egress = append(fence.Egress, network.Host{Name: endpoint.Address.Host, Addresses: endpoint.addresses()})
 	}
 	for _, o := range objects {
+		for _, name := range o.Aliases {
+			fence.Aliases = append(fence.Aliases, network.Alias{Name: name, Service: o.GetName()})
+		}
 		if o.is("RoleBinding") {
 			fence.APIServer = apiServer
 		} else if o.is("NetworkPolicy") {

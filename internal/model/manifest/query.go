@@ -114,7 +114,7 @@ type Service struct {
 // Services lists the Services, in the order written.
 func (objects Objects) Services() []Service {
 	var services []Service
-	for _, s := range decodeAll[corev1.Service](objects, "Service") {
+	for _, s := range DecodeAll[corev1.Service](objects, "Service") {
 		services = append(services, Service{Name: s.Name, Headless: s.Spec.ClusterIP == corev1.ClusterIPNone, Selector: s.Spec.Selector, Ports: s.Spec.Ports})
 	}
 	return services
@@ -160,6 +160,11 @@ func Repository(image string) (string, error) {
 		return "", fmt.Errorf("%q is not an image reference: %w", image, err)
 	}
 	return named.Name(), nil
+}
+
+// ShortName is a repository as people write it.
+func ShortName(repository string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(repository, "docker.io/"), "library/")
 }
 
 func find[T any](list []T, matches func(T) bool) (T, bool) {

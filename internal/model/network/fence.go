@@ -12,6 +12,14 @@ type Fence struct {
 	// APIServer is empty unless the application has been given rights there.
 	APIServer []netip.AddrPort `json:"api_server,omitempty"`
 	Policies  []Policy         `json:"policies,omitempty"`
+	// Aliases hold the names that Compose allows and a Service cannot have, such as my_db.
+	Aliases []Alias `json:"aliases,omitempty"`
+}
+
+// An Alias is a further host name of a Service, in lower case.
+type Alias struct {
+	Name    string `json:"name"`
+	Service string `json:"service"`
 }
 
 // A Host is an outside host, pinned to the addresses that it had when the run began.

@@ -4,6 +4,7 @@ package podlog
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -89,4 +90,22 @@ func Merge(logs []Log) string {
 		fmt.Fprintf(&text, "%s %s | %s\n", line.at.UTC().Format("15:04:05.000"), line.source, redact.Escape(strings.ReplaceAll(redact.Printable(line.text), "\t", "    ")))
 	}
 	return text.String()
+}
+
+var failedExit = regexp.MustCompile(`^\[exited with code [1-9]`)
+
+// LastWords takes merged logs, and gives the last lines of each container that failed, once for each container's name.
+func LastWords(merged string) string {
+	const mostLines, mostContainers = 6, 4
+	lines, words, told := map[string][]string{}, "", map[string]bool{}
+	for line := range strings.Lines(merged) {
+		head, text, _ := strings.Cut(line, " | ")
+		_, source, _ := strings.Cut(head, " ")
+		lines[source] = append(lines[source], text)
+		if _, container, _ := strings.Cut(source, "/"); failedExit.MatchString(text) && !told[container] && len(told) < mostContainers {
+			told[container] = true
+			words += source + " said:\n  " + strings.Join(lines[source][max(0, len(lines[source])-mostLines):], "  ")
+		}
+	}
+	return words
 }

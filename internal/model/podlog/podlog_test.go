@@ -29,3 +29,11 @@ func TestLogsAreMergedBoundedAndScrubbed(t *testing.T) {
 		t.Errorf("got %.400s", text)
 	}
 }
+
+func TestLastWordsAreThoseOfAContainerThatFailed(t *testing.T) {
+	merged := "1 web-a/web | no database\n2 job-a/job | done\n3 job-a/job | [exited with code 0: Completed]\n" +
+		"4 web-a/web | [exited with code 1: Error]\n5 web-b/web | [exited with code 1: Error]\n"
+	if got := LastWords(merged); got != "web-a/web said:\n  no database\n  [exited with code 1: Error]\n" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -67,10 +67,7 @@ func (p *pod) resolve(query *dns.Msg, transport string) *dns.Msg {
 			}
 		}
 	case strings.HasSuffix(name, "."+network.ClusterDomain) || n.isReverse(name):
-		answer, _, _ = (&dns.Client{Net: transport}).Exchange(query, netip.AddrPortFrom(n.node.DNS, dnsPort).String())
-		if answer != nil {
-			answer.Compress = true // as it came, so that it still fits
-		}
+		return n.askCluster(query, name, transport)
 	default:
 		if question.Qtype == dns.TypeA {
 			n.proxy.NotResolved(&p.Pod, name, traffic.NotFound)
@@ -108,4 +105,24 @@ func (n *namespace) isReverse(name string) bool {
 	address, _ := netip.ParseAddr(strings.Join(parts, "."))
 	_, _, inside := n.locate(address)
 	return isReverse && inside
+}
+
+// askCluster passes a query on to the cluster's own server. An alias gets its Service's addresses.
+func (n *namespace) askCluster(query *dns.Msg, name, transport string) *dns.Msg {
+	asked := query.Copy()
+	i := slices.IndexFunc(n.fence.Aliases, func(alias network.Alias) bool { return name == alias.Name+"."+n.domain() })
+	if i >= 0 {
+		asked.Question[0].Name = n.fence.Aliases[i].Service + "." + n.domain() + "."
+	}
+	answer, _, _ := (&dns.Client{Net: transport}).Exchange(asked, netip.AddrPortFrom(n.node.DNS, dnsPort).String())
+	if answer == nil {
+		return nil
+	}
+	answer.Question, answer.Compress = query.Question, true // as it came, so that it still fits
+	for _, record := range answer.Answer {
+		if i >= 0 {
+			record.Header().Name = query.Question[0].Name
+		}
+	}
+	return answer
 }

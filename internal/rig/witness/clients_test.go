@@ -29,7 +29,9 @@ print(conn.makefile().read())`
 func TestNodeAndPythonTrustAWitnessByTheirVariables(t *testing.T) {
 	node, err := programs.Path(t.Context(), "node", io.Discard)
 	must(t, err)
-	for variable, command := range map[string][]string{"NODE_EXTRA_CA_CERTS": {node, "-e", nodeClient}, "SSL_CERT_FILE": {"python3", "-c", pythonClient}} {
+	python, err := programs.Path(t.Context(), "python3", io.Discard)
+	must(t, err)
+	for variable, command := range map[string][]string{"NODE_EXTRA_CA_CERTS": {node, "-e", nodeClient}, "SSL_CERT_FILE": {python, "-c", pythonClient}} {
 		w, file := serve(t, provider, nil), filepath.Join(t.TempDir(), "ca.pem")
 		must(t, os.WriteFile(file, []byte(w.authority), 0o600))
 		_, port, _ := net.SplitHostPort(w.address)
