@@ -70,7 +70,7 @@ func TestInitThenValidate(t *testing.T) {
 		t.Fatal(err)
 	}
 	l.types("validate", exitUsage, "run `shakedown init`")
-	l.types("init --manifests deploy", exitPassed, "Likely links: redis", "wrote shakedown.yaml")
+	l.types("init --manifests deploy", exitPassed, "Links that the configuration names: redis", "wrote shakedown.yaml")
 	l.types("validate", exitPassed, "3 scenarios")
 	l.types("init", exitPassed, "kept  shakedown.yaml")
 }

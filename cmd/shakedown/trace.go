@@ -12,11 +12,12 @@ import (
 	"github.com/shakedown/shakedown/internal/output/telemetry"
 	"github.com/shakedown/shakedown/internal/output/transcript"
 	"github.com/shakedown/shakedown/internal/run/store"
+	"github.com/shakedown/shakedown/internal/setup/scaffold"
 )
 
 func traceCommand() *cobra.Command {
 	var only []string
-	var asJSON, export bool
+	var asJSON, export, links bool
 	cmd := &cobra.Command{
 		Use:   "trace [RUN]",
 		Short: "Read what a run's pods said to each other",
@@ -40,6 +41,8 @@ it stays on the machine that did the run. The default is its newest run.`,
 					Run         string  `json:"run"`
 					Experiments []trace `json:"experiments"`
 				}{run.Run, traces})
+			case links:
+				return printLinks(cmd, traces)
 			case export:
 				return exportTraces(cmd, run.Run, traces)
 			}
@@ -52,7 +55,8 @@ it stays on the machine that did the run. The default is its newest run.`,
 	cmd.Flags().StringArrayVar(&only, "only", nil, "take only this experiment; may be repeated")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole record as JSON")
 	cmd.Flags().BoolVar(&export, "otlp", false, "send it as spans to the collector that the OTEL_* variables name")
-	cmd.MarkFlagsMutuallyExclusive("json", "otlp")
+	cmd.Flags().BoolVar(&links, "links", false, "print the connections that were used, as links for the project file")
+	cmd.MarkFlagsMutuallyExclusive("json", "otlp", "links")
 	return cmd
 }
 
@@ -86,6 +90,15 @@ func readTraces(run *store.Run, only []string) (traces []trace, _ error) {
 		traces = append(traces, trace{name, record})
 	}
 	return traces, nil
+}
+
+func printLinks(cmd *cobra.Command, traces []trace) error {
+	var all []traffic.Exchange
+	for _, t := range traces {
+		all = append(all, t.Exchanges...)
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), scaffold.Links(all))
+	return err
 }
 
 func exportTraces(cmd *cobra.Command, run string, traces []trace) error {

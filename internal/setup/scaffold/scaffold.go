@@ -40,8 +40,15 @@ type file struct {
 	text []byte
 }
 
-// Init sets a project up in root. With no sources, it looks for them.
-func Init(ctx context.Context, root string, sources []scenarios.Source) (Result, error) {
+// A Request says what to deploy. With no sources, Init looks for them.
+type Request struct {
+	Sources []scenarios.Source
+	// Values are files for a chart.
+	Values []string
+}
+
+// Init sets a project up in root.
+func Init(ctx context.Context, root string, asked Request) (Result, error) {
 	files, err := worktree.Open(ctx, root)
 	if err != nil {
 		return Result{}, err
@@ -61,7 +68,7 @@ func Init(ctx context.Context, root string, sources []scenarios.Source) (Result,
 	if _, err := dir.Lstat(scenarios.ProjectFile); err == nil {
 		result.Kept = []string{scenarios.ProjectFile}
 	} else {
-		app, err := survey(ctx, files, sources)
+		app, err := survey(ctx, files, asked)
 		if err != nil {
 			return result, err
 		}
@@ -116,7 +123,8 @@ func (a *application) files() ([]file, error) {
 	if len(a.Workers) > 0 {
 		starters = append(starters, starter{template: "killed", Name: label(a.Workers[0].Name, "-killed"), Target: a.Workers[0]})
 	}
-	for _, link := range a.Links {
+	// The first operation uses few of the links, and a fault that meets no work is inconclusive.
+	for _, link := range a.Links[:min(1, len(a.Links))] {
 		starters = append(starters, starter{template: "slow", Name: label(link.Name, "-slow"), Link: link.Name})
 	}
 	for _, s := range starters {

@@ -23,7 +23,7 @@ func bare() treetest.Files {
 // initialised returns the scenarios' names, once it has checked that the result is valid and holds each text.
 func initialised(t *testing.T, root string, texts ...string) (names []string) {
 	t.Helper()
-	if _, err := Init(t.Context(), root, nil); err != nil {
+	if _, err := Init(t.Context(), root, Request{}); err != nil {
 		t.Fatal(err)
 	}
 	written := treetest.Read(t, root, scenarios.ProjectFile)
@@ -56,12 +56,12 @@ func TestPlainManifests(t *testing.T) {
 	}
 }
 
-func TestKustomizationForTesting(t *testing.T) {
+func TestATestOverlayIsNotTheMainDeployment(t *testing.T) {
 	initialised(t, treetest.New(t, bare(), treetest.Files{
 		"deploy/kustomization.yaml":        "resources: [api.yaml, worker.yaml, redis.yaml]",
 		"overlays/prod/kustomization.yaml": "resources: [../../deploy]",
 		"overlays/test/kustomization.yaml": "resources: [../../deploy]\nnamespace: test",
-	}), "- {kustomize: overlays/test}", "namespace: test")
+	}), "- {kustomize: overlays/prod}")
 }
 
 func TestManifestsAmongOtherDocuments(t *testing.T) {
@@ -69,17 +69,17 @@ func TestManifestsAmongOtherDocuments(t *testing.T) {
 		"- {manifests: deploy/api.yaml}", "scenarios: [shakedown-scenarios/*.yaml]")
 }
 
-func TestLinksThatOnlyTheCodeKnows(t *testing.T) {
+func TestLinksThatOnlyTheCodeKnowsAreNotGuessed(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "Courier App")
 	if err := os.CopyFS(root, os.DirFS("../../../examples/courier/deploy")); err != nil {
 		t.Fatal(err)
 	}
-	initialised(t, root, "name: courier-app", `nats: {from: [deployment/worker], to: "nats:4222"}   # TODO: a guess`, `to: "postgres:5432"`)
+	initialised(t, root, "name: courier-app", "# links:")
 }
 
 func TestOverwritesNothing(t *testing.T) {
 	root := treetest.New(t, treetest.Shop(), treetest.Files{RulesFile: "ours"})
-	result, err := Init(t.Context(), root, nil)
+	result, err := Init(t.Context(), root, Request{})
 	if err != nil || !slices.Equal(result.Kept, []string{scenarios.ProjectFile, RulesFile}) || len(result.Written) != 2 {
 		t.Errorf("got %+v, %v", result, err)
 	}
@@ -90,7 +90,7 @@ func TestOverwritesNothing(t *testing.T) {
 
 func TestNothingToDeploy(t *testing.T) {
 	root := treetest.New(t, treetest.Files{"README.md": ""})
-	result, err := Init(t.Context(), root, nil)
+	result, err := Init(t.Context(), root, Request{})
 	if err == nil || !strings.Contains(err.Error(), "found nothing to deploy; name the application's manifests with --manifests") || len(result.Written) > 0 {
 		t.Errorf("got %+v, %v", result, err)
 	}

@@ -2,150 +2,152 @@ package scaffold
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/candidate/compose"
 	"github.com/shakedown/shakedown/internal/candidate/render"
 	"github.com/shakedown/shakedown/internal/candidate/worktree"
-	"github.com/shakedown/shakedown/internal/model/manifest"
+	"github.com/shakedown/shakedown/internal/model/strictyaml"
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// A deployment is one way to deploy the application.
-type deployment struct {
-	sources []string
-	objects manifest.Objects
+// A repository is what init looks through.
+type repository struct {
+	*worktree.Tree
+	// name is the project's, and names lists the files that may say something about it.
+	name  string
+	names []string
+}
+
+var foreign = regexp.MustCompile(`(^|/)(\.[^/]+|vendor|node_modules|third_party|testdata)/`)
+
+func openRepository(files *worktree.Tree) (*repository, error) {
+	r := &repository{Tree: files, name: label(filepath.Base(files.Root), "")}
+	entries, err := files.Files(".")
+	for _, entry := range entries {
+		if !foreign.MatchString(entry.Name) {
+			r.names = append(r.names, entry.Name)
+		}
+	}
+	return r, err
+}
+
+func (r *repository) has(name string) bool { return slices.Contains(r.names, path.Clean(name)) }
+
+// text is empty for a file that cannot be read.
+func (r *repository) text(name string) []byte {
+	raw, _ := r.Read(name, render.MaxSize)
+	text, _ := strictyaml.SafeText(name, raw)
+	return text
+}
+
+func isBelow(name, dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") }
+
+// A way is one way to deploy the application. It may take several sources.
+type way []scenarios.Source
+
+// place is the path by which a way is known.
+func (w way) place() string {
+	switch source := w[0]; {
+	case source.Helm != nil:
+		return source.Helm.Chart
+	case source.Compose != nil:
+		return source.Compose.Files[len(source.Compose.Files)-1]
+	}
+	return w[0].Kustomize + w[0].Manifests
 }
 
 // describeSource formats a source as the project file writes it.
 func describeSource(source scenarios.Source) string {
+	list := func(names []string) string {
+		quoted := make([]string, len(names))
+		for i, name := range names {
+			quoted[i] = quote(name)
+		}
+		if len(quoted) == 1 {
+			return quoted[0]
+		}
+		return "[" + strings.Join(quoted, ", ") + "]"
+	}
 	switch {
+	case source.Helm != nil && len(source.Helm.Values) > 0:
+		return fmt.Sprintf("{helm: {chart: %s, values: %s}}", quote(source.Helm.Chart), list(source.Helm.Values))
 	case source.Helm != nil:
 		return fmt.Sprintf("{helm: {chart: %s}}", quote(source.Helm.Chart))
+	case source.Compose != nil && source.Compose.EnvFile != "":
+		return fmt.Sprintf("{compose: {files: %s, env_file: %s}}", list(source.Compose.Files), quote(source.Compose.EnvFile))
+	case source.Compose != nil:
+		return fmt.Sprintf("{compose: %s}", list(source.Compose.Files))
 	case source.Kustomize != "":
 		return fmt.Sprintf("{kustomize: %s}", quote(source.Kustomize))
 	}
 	return fmt.Sprintf("{manifests: %s}", quote(source.Manifests))
 }
 
-func renderAll(ctx context.Context, files *worktree.Tree, release string, sources []scenarios.Source) (deployment, error) {
-	var c deployment
-	for _, source := range sources {
-		namespace := ""
-		if source.Helm != nil {
-			source.Helm.Release, namespace = release, "default"
-		}
-		objects, err := render.Source(ctx, files, source, namespace)
-		if err != nil {
-			return c, fmt.Errorf("%s: %w", describeSource(source), err)
-		}
-		c.sources = append(c.sources, describeSource(source))
-		c.objects = append(c.objects, objects...)
-	}
-	if len(c.objects.Workloads()) == 0 {
-		return c, fmt.Errorf("%s holds no Deployment, StatefulSet or DaemonSet", c.sources[0])
-	}
-	return c, nil
-}
+var component = regexp.MustCompile(`(?m)^kind: *Component\b`)
 
-// choose returns the first of the deployments that have the most workloads.
-func choose(ctx context.Context, files *worktree.Tree, release string, options [][]scenarios.Source) (best deployment, others []string, err error) {
-	var usable []deployment
-	var failures []error
-	for _, sources := range options {
-		if c, err := renderAll(ctx, files, release, sources); err != nil {
-			failures = append(failures, err)
-		} else {
-			usable = append(usable, c)
+// ways lists every kustomization, chart, set of plain manifests and Compose project.
+func (r *repository) ways() (all []way) {
+	var claimed, charts []string
+	for _, name := range r.names {
+		if path.Base(name) == "Chart.yaml" {
+			charts = append(charts, path.Dir(name))
 		}
-	}
-	if len(usable) == 0 {
-		none := errors.New("found nothing to deploy; name the application's manifests with --manifests, --kustomize or --helm")
-		return best, nil, errors.Join(append([]error{none}, failures...)...)
-	}
-	slices.SortStableFunc(usable, func(a, b deployment) int { return cmp.Compare(len(b.objects.Workloads()), len(a.objects.Workloads())) })
-	for _, c := range usable[1:] {
-		others = append(others, c.sources[0])
-	}
-	return usable[0], others, nil
-}
-
-var (
-	foreign    = regexp.MustCompile(`(^|/)(\.[^/]+|vendor|node_modules|third_party|testdata)/`)
-	forTesting = regexp.MustCompile(`(^|/)(ci|dev|development|local|test|testing)$`)
-)
-
-// ownFiles lists the files that may say something about the application.
-func ownFiles(files *worktree.Tree) ([]string, error) {
-	entries, err := files.Files(".")
-	var names []string
-	for _, entry := range entries {
-		if !foreign.MatchString(entry.Name) {
-			names = append(names, entry.Name)
-		}
-	}
-	return names, err
-}
-
-// findSources lists the ways to deploy: kustomizations (those meant for testing first), charts, then plain manifests.
-func findSources(files *worktree.Tree, names []string) [][]scenarios.Source {
-	var overlays, charts []string
-	for _, name := range names {
-		switch dir := path.Dir(name); {
-		case path.Base(name) == "Chart.yaml" && !strings.Contains(dir, "/charts/"), path.Base(name) == "Chart.yaml" && len(charts) == 0:
-			charts = append(charts, dir)
-		case render.IsKustomization(name) && forTesting.MatchString(dir):
-			overlays = slices.Insert(overlays, 0, dir)
-		case render.IsKustomization(name):
-			overlays = append(overlays, dir)
-		}
-	}
-	var options [][]scenarios.Source
-	for _, dir := range overlays {
-		options = append(options, []scenarios.Source{{Kustomize: dir}})
 	}
 	for _, dir := range charts {
-		options = append(options, []scenarios.Source{{Helm: &scenarios.Helm{Chart: dir}}})
+		if !slices.ContainsFunc(charts, func(parent string) bool { return isBelow(dir, path.Join(parent, "charts")) }) {
+			all = append(all, way{{Helm: &scenarios.Helm{Chart: dir}}})
+		}
 	}
-	claimed := slices.Concat(overlays, charts)
-	return append(options, plainSources(files, slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.ContainsFunc(claimed, func(dir string) bool { return dir == "." || strings.HasPrefix(name, dir+"/") })
-	}))...)
+	for _, name := range r.names {
+		switch {
+		case render.IsKustomization(name):
+			if claimed = append(claimed, path.Dir(name)); !component.Match(r.text(name)) {
+				all = append(all, way{{Kustomize: path.Dir(name)}})
+			}
+		case compose.IsFile(name):
+			all = append(all, way{r.composeSource(name)})
+		}
+	}
+	return append(all, r.plainWays(append(claimed, charts...))...)
 }
 
-// plainSources groups manifests by top directory. It names the files one by one where other documents lie among them.
-func plainSources(files *worktree.Tree, names []string) [][]scenarios.Source {
-	groups := map[string][]string{}
-	for _, name := range names {
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) {
-			continue
+var mainComposeFiles = []string{"compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"}
+
+// composeSource takes an override together with the file that it overrides, and an example of .env for one that git ignores.
+func (r *repository) composeSource(names ...string) scenarios.Source {
+	dir, source := path.Dir(names[0]), &scenarios.Compose{Files: names}
+	in := func(candidates ...string) string {
+		if i := slices.IndexFunc(candidates, func(name string) bool { return r.has(path.Join(dir, name)) }); i >= 0 {
+			return path.Join(dir, candidates[i])
 		}
-		raw, err := files.Read(name, render.MaxSize)
-		if objects, problems := render.Parse(name, raw); err == nil && problems == nil && len(objects) > 0 {
-			top, _, _ := strings.Cut(path.Dir(name), "/")
-			groups[top] = append(groups[top], name)
-		}
+		return ""
 	}
-	var options [][]scenarios.Source
-	for _, top := range slices.Sorted(maps.Keys(groups)) {
-		members, dir := groups[top], path.Dir(groups[top][0])
-		for dir != "." && slices.ContainsFunc(members, func(name string) bool { return !strings.HasPrefix(name, dir+"/") }) {
-			dir = path.Dir(dir)
-		}
-		if all, _ := files.Documents(dir); dir != "." && len(all) == len(members) {
-			members = []string{dir}
-		}
-		var sources []scenarios.Source
-		for _, name := range members {
-			sources = append(sources, scenarios.Source{Manifests: name})
-		}
-		options = append(options, sources)
+	if base := in(mainComposeFiles...); base != "" && strings.Contains(path.Base(names[0]), ".override.") {
+		source.Files = append([]string{base}, names...)
 	}
-	return options
+	if in(".env") == "" {
+		source.EnvFile = in(".env.example", ".env.sample", ".env.template", ".env.dist", "example.env")
+	}
+	return scenarios.Source{Compose: source}
+}
+
+// valuesFor lists the files that may hold what a chart needs to render, first those meant for trying it out.
+func (r *repository) valuesFor(chart string) []string {
+	names := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool {
+		isValues := path.Dir(name) == chart && strings.Contains(path.Base(name), "values") && path.Base(name) != "values.yaml"
+		return !isValues && path.Dir(name) != path.Join(chart, "ci") || !strings.HasSuffix(name, ".yaml") && !strings.HasSuffix(name, ".yml")
+	})
+	slices.SortStableFunc(names, func(a, b string) int { return first(!production.MatchString(a), !production.MatchString(b)) })
+	return names
+}
+
+// first orders what holds before what does not.
+func first(a, b bool) int {
+	return cmp.Compare(map[bool]int{false: 1}[a], map[bool]int{false: 1}[b])
 }

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -19,8 +20,6 @@ import (
 type link struct {
 	Name string
 	scenarios.Link
-	// Guessed is true when no manifest shows who uses the Service.
-	Guessed bool
 }
 
 func serves(service manifest.Service, w manifest.Workload) bool {
@@ -52,27 +51,9 @@ func (a *application) findLinks() {
 	}
 }
 
-// guessLinks assumes that the workers call each non-HTTP Service that no configuration mentions. Such a Service is
-// usually a broker or database whose address is in the code.
-func (a *application) guessLinks() {
-	for _, service := range a.objects.Services() {
-		if len(service.Ports) == 0 || a.isLinked(service) || a.httpPath(service, service.Ports[0]) != "" {
-			continue
-		}
-		found := link{Name: label(service.Name, ""), Guessed: true}
-		found.To = scenarios.Address{Host: service.Name, Port: int(service.Ports[0].Port)}
-		for _, worker := range a.Workers {
-			if w, _ := a.objects.Workload(worker); !serves(service, w) {
-				found.From = append(found.From, worker)
-			}
-		}
-		a.addLink(found)
-	}
-}
-
 // addLink adds a link unless it leads nowhere.
 func (a *application) addLink(l link) {
-	plan := manifest.Instrumentation{Project: scenarios.Project{Deploy: scenarios.Deploy{Namespace: a.Namespace}}}
+	plan := manifest.Instrumentation{Project: a.project()}
 	if _, err := plan.Link(l.Link, a.objects); len(l.From) > 0 && err == nil {
 		a.Links = append(a.Links, l)
 	}
@@ -134,7 +115,7 @@ func (a *application) findWorkers() {
 		func(manifest.Workload) bool { return true },
 	} {
 		for _, w := range a.objects.Workloads() {
-			if w.Replicas > 0 && fits(w) {
+			if w.Replicas > 0 && fits(w) && !sideline.MatchString(w.Name) && !strings.HasPrefix(w.Name, "loadgen") {
 				a.Workers = append(a.Workers, w.Workload)
 			}
 		}
@@ -144,7 +125,7 @@ func (a *application) findWorkers() {
 	}
 }
 
-var frontName = regexp.MustCompile(`api|web|front|gateway|server`)
+var frontName = regexp.MustCompile(`api|web|front|backend|gateway|server`)
 
 // findURL picks the HTTP Service that is most likely the entry point: by its name, and then by having no callers.
 func (a *application) findURL() {
@@ -165,6 +146,8 @@ func (a *application) findURL() {
 	}
 }
 
+var checkedURL = regexp.MustCompile(`http://(?:localhost|127\.0\.0\.1)(?::(\d+))?(/[\w./-]*)?`)
+
 // httpPath returns the readiness probe's path for a port, or else "/". It is empty if the port does not seem to speak HTTP.
 func (a *application) httpPath(service manifest.Service, port corev1.ServicePort) string {
 	target := port.TargetPort.String()
@@ -175,6 +158,10 @@ func (a *application) httpPath(service manifest.Service, port corev1.ServicePort
 		for _, container := range w.Template.Spec.Containers {
 			if probe := container.ReadinessProbe; serves(service, w) && probe != nil && probe.HTTPGet != nil && probe.HTTPGet.Port.String() == target {
 				return "/" + strings.TrimPrefix(probe.HTTPGet.Path, "/")
+			} else if serves(service, w) && probe != nil && probe.Exec != nil {
+				if asked := checkedURL.FindStringSubmatch(strings.Join(probe.Exec.Command, " ")); asked != nil && cmp.Or(asked[1], "80") == target {
+					return cmp.Or(asked[2], "/")
+				}
 			}
 		}
 	}
