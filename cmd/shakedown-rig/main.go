@@ -12,6 +12,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/candidate/sandbox/guest"
 	"github.com/shakedown/shakedown/internal/rig/cni"
 	"github.com/shakedown/shakedown/internal/rig/container/filler"
 )
@@ -24,11 +25,17 @@ func main() {
 		cni.Plugin()
 	case len(args) == 1 && args[0] == "fill":
 		err = filler.Run()
+	case len(args) == 1 && args[0] == "sandbox":
+		var code int
+		if code, err = guest.Supervise(); err == nil {
+			os.Exit(code)
+		}
 	case len(args) == 3 && args[0] == "prove":
 		err = prove(args[1], args[2])
 	default:
 		err = errors.New(`usage: shakedown-rig                        as a CNI plugin
        shakedown-rig fill                   allocate a ballast
+       shakedown-rig sandbox                supervise a command in a container
        shakedown-rig prove FENCED WITNESS   try the fence and the interception, from a pod`)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/host/programs"
 
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/output/telegram/telegramtest"
@@ -26,12 +29,15 @@ type patient struct {
 
 func newPatient(t *testing.T) patient {
 	p := patient{t, t.TempDir()}
-	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Api-Version", "1.44") }))
+	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Api-Version", "1.44")
+		fmt.Fprint(w, cmp.Or(os.Getenv("ENGINE_SAYS"), `{"Arch": "amd64"}`))
+	}))
 	t.Cleanup(engine.Close)
 	for name, value := range map[string]string{
 		"HOME": p.path("user"), home.Variable: p.path("home"), "SHAKEDOWN_CACHE": p.path("cache"), "PATH": p.path("bin"),
 		"DOCKER_HOST": "tcp://" + engine.Listener.Addr().String(), "DOCKER_CONTEXT": "", "DOCKER_TLS_VERIFY": "",
-		"TEMPORAL_ADDRESS": "", "TEMPORAL_CONFIG_FILE": p.path("no-profile"),
+		programs.ChannelVariable: "off", "TEMPORAL_ADDRESS": "", "TEMPORAL_CONFIG_FILE": p.path("no-profile"),
 	} {
 		t.Setenv(name, value)
 	}
@@ -66,7 +72,7 @@ func (p patient) examine(code int, args ...string) string {
 
 func TestDoctorFetchesAndWritesNothing(t *testing.T) {
 	p := newPatient(t)
-	p.write("bin/micromamba", "#!/bin/sh\n: >"+p.path("fetched"))
+	t.Setenv(programs.ChannelVariable, "")
 	out := p.examine(exitPassed)
 	for _, want := range []string{"k3d, because Docker answers", "the first run will fetch temporalio-cli", "only drafts run", "This machine is ready."} {
 		if !strings.Contains(out, want) {
@@ -88,6 +94,8 @@ func TestDoctorGivesEachRemedy(t *testing.T) {
 		spoil  func(patient)
 	}{
 		{"docker", doctor.Problem, "start Docker", func(p patient) { p.t.Setenv("DOCKER_HOST", "unix://"+p.path("s")) }},
+		{"docker", doctor.Problem, "Delegate=", func(p patient) { p.t.Setenv("ENGINE_SAYS", `{"SecurityOptions": ["name=rootless"]}`) }},
+		{"docker", doctor.Warning, "rootful Docker", func(p patient) { p.t.Setenv("ENGINE_SAYS", `{"Components": [{"Name": "Podman Engine"}]}`) }},
 		{"provider", doctor.Problem, "remove that file", func(p patient) { p.write("home/warm.json", "{") }},
 		{"programs", doctor.Problem, "install git", without("bin/git")},
 		{"programs", doctor.Warning, "install Go", without("bin/go")},
@@ -103,8 +111,8 @@ func TestDoctorGivesEachRemedy(t *testing.T) {
 		{"settings", doctor.Warning, "supply it", settings("secrets: {model: {env: SHAKEDOWN_TEST_UNSET}}")},
 		{"reviewers", doctor.Problem, ".pub file", settings("reviewers: [{name: ada, key: AAAA}]")},
 		{"sandbox", doctor.Warning, "remove sandbox.isolation", settings("sandbox: {isolation: none}")},
-		{"sandbox", doctor.Problem, "Linux", settings("sandbox: {isolation: bubblewrap}")},
-		{"sandbox", doctor.Problem, "write auto", settings("sandbox: {isolation: jail}")},
+		{"sandbox", doctor.Problem, "user namespaces", settings("sandbox: {isolation: bubblewrap}")},
+		{"settings", doctor.Problem, "mend that file", settings("sandbox: {isolation: jail}")},
 		{"sandbox", doctor.Problem, "sandbox.read_only", settings("sandbox: {read_only: [relative]}")},
 		{"telegram", doctor.Warning, "telegram.token", settings("telegram: {chat: '1'}")},
 		{"temporal", doctor.Problem, "TEMPORAL_ADDRESS", func(p patient) {

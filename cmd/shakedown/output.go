@@ -13,11 +13,13 @@ import (
 
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/evidence"
+	"github.com/shakedown/shakedown/internal/model/podlog"
 	"github.com/shakedown/shakedown/internal/model/redact"
 	"github.com/shakedown/shakedown/internal/model/story"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/output/progress"
 	"github.com/shakedown/shakedown/internal/output/report"
+	"github.com/shakedown/shakedown/internal/run/commit"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/starter"
@@ -135,13 +137,18 @@ func printFindings(out io.Writer, where string, findings verdict.Findings) {
 	}
 }
 
-// printLocalHints shows what only this machine knows: the harness's last error, and where a kept environment is.
+// printLocalHints shows what only this machine knows: the harness's last error, why a container stopped, and where a kept environment is.
 func printLocalHints(out io.Writer, run *store.Run, s api.Summary) {
 	logs, _ := run.Logs()
 	for _, log := range logs {
 		if lines := strings.Split(strings.TrimSpace(log.Text), "\n"); log.Name == store.HarnessLog && s.Verdict == verdict.Inconclusive {
 			fmt.Fprintln(out, "The harness's last error:", lines[len(lines)-1])
+		} else if log.Name == string(evidence.Deploy) && slices.Contains(s.Codes, verdict.DeployFailed) {
+			fmt.Fprint(out, podlog.LastWords(log.Text))
 		}
+	}
+	if why, exposed, _ := commit.Exposure(run).Load(); exposed {
+		fmt.Fprintf(out, "The commit's commands ran with no sandbox, since:\n  %s\n", strings.ReplaceAll(redact.Printable(why), "\n", "\n  "))
 	}
 	if traced, _ := run.Traced(); len(traced) > 0 && s.Verdict == verdict.Failed {
 		fmt.Fprintf(out, "For more: shakedown trace %s, and shakedown logs %[1]s\n", run.Run)

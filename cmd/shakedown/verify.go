@@ -32,7 +32,7 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 			if cmd.Flags().Changed("commit") && !commitID.MatchString(demands.Commit) {
 				return fmt.Errorf("--commit takes at least 7 hexadecimal digits, not %q", demands.Commit)
 			}
-			for name, remedy := range map[string]string{"isolation": "bubblewrap", "project": "the project's name", "dir": ". for the repository's root"} {
+			for name, remedy := range map[string]string{"isolation": "bubblewrap or docker", "project": "the project's name", "dir": ". for the repository's root"} {
 				if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 					return fmt.Errorf("--%s is empty; write %s", name, remedy)
 				}
@@ -49,7 +49,7 @@ Keep your own copy of the signer's key: the one beside the evidence proves nothi
 	flags.StringVar(&demands.Commit, "commit", "", "require that the evidence is about this commit")
 	flags.StringVar(&demands.Project, "project", "", "require that the evidence is about the project with this `name`")
 	flags.StringVar(&demands.Dir, "dir", "", "require that the project lies in this `directory` of its repository; . is the root")
-	flags.StringVar(&demands.Isolation, "isolation", "", "require that the candidate's commands ran under this isolation: bubblewrap")
+	flags.StringVar(&demands.Isolation, "isolation", "", "require that the candidate's commands ran under this isolation: bubblewrap or docker")
 	flags.BoolVar(&demands.AcceptEarlierFailure, "accept-earlier-failure", false, "accept a pass that follows a failure of the same tree or build, under the same contract")
 	flags.BoolVar(&asJSON, "json", false, "print the result as JSON")
 	_ = cmd.MarkFlagRequired("key")

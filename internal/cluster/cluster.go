@@ -26,6 +26,8 @@ const HealthPortLabel = "shakedown.dev/health-port"
 type Provider interface {
 	// Name returns the value of --provider that selects this provider.
 	Name() string
+	// Arch is the architecture of its nodes, named as in GOARCH.
+	Arch(ctx context.Context) (string, error)
 	// Create returns a ready cluster, which outlives this process.
 	Create(ctx context.Context, name string) (Cluster, error)
 	// Find returns a running cluster, and never makes one.

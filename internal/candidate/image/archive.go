@@ -159,11 +159,14 @@ func (a archive) image(arch string) (source, error) {
 	if len(entries) != 1 {
 		return source{}, malformedf("the tarball holds %d images for linux/%s, and must hold one", len(entries), arch)
 	}
-	var from source
-	if from.config, err = a.read(entries[0].Config); err != nil {
+	return a.source(entries[0])
+}
+
+func (a archive) source(entry dockerEntry) (from source, err error) {
+	if from.config, err = a.read(entry.Config); err != nil {
 		return source{}, err
 	}
-	for _, name := range entries[0].Layers {
+	for _, name := range entry.Layers {
 		from.layers = append(from.layers, func() (io.ReadCloser, error) {
 			file, err := a.open(name)
 			if err != nil {

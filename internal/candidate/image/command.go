@@ -22,7 +22,7 @@ const tarballVariable = "SHAKEDOWN_IMAGE_TAR"
 
 func buildCommand(ctx context.Context, r Request, c cache) (Built, error) {
 	key := func(inputs string) []string {
-		return []string{"command", r.Sandbox.Project(), string(r.Sandbox.Isolation()), r.Dir, r.Image.Command, inputs}
+		return []string{"command", r.Sandbox.Project(), string(r.Sandbox.Isolation()) + r.Sandbox.Image(), r.Dir, r.Image.Command, inputs}
 	}
 	reusable := len(r.Image.Inputs) > 0
 	if reusable {

@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -25,6 +26,14 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	if err := pingEngine(ctx); err != nil {
 		return Built{}, err
 	}
+	work, remove, err := c.workspace()
+	if err != nil {
+		return Built{}, err
+	}
+	defer remove()
+	if args, err = r.withOwnBases(ctx, args, work); err != nil {
+		return Built{}, err
+	}
 	// The docker client needs the engine's socket and the user's credentials, so it is not sandboxed. The candidate's
 	// build steps run in the engine.
 	unconfined, err := sandbox.New(ctx, sandbox.Config{Project: "docker", Isolation: sandbox.None})
@@ -39,10 +48,7 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	// Attestations hold timestamps, which would give every build a different digest.
 	env := append(os.Environ(), "BUILDX_NO_DEFAULT_ATTESTATIONS=1", "BUILDKIT_PROGRESS=plain", "BUILDX_GIT_INFO=0")
 	if err := r.run(ctx, unconfined, "docker build", sandbox.Command{Args: args, Checkout: c.dir, Env: env}); err != nil {
-		if lost := pingEngine(ctx); lost != nil {
-			return Built{}, lost
-		}
-		return Built{}, err
+		return Built{}, cmp.Or(pingEngine(ctx), r.checkBases(ctx), err)
 	}
 
 	id, err := docker(ctx, "image", "inspect", "--format", "{{.Id}}", tag)
@@ -52,11 +58,6 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	if built, ok := c.find("docker", id); ok {
 		return built, nil
 	}
-	work, remove, err := c.workspace()
-	if err != nil {
-		return Built{}, err
-	}
-	defer remove()
 	saved := filepath.Join(work, "image.tar")
 	if _, err := docker(ctx, "image", "save", "--output", saved, tag); err != nil {
 		return Built{}, err

@@ -30,7 +30,7 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 	if !goPackage.MatchString(r.Image.Go) || strings.Contains(r.Image.Go, "...") {
 		return Built{}, r.failed("go must name one main package, such as ./cmd/app")
 	}
-	if _, err := exec.LookPath("go"); err != nil {
+	if _, err := exec.LookPath("go"); err != nil && r.Sandbox.Image() == "" {
 		return Built{}, fmt.Errorf("install Go: %w", err)
 	}
 	// The last binary stays, so that go build can see that it is up to date and skip the linker.

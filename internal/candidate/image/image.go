@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
+	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/evidence"
 	"github.com/shakedown/shakedown/internal/model/manifest"
 	"github.com/shakedown/shakedown/internal/model/verdict"
@@ -29,6 +30,8 @@ type Request struct {
 	// neither of them, nor a Sandbox.
 	Checkout, Dir string
 	Sandbox       *sandbox.Sandbox
+	// Sources says where published images come from.
+	Sources home.Images
 	// Arch is the node's GOARCH. It defaults to this machine's.
 	Arch string
 	// Log receives the build's output, which goes nowhere else.
@@ -75,11 +78,25 @@ func Build(ctx context.Context, r Request) (Built, error) {
 		return Built{}, fmt.Errorf("build image %s: %w", r.Repository, err)
 	}
 	if r.Image.Ref != "" {
-		built.Origin = evidence.Pulled
+		built.Origin = cmp.Or(built.Origin, evidence.Pulled)
 	}
 	// A Go build has already set its own origin.
 	built.Origin = cmp.Or(built.Origin, evidence.Built)
 	return built, nil
+}
+
+// Published gets an image that the harness itself needs. Nothing that goes wrong is the candidate's fault.
+func Published(ctx context.Context, reference, arch string, sources home.Images, log io.Writer) (Built, error) {
+	repository, err := manifest.Repository(reference)
+	if err != nil {
+		return Built{}, err
+	}
+	built, err := Build(ctx, Request{Repository: repository, Image: scenarios.Image{Ref: reference}, Arch: arch, Sources: sources, Log: log})
+	if finding, known := verdict.AsFinding(err); known {
+		finding.Code = verdict.ImageUnavailable
+		return Built{}, finding
+	}
+	return built, err
 }
 
 // build makes the image in the one way that its settings name.

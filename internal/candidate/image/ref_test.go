@@ -7,9 +7,13 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -56,10 +60,7 @@ func TestRef(t *testing.T) {
 	digest, id := push()
 
 	login("wrong")
-	_, err = Build(t.Context(), ask(tag.String()))
-	if _, decompressor := verdict.AsFinding(err); decompressor || err == nil || !strings.Contains(err.Error(), "docker login") {
-		t.Errorf("a wrong password gave %v", err)
-	}
+	unavailable(t, ask(tag.String()), "docker login")
 
 	login("secret")
 	first, _ := build(t, ask(tag.String()))
@@ -83,8 +84,40 @@ func TestRef(t *testing.T) {
 	foreign.Arch = "riscv64"
 	fails(t, foreign, "no variant")
 
+	viaMirror := ask("registry.invalid/app:stable")
+	viaMirror.Sources.Mirrors = map[string]string{"registry.invalid": host + "/team"}
+	if built, _ := build(t, viaMirror); built.Digest != moved {
+		t.Errorf("a mirror gave %+v", built)
+	}
+	viaMirror.Image.Ref = "registry.invalid/app:missing"
+	unavailable(t, viaMirror, "the operator's mirror has no such image")
+
 	server.Close()
+	unavailable(t, ask(tag.String()), "there is no connection to the registry")
 	if pinned, _ := build(t, ask(tag.String()+"@"+digest)); pinned != first {
 		t.Errorf("a cached digest gave %+v", pinned)
 	}
+}
+
+func unavailable(t *testing.T, r Request, reason string) {
+	t.Helper()
+	_, err := Build(t.Context(), r)
+	if finding, _ := verdict.AsFinding(err); finding.Code != verdict.ImageUnavailable || !strings.Contains(finding.Detail, reason) {
+		t.Errorf("want image_unavailable with %q, got %v", reason, err)
+	}
+}
+
+func TestASuppliedImageNeedsNoRegistry(t *testing.T) {
+	r := request(t, scenarios.Image{Ref: "registry.invalid/store:7@sha256:" + strings.Repeat("0", 64)}, nil)
+	r.Sources.Directory = t.TempDir()
+	wanted, id := randomImage(t, "amd64")
+	other, _ := randomImage(t, "amd64")
+	must(t, tarball.MultiRefWriteToFile(filepath.Join(r.Sources.Directory, "all.tar"), map[name.Reference]v1.Image{
+		name.MustParseReference("registry.invalid/store:6"): other, name.MustParseReference("registry.invalid/store:7"): wanted,
+	}))
+	if built, _ := build(t, r); built.ID != id || built.Origin != evidence.Supplied {
+		t.Errorf("want %s as supplied, got %+v", id, built)
+	}
+	r.Arch = "arm64"
+	unavailable(t, r, "not for linux/arm64")
 }

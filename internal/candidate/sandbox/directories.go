@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (s *Sandbox) prepare(c Command) (p directories, err error) {
 	if err := os.MkdirAll(p.cache, 0o700); err != nil {
 		return p, err
 	}
-	if p.scratch, err = os.MkdirTemp("", "shakedown-"); err != nil {
+	if p.scratch, err = os.MkdirTemp(cmp.Or(s.engine, &engine{}).scratch, "shakedown-"); err != nil {
 		return p, err
 	}
 	p.home, p.tmp, p.files = filepath.Join(p.scratch, "home"), filepath.Join(p.scratch, "tmp"), filepath.Join(p.scratch, "files")

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shakedown/shakedown/internal/candidate/sandbox/guest"
 )
 
 var (
@@ -63,9 +65,14 @@ func (s *Sandbox) environment(c Command, at directories) []string {
 	if s.host.modules != "" {
 		env["GOPROXY"] = (&url.URL{Scheme: "file", Path: at.modules}).String() + "|" + env["GOPROXY"]
 	}
-	if s.bwrap != "" {
+	if s.Image() != "" { // it has tools of its own
+		for _, name := range append(slices.Collect(maps.Keys(s.host.managerRoots())), "PATH", "CC", "CXX", "SDKROOT", "DEVELOPER_DIR") {
+			delete(env, name)
+		}
+	}
+	if s.Isolation() != None {
 		for _, name := range proxyVariables {
-			env[name] = "http://" + proxyAddress
+			env[name] = "http://" + loopback(guest.ProxyPort)
 		}
 		env["NO_PROXY"], env["no_proxy"] = "localhost,127.0.0.1,::1", "localhost,127.0.0.1,::1"
 		env["NODE_USE_ENV_PROXY"] = "1"

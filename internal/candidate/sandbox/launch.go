@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/candidate/sandbox/guest"
 	"github.com/shakedown/shakedown/internal/host/relay"
 )
 
@@ -61,7 +62,7 @@ func launch(ctx context.Context, argv []string, j job, g *gateway, output io.Wri
 	if failure != nil {
 		return 0, fmt.Errorf("start the command: %w", failure)
 	}
-	return exitCode(status), nil
+	return guest.ExitCode(status), nil
 }
 
 // handOff sends the job, and serves the listeners that come back from inside the sandbox until ctx ends.
@@ -145,11 +146,4 @@ func adopt(descriptor uintptr) (*net.UnixConn, error) {
 		return nil, errors.New("the control descriptor is not a unix socket")
 	}
 	return socket, nil
-}
-
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }

@@ -73,17 +73,8 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 		return Result{}, fmt.Errorf("prepare the sandbox: %w", err)
 	}
 	defer removeTree(outside.scratch)
-	self, err := os.Executable()
-	if err != nil {
-		return Result{}, fmt.Errorf("find this program: %w", err)
-	}
-
-	inside, argv := outside, []string{self}
-	job := job{Args: c.argv(), Stdin: c.Stdin}
-	if s.bwrap != "" {
-		if argv, err = s.confine(self, outside, c.CompilerOnly); err != nil {
-			return Result{}, fmt.Errorf("prepare the sandbox: %w", err)
-		}
+	inside, job := outside, job{Args: c.argv(), Stdin: c.Stdin}
+	if s.Isolation() != None {
 		inside, job.Confined = sandboxDirectories, true
 		job.Ports = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.config.Ports, c.Ports))))
 	}
@@ -93,7 +84,7 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	limited, cancel := context.WithTimeout(ctx, cmp.Or(c.Timeout, defaultTimeout))
 	defer cancel()
 	output, tests := newBounded(c.Output), &testScanner{secrets: c.Secrets, unseen: slices.Clone(c.Tests)}
-	code, err := launch(limited, argv, job, newGateway(s.config.Denied), io.MultiWriter(output, tests))
+	code, err := s.start(limited, job, outside, c.CompilerOnly, io.MultiWriter(output, tests))
 	output.flush()
 	switch {
 	case ctx.Err() != nil:
@@ -103,6 +94,24 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	}
 	failed := tests.finish()
 	return Result{ExitCode: code, TimedOut: code != 0 && limited.Err() != nil, FailedTests: failed, UnseenTests: tests.unseen}, nil
+}
+
+// start runs a job under the sandbox's isolation, and returns its exit code.
+func (s *Sandbox) start(ctx context.Context, j job, outside directories, readOnly bool, output io.Writer) (int, error) {
+	self, err := os.Executable()
+	if err == nil && j.Confined && os.Geteuid() == 0 {
+		err = outside.chownToNobody()
+	}
+	switch gateway := newGateway(s.config.Denied); {
+	case err != nil:
+		return 0, fmt.Errorf("prepare the sandbox: %w", err)
+	case s.engine != nil:
+		return s.engine.run(ctx, s.mounts(outside, readOnly), j, gateway, output)
+	case s.bwrap != "":
+		return launch(ctx, bubblewrapArgs(s.bwrap, self, s.mounts(outside, readOnly)), j, gateway, output)
+	default:
+		return launch(ctx, []string{self}, j, gateway, output)
+	}
 }
 
 func (c Command) check() error {

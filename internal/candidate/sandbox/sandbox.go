@@ -5,6 +5,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -18,6 +19,8 @@ const (
 	Auto Isolation = "auto"
 	// Bubblewrap gives a command its own view of files, processes and the network.
 	Bubblewrap Isolation = "bubblewrap"
+	// Docker gives it the same in a container.
+	Docker Isolation = "docker"
 	// None still scrubs the environment, limits time and output, and kills what the command started.
 	None Isolation = "none"
 )
@@ -27,6 +30,8 @@ type Config struct {
 	// Project names the cache that lasts from one command to the next.
 	Project   string
 	Isolation Isolation
+	// Image is for Docker. Without it, a command has this machine's own tools on Linux, and those of defaultImage elsewhere.
+	Image string
 	// Hidden paths are masked even inside a visible directory. The user's home is always masked.
 	Hidden []string
 	// ReadOnly lists further paths to show.
@@ -45,9 +50,11 @@ type Config struct {
 // A Sandbox runs commands for one project. It is safe for concurrent use.
 type Sandbox struct {
 	config Config
-	// bwrap is empty when there is no isolation.
-	bwrap string
-	host  host
+	// At most one of bwrap and engine is set.
+	bwrap  string
+	engine *engine
+	lack   error
+	host   host
 }
 
 // New prepares a sandbox. It fails when the configuration demands isolation that the machine lacks.
@@ -67,37 +74,45 @@ func New(ctx context.Context, config Config) (*Sandbox, error) {
 	s := &Sandbox{config: config, host: machine}
 	switch wanted := cmp.Or(config.Isolation, Auto); wanted {
 	case None:
-	case Auto, Bubblewrap:
-		bwrap, err := findBubblewrap(ctx, config.Progress)
-		if err != nil && wanted == Bubblewrap {
-			return nil, fmt.Errorf("isolation %q is demanded: %w", wanted, err)
+	case Auto:
+		if s.bwrap, err = findBubblewrap(ctx, config.Progress); err != nil {
+			if noDocker := s.useDocker(ctx); noDocker != nil {
+				s.lack = errors.Join(err, noDocker)
+			}
 		}
-		s.bwrap = bwrap
+	case Bubblewrap:
+		s.bwrap, err = findBubblewrap(ctx, config.Progress)
+	case Docker:
+		err = s.useDocker(ctx)
 	default:
-		return nil, fmt.Errorf("unknown isolation %q; use %s, %s or %s", wanted, Auto, Bubblewrap, None)
+		return nil, fmt.Errorf("unknown isolation %q; use %s, %s, %s or %s", wanted, Auto, Bubblewrap, Docker, None)
 	}
-	// A cancelled check for bubblewrap must not be mistaken for its absence.
+	if err != nil && (config.Isolation == Bubblewrap || config.Isolation == Docker) {
+		return nil, fmt.Errorf("isolation %q is demanded: %w", config.Isolation, err)
+	}
+	// A cancelled trial must not be mistaken for a failed one.
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Detect returns the best isolation that works on this machine. With None, the error says why bubblewrap does not.
-func Detect(ctx context.Context, progress io.Writer) (Isolation, error) {
-	if _, err := findBubblewrap(ctx, progress); err != nil {
-		return None, err
-	}
-	return Bubblewrap, nil
-}
-
 // Isolation returns the isolation that every command gets.
 func (s *Sandbox) Isolation() Isolation {
-	if s.bwrap == "" {
-		return None
+	switch {
+	case s.bwrap != "":
+		return Bubblewrap
+	case s.engine != nil:
+		return Docker
 	}
-	return Bubblewrap
+	return None
 }
+
+// Lack says why there is no isolation, unless there is some or none was wanted.
+func (s *Sandbox) Lack() error { return s.lack }
+
+// Image names the one whose tools commands have. It is empty where they have this machine's.
+func (s *Sandbox) Image() string { return cmp.Or(s.engine, &engine{}).image }
 
 // Project is the name that the sandbox was made for.
 func (s *Sandbox) Project() string { return s.config.Project }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,8 +16,13 @@ import (
 	"time"
 )
 
-// tested gains Bubblewrap under the tag real. Everything in this file holds under each isolation.
+// tested gains Bubblewrap under the tag real, and Docker under k3d. Everything in this file holds under each isolation.
 var tested = []Isolation{None}
+
+var withEngine = func(tests func() int) int { return tests() }
+
+// useEngine is called before a test of Docker.
+var useEngine func(*testing.T)
 
 func TestMain(m *testing.M) {
 	Init()
@@ -30,13 +34,17 @@ func TestMain(m *testing.M) {
 		fmt.Println("the harness ended by itself:", err)
 		os.Exit(1)
 	}
-	os.Exit(m.Run())
+	os.Exit(withEngine(m.Run))
 }
 
 func each(t *testing.T, test func(*testing.T, Config)) {
 	for _, isolation := range tested {
 		t.Run(string(isolation), func(t *testing.T) {
-			t.Setenv("SHAKEDOWN_CACHE", t.TempDir())
+			if isolation == Docker {
+				useEngine(t)
+			} else {
+				t.Setenv("SHAKEDOWN_CACHE", t.TempDir())
+			}
 			test(t, Config{Project: "test", Isolation: isolation})
 		})
 	}
@@ -277,11 +285,8 @@ func TestBadRequestsAreErrors(t *testing.T) {
 
 func TestBrokenBubblewrapIsNeverClaimed(t *testing.T) {
 	t.Setenv("PATH", filepath.Dir(write(t, filepath.Join(t.TempDir(), "bwrap"), "#!/bin/sh\necho no namespaces; exit 1\n", 0o755)))
-	if isolation, reason := Detect(t.Context(), io.Discard); isolation != None || reason == nil {
-		t.Errorf("detected %s, %v", isolation, reason)
-	}
-	if got := open(t, Config{}).Isolation(); got != None {
-		t.Errorf("auto gave %s", got)
+	if s := open(t, Config{}); s.Isolation() != None || !strings.Contains(fmt.Sprint(s.Lack()), "no namespaces") {
+		t.Errorf("auto gave %s, since %v", s.Isolation(), s.Lack())
 	}
 	if _, err := New(t.Context(), Config{Isolation: Bubblewrap}); err == nil || !strings.Contains(err.Error(), "is demanded") {
 		t.Errorf("demanding gave %v", err)

@@ -14,28 +14,20 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/shakedown/shakedown/internal/candidate/sandbox/guest"
 )
 
 const (
 	supervisorVariable = "SHAKEDOWN_SANDBOX_SUPERVISOR"
 	controlDescriptor  = 3
-	// proxyAddress is inside the sandbox. It is fixed, because Go caches tests that read HTTP_PROXY by its
-	// value. The port is above the ephemeral range, so it does not collide with others.
-	proxyAddress = "127.0.0.1:61128"
-	killed       = 128 + int(syscall.SIGKILL)
-	notRun       = 126
+	notRun             = 126
 )
 
 var initialised bool
 
 // A job is what the harness asks of a supervisor. It travels over a socket, where ps cannot show it.
-type job struct {
-	Args, Env  []string
-	Dir, Stdin string
-	// Confined means that the supervisor is process 1 of a sandbox.
-	Confined bool
-	Ports    []int
-}
+type job = guest.Job
 
 // Init must be called first in main and in TestMain. When this process was started to supervise a
 // command, it does that and never returns.
@@ -95,8 +87,8 @@ func supervise() (int, error) {
 	// Writing to a harness that has died must not kill the supervisor before it has killed the tree.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	copied, orphaned, ended := drain(os.Stdout, output), drain(io.Discard, control), make(chan int, 1)
-	go func() { ended <- reapUntil(cmd.Process.Pid) }()
-	code := killed
+	go func() { ended <- guest.ReapUntil(cmd.Process.Pid) }()
+	code := guest.Killed
 	select {
 	case code = <-ended:
 	case <-orphaned:
@@ -112,7 +104,7 @@ func supervise() (int, error) {
 
 // sendListeners opens the sandbox's only ways out. The harness accepts on them from its own network.
 func sendListeners(control *net.UnixConn, ports []int) error {
-	addresses := []string{proxyAddress}
+	addresses := []string{loopback(guest.ProxyPort)}
 	for _, port := range ports {
 		addresses = append(addresses, loopback(port))
 	}
@@ -145,18 +137,4 @@ func drain(to io.Writer, from io.Reader) <-chan struct{} {
 		_, _ = io.Copy(to, from)
 	}()
 	return done
-}
-
-// reapUntil reaps the orphans that the supervisor adopts, until the command itself exits.
-func reapUntil(command int) int {
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		switch {
-		case pid == command:
-			return exitCode(status)
-		case err != nil && !errors.Is(err, syscall.EINTR):
-			return killed
-		}
-	}
 }

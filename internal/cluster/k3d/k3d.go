@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shakedown/shakedown/internal/cluster"
-	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
 )
@@ -25,6 +23,8 @@ import (
 const (
 	K3sImage   = "docker.io/rancher/k3s:v1.34.3-k3s1"
 	ToolsImage = "ghcr.io/k3d-io/k3d-tools:5.9.0"
+	// PauseImage is k3s's default, which none of its files names.
+	PauseImage = "docker.io/rancher/mirrored-pause:3.6"
 )
 
 // CNI is where the k3s image keeps its network plugins, as Istio's profile for k3d has it.
@@ -36,6 +36,8 @@ const (
 	ToolsImageVariable = "K3D_IMAGE_TOOLS"
 	APIAddressVariable = "SHAKEDOWN_K3D_API_ADDRESS"
 )
+
+const loopback = "127.0.0.1"
 
 // changeTimeout bounds a deletion, and a creation, which may have to pull images.
 const changeTimeout = 10 * time.Minute
@@ -51,8 +53,9 @@ type Options struct {
 	// APIAddress is the address of Docker's host on which the API is published, by default 127.0.0.1. A worker
 	// in a container with a network of its own needs that network's gateway instead.
 	APIAddress string
-	// Progress is told when an image has to be pulled. It may be nil.
-	Progress io.Writer
+	// Images gets a published image. Neither the engine nor the node pulls any, since they lack this machine's
+	// proxy, authorities and credentials.
+	Images func(ctx context.Context, reference, arch string) (cluster.Image, error)
 }
 
 // A Provider makes clusters of one node, labelled with its owner.
@@ -64,8 +67,7 @@ var _ cluster.Provider = (*Provider)(nil)
 func New(options Options) *Provider {
 	options.K3sImage = cmp.Or(options.K3sImage, os.Getenv(K3sImageVariable), K3sImage)
 	options.ToolsImage = cmp.Or(options.ToolsImage, os.Getenv(ToolsImageVariable), ToolsImage)
-	options.APIAddress = cmp.Or(options.APIAddress, os.Getenv(APIAddressVariable), "127.0.0.1")
-	options.Progress = cmp.Or(options.Progress, io.Discard)
+	options.APIAddress = cmp.Or(options.APIAddress, os.Getenv(APIAddressVariable), loopback)
 	return &Provider{options}
 }
 
@@ -107,20 +109,28 @@ func (p *Provider) Create(ctx context.Context, name string) (cluster.Cluster, er
 
 // start writes the kubeconfig last, so a cluster that has none is one whose creation was cut short.
 func (p *Provider) start(ctx context.Context, e engine, name string) error {
-	for _, image := range []string{p.options.K3sImage, p.options.ToolsImage} {
-		if _, err := e.ImageInspect(ctx, image); err != nil {
-			_, _ = fmt.Fprintln(p.options.Progress, "pulling", image)
-		}
+	host, err := e.describe(ctx)
+	if err == nil {
+		err = host.Obstacle(p.options.APIAddress)
+	}
+	if err == nil {
+		err = p.equipEngine(ctx, e, host.Arch)
+	}
+	if err != nil {
+		return err
 	}
 	if err := e.reserve(ctx, name); err != nil {
 		return err
 	}
-	config, err := runCluster(ctx, name, p.options)
+	config, err := runCluster(ctx, name, p.options, host.Rootless)
 	if err != nil {
 		return err
 	}
 	text, err := clientcmd.Write(*config)
 	if err != nil {
+		return err
+	}
+	if err := p.equipNode(ctx, e, serverName(name), host.Arch); err != nil {
 		return err
 	}
 	if err := awaitReady(ctx, text); err != nil {
@@ -141,30 +151,14 @@ func (p *Provider) Find(ctx context.Context, name string) (cluster.Cluster, erro
 	return cluster.Cluster{Name: name, Provider: p.Name(), Kubeconfig: p.kubeconfig(name), RoutesOut: true, CNI: CNI}, nil
 }
 
-// Import implements cluster.Provider. It runs the same ctr command as the library's direct import, which
-// never closes the stream, and blocks past any deadline if the command cannot be started.
+// Import implements cluster.Provider.
 func (p *Provider) Import(ctx context.Context, name string, images []cluster.Image) error {
 	return p.change(ctx, name, func(e engine) error {
 		server, err := p.server(ctx, e, name)
 		if err != nil {
 			return fmt.Errorf("find cluster %s: %w", name, err)
 		}
-		command := []string{"ctr", "--namespace", "k8s.io"}
-		return ctr.Node{
-			IndexTimeout: time.Minute,
-			Run: func(ctx context.Context, args ...string) ([]byte, error) {
-				return e.exec(ctx, server, nil, append(command, args...))
-			},
-			Load: func(ctx context.Context, tarball string) error {
-				file, err := os.Open(tarball)
-				if err != nil {
-					return err
-				}
-				defer func() { _ = file.Close() }()
-				_, err = e.exec(ctx, server, file, append(command, "images", "import", "--all-platforms", "-"))
-				return err
-			},
-		}.Import(ctx, images)
+		return e.containerd(server).Import(ctx, images)
 	})
 }
 

@@ -28,7 +28,7 @@ var silence = sync.OnceFunc(func() { logger.Log().SetOutput(io.Discard) })
 
 // CoreDNS, local volumes and NetworkPolicies stay on.
 var k3sArguments = []string{
-	"--disable=traefik", "--disable=servicelb", "--disable=metrics-server", "--disable-helm-controller",
+	"--disable=traefik", "--disable=servicelb", "--disable=metrics-server", "--disable-helm-controller", "--pause-image=" + PauseImage,
 	// The node's /24 has room for no more.
 	"--kubelet-arg=max-pods=250",
 	// An image that was collected could not be pulled again, and an eviction would be a fault nobody asked for.
@@ -38,10 +38,14 @@ var k3sArguments = []string{
 }
 
 // runCluster starts a cluster on the network and volume that reserve created, and returns its kubeconfig.
-func runCluster(ctx context.Context, name string, options Options) (*api.Config, error) {
+func runCluster(ctx context.Context, name string, options Options, rootless bool) (*api.Config, error) {
 	simple, err := describe(name, options)
 	if err != nil {
 		return nil, err
+	}
+	if rootless {
+		simple.Options.K3sOptions.ExtraArgs = append(simple.Options.K3sOptions.ExtraArgs,
+			v1alpha5.K3sArgWithNodeFilters{Arg: "--kubelet-arg=feature-gates=KubeletInUserNamespace=true", NodeFilters: []string{"server:0"}})
 	}
 	library.Lock()
 	defer library.Unlock()

@@ -6,12 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/candidate/image"
+	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/network"
@@ -34,11 +39,16 @@ const (
 
 func TestMain(m *testing.M) {
 	if os.Args[0] == creator {
-		_, err := k3d.New(k3d.Options{Owner: owner, Dir: os.Args[1]}).Create(context.Background(), name)
+		_, err := k3d.New(k3d.Options{Owner: owner, Dir: os.Args[1], Images: published}).Create(context.Background(), name)
 		fmt.Println(err)
 		os.Exit(0)
 	}
 	k3dtest.Main(m)
+}
+
+func published(ctx context.Context, reference, arch string) (cluster.Image, error) {
+	built, err := image.Published(ctx, reference, arch, home.Images{}, os.Stderr)
+	return built.Image, err
 }
 
 func must(t *testing.T, err error) {
@@ -52,7 +62,9 @@ func must(t *testing.T, err error) {
 func setUp(t *testing.T, options k3d.Options) (*k3d.Provider, string) {
 	t.Helper()
 	k3dtest.Setenv(t)
-	options.Owner, options.Dir = owner, t.TempDir()
+	t.Setenv(home.ImagesVariable, t.TempDir())
+	k3dtest.Supply(t, os.Getenv(home.ImagesVariable))
+	options.Owner, options.Dir, options.Images = owner, t.TempDir(), published
 	t.Setenv("KUBECONFIG", filepath.Join(options.Dir, "users-own"))
 	before := k3dtest.Inventory(t)
 	t.Cleanup(func() {
@@ -155,6 +167,16 @@ func TestLifecycleAfterACrash(t *testing.T) {
 	_, err = clustertest.Exec(t, config, pod, "nslookup -type=a kubernetes.default.svc.cluster.local && nc -w 5 $KUBERNETES_SERVICE_HOST 443 -e true")
 	must(t, err)
 	must(t, provider.Delete(t.Context(), name))
+}
+
+func TestAnImageThatIsOutOfReachFailsAtOnce(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	provider, _ := setUp(t, k3d.Options{K3sImage: closed.Listener.Addr().String() + "/k3s:1"})
+	_, err := provider.Create(t.Context(), name)
+	if finding, _ := verdict.AsFinding(err); finding.Code != verdict.ImageUnavailable || !strings.Contains(finding.Detail, "no connection") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestDeleteAfterACrash(t *testing.T) {

@@ -26,7 +26,8 @@ func awaitReady(ctx context.Context, kubeconfig []byte) error {
 	if err != nil {
 		return err
 	}
-	_ = wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	// The node has every image by now, so this is far longer than it needs.
+	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
 		err = ready(ctx, client)
 		return err == nil, nil
 	})
@@ -59,14 +60,14 @@ func ready(ctx context.Context, client kubernetes.Interface) error {
 	if !strings.Contains(node.Status.NodeInfo.KubeletVersion, "k3s") {
 		return nil
 	}
-	// k3s runs these as pods, whose images it has yet to pull.
+	// k3s runs these as pods.
 	for _, name := range []string{"coredns", "local-path-provisioner"} {
 		deployment, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		if deployment.Status.ReadyReplicas == 0 {
-			return fmt.Errorf("%s has no ready pod; can the node pull from docker.io?", name)
+			return fmt.Errorf("%s has no ready pod", name)
 		}
 	}
 	return nil

@@ -3,7 +3,9 @@
 package native
 
 import (
+	"context"
 	"io"
+	"runtime"
 
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/node"
@@ -28,3 +30,6 @@ func (*Provider) Name() string { return "native" }
 
 // Programs lists what Create needs from package programs.
 func Programs() []string { return node.Programs() }
+
+// Arch implements cluster.Provider.
+func (*Provider) Arch(context.Context) (string, error) { return runtime.GOARCH, nil }

@@ -32,10 +32,12 @@ type Run struct {
 	Contract Contract  `json:"contract"`
 	Cluster  Cluster   `json:"cluster,omitzero"`
 	// Isolation names the sandbox that the candidate's commands ran in.
-	Isolation string     `json:"isolation,omitempty"`
-	Images    []Image    `json:"images,omitempty"`
-	Stages    []Stage    `json:"stages"`
-	Scenarios []Scenario `json:"scenarios"`
+	Isolation string `json:"isolation,omitempty"`
+	// KeyExposed is true where they had none, and the operator had not accepted that.
+	KeyExposed bool       `json:"key_exposed,omitempty"`
+	Images     []Image    `json:"images,omitempty"`
+	Stages     []Stage    `json:"stages"`
+	Scenarios  []Scenario `json:"scenarios"`
 	// Search is there if the run was to explore, whether or not it got that far.
 	Search *Search `json:"search,omitempty"`
 	// Attempts are the earlier runs of the same tree or build, under the same contract, that are known to the signing
@@ -104,6 +106,8 @@ type Origin string
 const (
 	Built  Origin = "built"
 	Pulled Origin = "pulled"
+	// Supplied is an operator's file, in place of a published image.
+	Supplied Origin = "supplied"
 	// Earlier is an image that a rollout upgrades from.
 	Earlier Origin = "earlier"
 	// Weakened is built from the source as a control has patched it.

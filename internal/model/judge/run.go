@@ -97,6 +97,9 @@ func disqualifications(run evidence.Run) []string {
 	if !proved && run.Outcome.Verdict == verdict.Passed {
 		reasons = append(reasons, "it is baseline-only: no fault was proved")
 	}
+	if run.KeyExposed {
+		reasons = append(reasons, "its commands had no sandbox, and could have read the signing key: `shakedown doctor` says how to get one")
+	}
 	if ranOnlyPublishedImages(run) && !run.Contract.PublishedOnly {
 		reasons = append(reasons, "no image was built from the commit: build one under images, or say deploy.published_only")
 	}

@@ -26,6 +26,7 @@ var (
 	FaultLapsed          = define("fault_lapsed", Inconclusive, "The worker was away for longer than the fault's lease. Run again.")
 	FaultTooShort        = define("fault_too_short", Inconclusive, "The fault was removed before it had done its work. Keep it past the client's timeouts and retries, with `for` or a `wait`.")
 	RestorationUnproved  = define("restoration_unproved", Inconclusive, "Write a `restored` condition that is false for as long as the fault is in force.")
+	ImageUnavailable     = define("image_unavailable", Inconclusive, "Let this machine reach the registry, or give the image a mirror or a file under `images` in the settings.")
 	ClusterUnhealthy     = define("cluster_unhealthy", Inconclusive, "The cluster or the machine failed, and not the candidate. Check it with `shakedown doctor`, then run again.")
 	CounterReset         = define("counter_reset", Inconclusive, "Take the field out of `counters` if its fall is a loss to be judged, or count something that outlives a restart.")
 	ObservationGap       = define("observation_gap", Inconclusive, "The harness could not watch without a break. Run again, with a lower --parallel if the machine is busy.")

@@ -25,7 +25,7 @@ const module = "github.com/shakedown/shakedown"
 
 // inputs are the parts of the module that the rig is built from.
 var inputs = []string{
-	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server", "internal/host/sleep", "internal/model/label",
+	"go.mod", "cmd/shakedown-rig", "cmd/shakedown-rig-server", "internal/host/sleep", "internal/host/relay", "internal/candidate/sandbox/guest", "internal/model/label",
 	"internal/model/network", "internal/model/traffic", "internal/model/strictyaml", "internal/model/template", "scenarios",
 	"internal/model/expr", "internal/model/field", "internal/model/redact", "internal/model/toxic", "internal/rig", "internal/model/verdict",
 }

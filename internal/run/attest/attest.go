@@ -83,14 +83,15 @@ func (s Signer) collect(run *store.Run, stages []evidence.Stage) (evidence.Run, 
 	built, _, builtErr := commit.Built(run).Load()
 	cluster, _, clusterErr := run.Cluster().Load()
 	isolation, _, isolationErr := commit.Isolation(run).Load()
+	_, exposed, exposureErr := commit.Exposure(run).Load()
 	attempts, attemptsErr := sameAttempts(run, checkout.Commit.Tree, run.EarlierAttempts)
-	errs := []error{checkoutErr, builtErr, clusterErr, isolationErr, attemptsErr}
+	errs := []error{checkoutErr, builtErr, clusterErr, isolationErr, exposureErr, attemptsErr}
 	request := run.Request
 	collected := evidence.Run{
 		Version: evidence.Version, JudgedBy: s.Version, ID: run.Run,
 		Project: request.Project, Dir: request.Directory(), Commit: request.Commit, Tree: checkout.Commit.Tree,
 		Source: evidence.Runtime, Draft: request.Draft, Partial: len(request.Scenarios) > 0, Started: run.Started, Ended: time.Now().UTC(),
-		Contract: checkout.Contract, Cluster: cluster.Identity, Isolation: string(isolation), Stages: stages, Attempts: attempts,
+		Contract: checkout.Contract, Cluster: cluster.Identity, Isolation: string(isolation), KeyExposed: exposed, Stages: stages, Attempts: attempts,
 		Images: built.Evidence(), Loop: checkout.Loop, Scenarios: []evidence.Scenario{},
 	}
 	collected.Contract.Digest = request.Contract

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -87,30 +88,39 @@ func (c *Commit) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	checkout, err := c.scratch(ctx, evidence.Build)
+	settings, settingsErr := c.run.Store.Home.Settings()
+	arch, err := c.host.Clusters.Arch(ctx, c.run.Request.Provider)
+	if err := cmp.Or(settingsErr, err); err != nil {
+		return err
+	}
+	checkout, err := c.scratch(ctx, evidence.Build, buildsByCommand(loaded.Project))
 	if err != nil {
 		return err
 	}
 	log := &store.LogStream{File: c.run.Log(string(evidence.Build))}
 	defer log.Flush()
-	built := Images{Images: map[string]image.Built{}}
+	built, base := Images{Images: map[string]image.Built{}}, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log, Arch: arch, Sources: settings.Images}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		request := wanted[key]
-		request.Checkout, request.Dir, request.Sandbox, request.Log = checkout, c.run.Request.Dir, box, log
+		request := base
+		request.Checkout, request.Repository, request.Image = checkout, wanted[key].Repository, wanted[key].Image
 		if built.Images[key], err = image.Build(ctx, request); err != nil {
 			return err
 		}
 	}
-	if built.Earlier, err = c.buildEarlier(ctx, loaded, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log}); err != nil {
+	if built.Earlier, err = c.buildEarlier(ctx, loaded, base); err != nil {
 		return err
 	}
 	if err := c.run.Build().Save(built.digest(loaded.Objects)); err != nil {
 		return err
 	}
-	if built.Weakened, err = c.buildWeakened(ctx, loaded, built, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log}); err != nil {
+	if built.Weakened, err = c.buildWeakened(ctx, loaded, built, base); err != nil {
 		return err
 	}
 	return Built(c.run).Save(built)
+}
+
+func buildsByCommand(p scenarios.Project) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Images)), func(i scenarios.Image) bool { return i.Command != "" })
 }
 
 // digest is the same for two commits that deploy the very same thing.

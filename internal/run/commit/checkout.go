@@ -40,6 +40,9 @@ type Commit struct {
 	loading sync.Mutex
 	loaded  *project.Loaded
 
+	remembering sync.Mutex
+	remembered  bool
+
 	isolating sync.Mutex
 	box       *sandbox.Sandbox
 }

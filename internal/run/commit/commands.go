@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,6 +23,11 @@ func Isolation(run *store.Run) store.File[sandbox.Isolation] {
 	return store.File[sandbox.Isolation](run.Path("isolation.json"))
 }
 
+// Exposure says why the commit's commands had no sandbox, where the operator did not choose that.
+func Exposure(run *store.Run) store.File[string] {
+	return store.File[string](run.Path("exposure.json"))
+}
+
 func (c *Commit) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	c.isolating.Lock()
 	defer c.isolating.Unlock()
@@ -41,17 +47,41 @@ func (c *Commit) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	if err == nil && earlier != sandbox.None {
 		err = Isolation(c.run).Save(box.Isolation())
 	}
+	if err == nil && box.Lack() != nil {
+		err = c.noteExposure(ctx, box.Lack())
+	}
 	if err == nil {
 		c.box = box
 	}
 	return box, err
 }
 
+// noteExposure leaves out a project that is only compiled, or built in an engine, since none of its code runs here.
+func (c *Commit) noteExposure(ctx context.Context, why error) error {
+	loaded, err := c.Load(ctx)
+	if err != nil || len(loaded.Project.CI)+len(loaded.Project.E2E) == 0 && !buildsByCommand(loaded.Project) && !c.inLoop() {
+		return err
+	}
+	return Exposure(c.run).Save(why.Error())
+}
+
 // scratch makes a checkout for one stage, so that nothing that a command leaves can reach the next stage.
-func (c *Commit) scratch(ctx context.Context, stage evidence.StageName) (string, error) {
-	dir := c.run.Path("work", string(stage))
-	_, err := git.Checkout(ctx, c.source(), c.run.Request.Commit, dir)
-	return dir, err
+func (c *Commit) scratch(ctx context.Context, stage evidence.StageName, withHistory bool) (string, error) {
+	request, dir := c.run.Request, c.run.Path("work", string(stage))
+	if _, err := git.Checkout(ctx, c.source(), request.Commit, dir); err != nil || !withHistory {
+		return dir, err
+	}
+	c.remembering.Lock()
+	defer c.remembering.Unlock()
+	past := git.Past{Dir: c.run.Path("work", "history.git")}
+	if !c.remembered {
+		// A draft has no parent, and a loop's store only recent ones, so their past is in the repository that they came from.
+		if err := past.Fetch(ctx, cmp.Or(request.History, request.Repository), cmp.Or(request.Head, request.Commit)); err != nil {
+			return dir, err
+		}
+		c.remembered = true
+	}
+	return dir, past.Lend(ctx, dir, request.Repository, request.Draft && request.History != "" && !c.inLoop())
 }
 
 // CI runs the project's CI commands.
@@ -72,7 +102,7 @@ func (c *Commit) RunCommands(ctx context.Context, stage evidence.StageName, code
 	if err != nil {
 		return result, err
 	}
-	if base.Checkout, err = c.scratch(ctx, stage); err != nil {
+	if base.Checkout, err = c.scratch(ctx, stage, true); err != nil {
 		return result, err
 	}
 	log := &store.LogStream{File: c.run.Log(string(stage))}

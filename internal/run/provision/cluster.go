@@ -88,6 +88,11 @@ func (c *Cluster) chooseSite(ctx context.Context) (store.Site, error) {
 	return store.Site{Provider: provider, Name: api.ClusterName(c.run.Run)}, nil
 }
 
+// Arch is that of the cluster's node.
+func (c *Cluster) Arch(ctx context.Context) (string, error) {
+	return c.clusters.Arch(ctx, c.run.Request.Provider)
+}
+
 // Import loads images into the cluster.
 func (c *Cluster) Import(ctx context.Context, images []cluster.Image) error {
 	saved, err := c.run.Cluster().Require()

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/shakedown/shakedown/internal/candidate/image"
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/cluster/k3d"
 	"github.com/shakedown/shakedown/internal/cluster/kube"
@@ -92,7 +93,26 @@ func (cs *Clusters) realProvider(name string) (cluster.Provider, error) {
 		return native.New(dir, cs.progress), nil
 	}
 	settings, err := cs.store.Home.Settings()
-	return k3d.New(k3d.Options{Owner: cs.store.ID, Dir: dir, K3sImage: settings.K3d.K3sImage, ToolsImage: settings.K3d.ToolsImage, Progress: cs.progress}), err
+	return k3d.New(k3d.Options{
+		Owner: cs.store.ID, Dir: dir, K3sImage: settings.K3d.K3sImage, ToolsImage: settings.K3d.ToolsImage,
+		Images: func(ctx context.Context, reference, arch string) (cluster.Image, error) {
+			built, err := image.Published(ctx, reference, arch, settings.Images, cs.progress)
+			return built.Image, err
+		},
+	}), err
+}
+
+// Arch is the architecture that images must have. Docker's may not be this machine's.
+func (cs *Clusters) Arch(ctx context.Context, requested string) (string, error) {
+	name, _, err := cs.Choose(ctx, requested)
+	if err != nil {
+		return "", err
+	}
+	provider, err := cs.Provider(name)
+	if err != nil {
+		return "", err
+	}
+	return provider.Arch(ctx)
 }
 
 // WarmUp makes the cluster that later runs share.

@@ -100,6 +100,20 @@ func (c *Cluster) Running(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
+// Gone reports whether the run got a cluster that has since stopped, or been made anew.
+func (c *Cluster) Gone(ctx context.Context) bool {
+	saved, _, _ := c.run.Cluster().Load()
+	if running, err := c.Running(ctx); saved.Identity.UID == "" || err != nil || !running {
+		return saved.Identity.UID != "" && err == nil
+	}
+	client, err := c.connect(saved)
+	if err != nil {
+		return false
+	}
+	now, err := client.Identify(ctx)
+	return err == nil && now.UID != saved.Identity.UID
+}
+
 // Explain turns an error into a finding if the cluster has stopped, since no retry could then help.
 func (c *Cluster) Explain(ctx context.Context, err error) error {
 	if _, known := verdict.AsFinding(err); known || err == nil {

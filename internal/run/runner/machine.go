@@ -103,7 +103,7 @@ func (m *Machine) Forget(id string) {
 // SandboxConfig hides the installation, the operator's secrets and Temporal from a project's commands.
 func (m *Machine) SandboxConfig(settings home.Settings, project string) sandbox.Config {
 	config := sandbox.Config{
-		Project: project, Isolation: sandbox.Isolation(settings.Sandbox.Isolation), Progress: m.Progress,
+		Project: project, Isolation: sandbox.Isolation(settings.Sandbox.Wanted()), Image: settings.Sandbox.Image, Progress: m.Progress,
 		Hidden: append(settings.SecretFiles(), m.Home.Dir), ReadOnly: settings.Sandbox.ReadOnly,
 		PassEnv: settings.Sandbox.Env, Ports: settings.Sandbox.Ports,
 	}

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -50,7 +49,11 @@ func (r *Run) ImportImages(ctx context.Context) error {
 
 // StartRig puts this build's rig on the cluster's node.
 func (r *Run) StartRig(ctx context.Context) error {
-	built, err := image.Rig(ctx, runtime.GOARCH)
+	arch, err := r.Cluster.Arch(ctx)
+	if err != nil {
+		return err
+	}
+	built, err := image.Rig(ctx, arch)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -180,6 +181,8 @@ func newFakeProvider(t *testing.T) *fakeProvider {
 	must(t, os.WriteFile(p.kubeconfig, fmt.Appendf(nil, "---\n"+config, server.URL), 0o600))
 	return p
 }
+
+func (*fakeProvider) Arch(context.Context) (string, error) { return runtime.GOARCH, nil }
 
 func (p *fakeProvider) Create(ctx context.Context, name string) (cluster.Cluster, error) {
 	if !slices.Contains(p.clusters, name) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/native"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -110,6 +112,8 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 		{"root", provision.Native, "Linux with root and writable cgroups", rootRemedy(), native.Available()},
 	} {
 		switch {
+		case need.err == nil && need.provider == provider && provider == provision.K3d:
+			checks = append(checks, engine(ctx))
 		case need.err == nil:
 			checks = append(checks, ok(need.name, "%s", need.has))
 		case provider == "" || provider == need.provider:
@@ -125,6 +129,22 @@ func (r Request) cluster(ctx context.Context) (provider string, checks []Check) 
 		provider = ""
 	}
 	return provider, checks
+}
+
+func engine(ctx context.Context) Check {
+	const name = "docker"
+	host, err := k3d.Describe(ctx)
+	if err != nil {
+		return problem(name, err.Error(), dockerRemedy)
+	}
+	if obstacle, found := verdict.AsFinding(host.Obstacle("")); found {
+		cause, remedy, _ := strings.Cut(obstacle.Detail, "; ")
+		return problem(name, cause, remedy)
+	}
+	if host.Rootless || host.Podman {
+		return warning(name, "the engine is "+host.String()+", where the rig may lack the rights that it needs", "if a run says that the rig cannot start, use a rootful Docker")
+	}
+	return ok(name, "%s answers", host)
 }
 
 func rootRemedy() string {

@@ -1,15 +1,11 @@
 package doctor
 
 import (
-	"context"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/shakedown/shakedown/internal/candidate/sandbox"
 	"github.com/shakedown/shakedown/internal/cluster/native"
-	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/internal/run/provision"
 )
@@ -51,36 +47,4 @@ func (r Request) programs(provider string) []Check {
 		checks = append(checks, ok("programs", "all that a run needs are here"))
 	}
 	return checks
-}
-
-func isolation(ctx context.Context, settings home.Sandbox) Check {
-	const name, exposed = "sandbox", "a candidate's commands will see all that you can"
-	wanted, severity := sandbox.Isolation(settings.Isolation), warning
-	if _, err := sandbox.New(ctx, sandbox.Config{Isolation: sandbox.None, ReadOnly: settings.ReadOnly}); err != nil {
-		return problem(name, err.Error(), "mend sandbox.read_only in the settings")
-	}
-	switch wanted {
-	case "", sandbox.Auto:
-	case sandbox.Bubblewrap:
-		severity = problem
-	case sandbox.None:
-		return warning(name, "the settings turn isolation off, so "+exposed, "remove sandbox.isolation from the settings")
-	default:
-		return problem(name, "there is no isolation "+settings.Isolation, "write auto, bubblewrap or none for sandbox.isolation")
-	}
-	if runtime.GOOS != "linux" {
-		return severity(name, "bubblewrap needs Linux, so "+exposed, "qualify only commits that you trust here, and the others on a Linux worker")
-	}
-	// Look for bwrap first, because Detect would download it.
-	if _, err := exec.LookPath("bwrap"); err != nil {
-		if status, _ := programs.Look("bwrap"); status.Path == "" && status.Fetchable {
-			return ok(name, "the first run will fetch %s, and try it", status.Source)
-		} else if status.Path == "" {
-			return severity(name, "bubblewrap is missing, so "+exposed, status.Remedy)
-		}
-	}
-	if _, err := sandbox.Detect(ctx, nil); err != nil {
-		return severity(name, err.Error(), "allow bwrap to create user namespaces (on Ubuntu, by an AppArmor profile); until then "+exposed)
-	}
-	return ok(name, "bubblewrap works")
 }

@@ -7,10 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/cluster/clustertest"
+	"github.com/shakedown/shakedown/internal/host/disk"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/image"
@@ -57,6 +61,21 @@ func Env(t testing.TB) []string {
 	}
 	return prepared.env
 }
+
+// Supply puts stand-ins for the upstream node's own images into a directory of supplied images, where there is no registry.
+func Supply(t testing.TB, dir string) {
+	t.Helper()
+	if !dockertest.Private() {
+		return
+	}
+	for file, reference := range map[string]string{"pause.tar": k3d.PauseImage, "helper.tar": helperImage} {
+		_, err := disk.Once(filepath.Join(dir, file), func() ([]byte, error) { return os.ReadFile(clustertest.BusyboxTarball(t, reference).Tarball) })
+		check(t, err)
+	}
+}
+
+// helperImage is the one that the upstream node names as k3s names its own. It runs neither that nor the pause image.
+const helperImage = "rancher/mirrored-library-busybox:1.37.0"
 
 const nodeImage = "shakedown.local/upstream-node:test"
 

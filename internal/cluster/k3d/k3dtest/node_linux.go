@@ -45,6 +45,7 @@ func runNode(args []string) error {
 		// k3d rewrites this file after the start. Nothing reads it here.
 		os.MkdirAll(filepath.Dir(manifest), 0o755),
 		os.WriteFile(manifest, []byte("kind: ConfigMap\ndata: {}\n"), 0o600),
+		os.WriteFile(filepath.Join(filepath.Dir(manifest), "local-storage.yaml"), []byte("  helperPod.yaml: |-\n    - image: \""+helperImage+"\"\n"), 0o600),
 		os.MkdirAll(filepath.Dir(k3d.CNI.Config), 0o755),
 	)
 	if err := os.Symlink(node.CNI.Config, k3d.CNI.Config); err != nil && !errors.Is(err, fs.ErrExist) {
