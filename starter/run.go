@@ -138,6 +138,15 @@ func (s *Starter) CancelWithRetry(ctx context.Context, h Handle) {
 	_ = wait.PollUntilContextCancel(ctx, pollEvery, true, func(ctx context.Context) (bool, error) { return s.Cancel(ctx, h) == nil, nil })
 }
 
+// Abandon cancels a run, and waits until it has ended.
+func (s *Starter) Abandon(ctx context.Context, h Handle) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.CancelWithRetry(ctx, h)
+	_, err := s.Follow(ctx, h, func(api.Status) {}, func(string) {})
+	return err
+}
+
 // Active lists this machine's runs that are in progress.
 func (s *Starter) Active(ctx context.Context) ([]store.Claim, error) {
 	active, _, err := execution.Unfinished(ctx, s.temporal, s.machine)

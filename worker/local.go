@@ -14,7 +14,10 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"go.temporal.io/api/namespace/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/host/daemon"
@@ -27,6 +30,9 @@ import (
 
 // localRuns lets a laptop take a second commit while the first is being torn down.
 const localRuns = 2
+
+// localRetention outlasts the three days in which GitHub can redeliver a push.
+const localRetention = 4 * 24 * time.Hour
 
 // ServeLocal runs Temporal's development server and a worker, until nobody needs them or their home is
 // removed. dial connects to an address.
@@ -68,6 +74,11 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 		return err
 	}
 	defer temporal.Close()
+	if _, err := temporal.WorkflowService().UpdateNamespace(ctx, &workflowservice.UpdateNamespaceRequest{
+		Namespace: client.DefaultNamespace, Config: &namespace.NamespaceConfig{WorkflowExecutionRetentionTtl: durationpb.New(localRetention)},
+	}); err != nil {
+		return fmt.Errorf("set Temporal's retention: %w", err)
+	}
 	// There is no LostAfter: no other worker could take over, and the next `shakedown run` may be days away.
 	w, err := Start(ctx, machine, temporal, Options{Build: server.Build, Namespace: client.DefaultNamespace, Runs: localRuns, UI: server.UI})
 	if err != nil {
@@ -125,7 +136,7 @@ func freePort(port, taken int) int {
 func keepRunning(ctx context.Context, program string, stack daemon.Stack, server daemon.Server) {
 	_, port, _ := net.SplitHostPort(server.Address)
 	args := []string{
-		"server", "start-dev", "--db-filename", stack.Path("temporal.db"), "--log-level", "error",
+		"server", "start-dev", "--db-filename", "temporal.db", "--log-level", "error",
 		"--ip", "127.0.0.1", "--port", port, "--ui-ip", "127.0.0.1", "--ui-port", strconv.Itoa(server.UIPort),
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=NORMAL",
 		"--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000",
@@ -139,6 +150,8 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		// The database survives a kill, and a graceful stop takes seconds.
 		cmd := exec.CommandContext(ctx, program, args...)
+		// The database's name becomes part of a URI, in which the home's path could mean something else.
+		cmd.Dir = stack.Path(".")
 		// The server's heap is small, so by default it would be collected all the time.
 		cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "GOGC=400")
 		if err := stack.RunServer(cmd); ctx.Err() == nil {

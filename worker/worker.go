@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/operatorservice/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	temporalworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -178,6 +180,11 @@ func registerAttributes(ctx context.Context, temporal client.Client, namespace s
 		err = addAttributes(ctx, temporal, namespace)
 	}
 	if err != nil {
+		// Temporal Cloud lets only its own tools add them. A query is refused unless each of them exists.
+		query := strings.Join(searchAttributes, ` = "" AND `) + ` = ""`
+		if _, absent := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Namespace: namespace, Query: query}); absent == nil {
+			return true
+		}
 		slog.Warn("runs will have no search attributes", "error", err)
 	}
 	return err == nil

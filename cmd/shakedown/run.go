@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shakedown/shakedown/internal/run/store"
+
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -95,6 +97,9 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	return traced(cmd, "shakedown "+cmd.Name(), func() error {
 		return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
+			if err := closeStranded(cmd, machine, s, request); err != nil {
+				return undecided(err)
+			}
 			handle, err := s.Start(cmd.Context(), request)
 			if err != nil {
 				return undecided(err)
@@ -115,6 +120,24 @@ func (o *runOptions) run(cmd *cobra.Command, args []string) error {
 			return o.deliver(cmd, machine, s, request, result)
 		})
 	})
+}
+
+// closeStranded ends the run that this one would resume, if its cluster has gone, as after a reboot.
+func closeStranded(cmd *cobra.Command, machine *runner.Machine, s *starter.Starter, request api.Request) error {
+	unfinished, err := machine.Unfinished()
+	for _, claim := range unfinished {
+		run, err := machine.Lookup(claim.Run)
+		if err != nil || claim.WorkflowID != request.WorkflowID() || !machine.Clusters.For(run).Gone(cmd.Context()) {
+			continue
+		}
+		if active, err := s.Active(cmd.Context()); err != nil {
+			return err
+		} else if slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run }) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "The cluster of run %s is gone, as after a reboot. Closing that run, and starting afresh.\n", claim.Run)
+			return s.Abandon(cmd.Context(), starter.Handle{WorkflowID: claim.WorkflowID, Execution: claim.Execution})
+		}
+	}
+	return err
 }
 
 // resolve reads the commit and its contract, and gets this machine ready if the run will happen here.
