@@ -1,5 +1,5 @@
 #!/bin/sh
-# Copies an example into a git repository of its own, and reviews its contract with a throwaway key
+# Copies an example into a git repository of its own, and reviews its contract with a generated key
 # that is trusted for that project alone.
 set -eu
 
@@ -8,8 +8,6 @@ if [ -n "$(ls -A "$dir" 2>/dev/null)" ]; then
 	echo "$dir is not empty; remove it, or choose another with DIR=..." >&2
 	exit 2
 fi
-keys=$(mktemp -d)
-trap 'rm -rf "$keys"' EXIT
 
 mkdir -p "$dir"
 cp -R "$example/." "$dir"
@@ -20,7 +18,8 @@ commit() {
 }
 # A scenario that upgrades from the previous commit needs one.
 commit "Add $(basename "$example")"
-ssh-keygen -q -t ed25519 -N '' -C example-reviewer -f "$keys/key"
-"$shakedown" review "$dir" --key "$keys/key" --trust --yes >/dev/null
+# With no key of the user's in sight, review makes one in the installation's home.
+SHAKEDOWN_HOME=${SHAKEDOWN_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}/shakedown} HOME=$dir SSH_AUTH_SOCK='' \
+	"$shakedown" review "$dir" --trust --yes >/dev/null
 commit "Review the contract"
 echo "Ready: shakedown run $dir"

@@ -12,7 +12,5 @@ FROM base
 RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap
 COPY --from=docker:28.5.2-cli /usr/local/bin/docker /usr/local/bin/
 COPY --from=docker:28.5.2-cli /usr/local/libexec/docker/cli-plugins/docker-buildx /usr/local/libexec/docker/cli-plugins/
-# With this, the worker fetches Helm into its cache when a project needs it.
-COPY --from=mambaorg/micromamba:2.3.3 /bin/micromamba /usr/local/bin/
 COPY --from=build /src/bin/shakedown /usr/local/bin/
 CMD ["shakedown", "worker"]

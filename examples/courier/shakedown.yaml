@@ -7,9 +7,7 @@ ci:
 images:
   courier: {go: ./cmd/courier}
   nats: {go: github.com/nats-io/nats-server/v2}
-  postgres:
-    command: ./images/postgres/build.sh "$SHAKEDOWN_IMAGE_TAR"
-    inputs: [images/postgres]
+  postgres: {ref: "postgres:15"}
 
 deploy:
   sources: [{manifests: deploy}]

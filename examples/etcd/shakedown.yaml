@@ -1,18 +1,17 @@
 version: 1
 name: etcd
 
-images:
-  etcd: {command: images/build.sh "$SHAKEDOWN_IMAGE_TAR", inputs: [images]}
 
 deploy:
   sources: [{manifests: deploy}]
+  published_only: true # this repository holds no code
 
 operations:
   # 250 writes in 25 seconds, to any ready member, while every member is read.
   write:
     setup:
       # A client's setting. It lives in the deployment so that a control can change it.
-      - exec: {target: statefulset/etcd, command: [busybox, sh, -c, echo $SERIALIZABLE_READS]}
+      - exec: {target: statefulset/etcd, command: [sh, -c, echo $SERIALIZABLE_READS]}
         save: {serializable: body}
     start:
       - grpc: {address: "etcd:2379", method: etcdserverpb.KV/Put, descriptors: api/etcd.binpb, bytes: text, json: {key: "${unique}/${index}", value: tea}}

@@ -5,8 +5,7 @@ ci:
   - {name: unit, run: python3 -m doctest tally/session.py}
 
 images:
-  redis: {command: images/build.sh redis "$SHAKEDOWN_IMAGE_TAR", inputs: [images]}
-  tally: {command: images/build.sh tally "$SHAKEDOWN_IMAGE_TAR", inputs: [images, tally]}
+  tally: {dockerfile: Dockerfile}
 
 deploy:
   sources: [{kustomize: k8s}]

@@ -72,13 +72,10 @@ func TestTutorialAndInstallWithTheCheckoutGone(t *testing.T) {
 		mustRun(t, filepath.Join(downloads, "shop"), env, installed, "run", "--scenario", "reviews-slow")
 	})
 	t.Run("it fetches a program that it lacks", func(t *testing.T) {
-		repo := harness.Relay(t).Write("chart/Chart.yaml", "{apiVersion: v2, name: relay, version: 1.0.0}").
-			Edit("shakedown.yaml", "{manifests: deploy}", "{helm: {chart: chart}}")
-		harness.Must(t, os.Rename(filepath.Join(repo.Dir, "deploy"), filepath.Join(repo.Dir, "chart", "templates")))
 		empty := t.TempDir()
-		mustRun(t, repo.Dir, append(os.Environ(), "SHAKEDOWN_CACHE="+empty), installed, "validate")
-		if helms, _ := filepath.Glob(filepath.Join(empty, "shakedown", "programs", "*", "bin", "helm")); len(helms) != 1 {
-			t.Errorf("want one helm in the cache, got %v", helms)
+		mustRun(t, user, append(env, "SHAKEDOWN_CACHE="+empty, "PATH="), installed, "status")
+		if fetched, _ := filepath.Glob(filepath.Join(empty, "shakedown", "programs", "*", "bin", "temporal")); len(fetched) != 1 {
+			t.Errorf("want one temporal in the cache, got %v", fetched)
 		}
 	})
 }

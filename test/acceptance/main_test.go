@@ -5,9 +5,11 @@ package acceptance
 
 import (
 	"flag"
+	"os"
 	"sync"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/cluster/k3d/dockertest"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -16,7 +18,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "100"); err != nil {
 		panic(err)
 	}
-	harness.Main(m)
+	os.Exit(dockertest.Run(func() int { return harness.Run(m.Run) }))
 }
 
 // A lane runs its tests one at a time, beside the other lane: they mostly wait. A test that joins

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/cluster/k3d/dockertest"
+
 	"github.com/shakedown/shakedown/internal/cluster/native"
 	"github.com/shakedown/shakedown/test/harness"
 )
@@ -30,7 +32,7 @@ var (
 
 func TestMain(m *testing.M) {
 	native.Init()
-	harness.Main(m)
+	os.Exit(dockertest.Run(func() int { return harness.Run(m.Run) }))
 }
 
 // A round holds one measurement of each figure, and of the parts behind it.

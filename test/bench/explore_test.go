@@ -89,6 +89,10 @@ func TestExplore(t *testing.T) {
 
 func (h *hunt) measure(t *testing.T, example, patch string) {
 	i, repo := harness.Warm(t), harness.Copy(t, "examples/"+example)
+	if example == "tally" {
+		i = harness.New(t, harness.ForTally(t)...)
+		i.Run(t, "up", "--provider", "native").Exits(0)
+	}
 	// The examples' unit tests would stop some of the defects before any fault.
 	repo.Edit("shakedown.yaml", "{name: unit, run: ", "{name: unit, run: exit 0; ").Commit("Add the example")
 	repo.Git("commit", "--allow-empty", "--message", "Give an upgrade a commit to begin on")

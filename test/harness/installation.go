@@ -10,8 +10,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/cluster/k3d/dockertest"
 	"github.com/shakedown/shakedown/internal/host/daemon"
 	"github.com/shakedown/shakedown/internal/host/home"
+	"github.com/shakedown/shakedown/internal/host/programs"
+	"github.com/shakedown/shakedown/test/standin"
 )
 
 // An Installation is one SHAKEDOWN_HOME, and the environment of the commands that use it.
@@ -36,7 +39,23 @@ func install(t testing.TB, env []string) *Installation {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "shakedown-test-")
 	Must(t, err)
+	if !hasRegistry() {
+		images, err := standin.Dir()
+		Must(t, err)
+		env = append([]string{home.ImagesVariable + "=" + images}, env...)
+	}
 	return &Installation{Home: home.Home{Dir: dir}, Env: env, program: Program(t)}
+}
+
+// hasRegistry is true only with the developer's own engine. Otherwise the tests ask no registry for anything.
+func hasRegistry() bool { return !dockertest.Private() }
+
+// ForTally is the environment of an installation that can build and test that example. TestMain must call dockertest.Run.
+func ForTally(t testing.TB) []string {
+	t.Helper()
+	python, err := programs.Path(t.Context(), "python3", os.Stderr)
+	Must(t, err)
+	return []string{"DOCKER_HOST=" + dockertest.Host(t), "PATH=" + filepath.Dir(python) + ":" + os.Getenv("PATH")}
 }
 
 var (

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/setup/reviewkey"
+	"github.com/shakedown/shakedown/test/standin"
 )
 
 // A Repo is a git repository that holds an application.
@@ -28,6 +31,9 @@ func Courier(t testing.TB, scenarios ...string) *Repo {
 // Copy makes a repository from a directory of this project. Nothing is committed yet.
 func Copy(t testing.TB, from string, scenarios ...string) *Repo {
 	t.Helper()
+	if example, found := strings.CutPrefix(from, "examples/"); found && !hasRegistry() {
+		Must(t, standin.Supply(t.Context(), standin.For[example]...))
+	}
 	r := &Repo{Dir: t.TempDir(), t: t}
 	Must(t, os.CopyFS(r.Dir, os.DirFS(filepath.Join(Root(), from))))
 	files, _ := filepath.Glob(filepath.Join(r.Dir, "scenarios", "*.yaml"))
@@ -85,9 +91,8 @@ func (r *Repo) Commit(subject string) string {
 func (r *Repo) Review(i *Installation) *Repo {
 	r.t.Helper()
 	key := i.Path("test-reviewer")
-	if _, err := os.Stat(key); err != nil {
-		Must(r.t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "test-reviewer", "-f", key).Run())
-	}
+	_, err := reviewkey.Make(key)
+	Must(r.t, err)
 	i.Run(r.t, "review", r.Dir, "--key", key, "--trust", "--yes").Exits(0)
 	r.Commit("Review the contract")
 	return r

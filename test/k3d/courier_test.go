@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/shakedown/shakedown/test/standin"
+
 	"github.com/shakedown/shakedown/internal/cluster/k3d/k3dtest"
 	"github.com/shakedown/shakedown/internal/run/provision"
 	"github.com/shakedown/shakedown/test/harness"
@@ -14,8 +16,15 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(k3dtest.Run(func() int { return harness.Run(m.Run) })) }
 
+func onDocker(t *testing.T, env ...string) *harness.Installation {
+	supplied, err := standin.Dir()
+	harness.Must(t, err)
+	k3dtest.Supply(t, supplied)
+	return harness.New(t, slices.Concat(k3dtest.Env(t), env)...)
+}
+
 func TestExampleQualifiesAndLeavesNothing(t *testing.T) {
-	i := harness.New(t, k3dtest.Env(t)...)
+	i := onDocker(t)
 	before := k3dtest.Inventory(t)
 	repo := harness.Courier(t, "baseline", "worker-deleted", "broker-slow").Review(i)
 

@@ -1,2 +1,2 @@
-// Package k3d takes the example through the k3d provider, on a real Docker engine.
+// Package k3d takes the examples through the k3d provider, on a real Docker engine.
 package k3d

@@ -47,7 +47,6 @@ spec:
             limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
   volumeClaimTemplates:
     - metadata: {name: data}

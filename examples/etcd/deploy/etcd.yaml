@@ -31,10 +31,10 @@ spec:
       automountServiceAccountToken: false
       # Kubernetes would set ETCD_PORT and the like, and etcd reads every ETCD_ variable as a flag.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, fsGroup: 999}
+      securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999}
       containers:
         - name: etcd
-          image: etcd
+          image: registry.k8s.io/etcd:3.5.15-0
           command:
             - etcd
             - --name=$(NAME)

@@ -2,18 +2,33 @@ package reviewkey
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
+	"errors"
+	"log"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/host/programs"
+
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/shakedown/shakedown/internal/model/contract"
 	"github.com/shakedown/shakedown/scenarios"
 )
+
+func TestMain(m *testing.M) {
+	if _, err := exec.LookPath("ssh-keygen"); err != nil {
+		fetched, err := programs.Path(context.Background(), "ssh-keygen", os.Stderr)
+		if err := errors.Join(err, os.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Dir(fetched))); err != nil {
+			log.Fatal(err)
+		}
+	}
+	os.Exit(m.Run())
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
