@@ -18,19 +18,26 @@ demo: export SHAKEDOWN_HOME := $(CURDIR)/out/demo-home
 demo: build ## qualify the example; the evidence lands in out/demo
 	rm -rf out/demo-courier
 	deploy/example.sh bin/shakedown examples/courier out/demo-courier
-	bin/shakedown run out/demo-courier --provider $(PROVIDER) --out out/demo
+	SHAKEDOWN_IMAGES=$${SHAKEDOWN_IMAGES:-$$(go run ./test/standin/offline courier)} bin/shakedown run out/demo-courier --provider $(PROVIDER) --out out/demo
 	bin/shakedown verify out/demo/evidence.dsse.json --key out/demo/signer.pub --commit "$$(git -C out/demo-courier rev-parse HEAD)"
 
 # The packages whose tests need a cluster or fetched programs run one at a time: they measure real systems.
 REAL = $(shell grep -rlE '^//go:build .*\breal\b' --include='*_test.go' --exclude-dir=torture . | xargs -n1 dirname | sort -u)
 
-.PHONY: test test-unit soak lint
+.PHONY: test test-unit test-docker test-native soak lint
 
-test-unit: ## the tests that need only Go, git and ssh-keygen
+test-unit: ## the tests that need no cluster
 	go test ./...
 	go -C examples/courier test ./...
 
-test: test-unit ## all tests, those on a real Temporal and a real cluster included; needs Linux and root
+# Root on Linux can make clusters of its own. Anyone else gets them from Docker.
+test: test-unit $(if $(filter Linux0,$(shell uname -s)$(shell id -u)),test-native,test-docker) ## all that this machine can run
+
+test-docker: ## the examples on k3d; needs Docker
+	@[ -n '$(SHAKEDOWN_TEST_DOCKER)' ] || { echo "The tests on a real cluster need Docker, or Linux and root."; exit 1; }
+	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -count 1 -timeout 30m ./test/k3d
+
+test-native: ## the tests on a real Temporal and the native provider; needs Linux and root
 	go test -tags real -p 1 -count 1 -timeout 40m $(REAL)
 
 LANES ?= 3
@@ -53,7 +60,7 @@ soak: ## qualify the example ROUNDS times; any other verdict fails
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## gofmt, go vet, golangci-lint and workflowcheck
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:" $$unformatted; exit 1; }
-	go vet -tags real,k3d,cgroup2,bench,torture ./...
+	go vet -tags real,k3d,cgroup2,bare,bench,torture ./...
 	go -C examples/courier vet -tags e2e ./...
 	lint=$$(go run ./deploy/tools golangci-lint) && "$$lint" run ./... && cd examples/courier && "$$lint" run ./...
 	go -C deploy/lint build -o ../../bin/workflowcheck go.temporal.io/sdk/contrib/tools/workflowcheck
@@ -74,16 +81,19 @@ install: ## shakedown, into PREFIX/bin
 dist: ## an archive for each of PLATFORMS, and their checksums, in dist/
 	BUILDFLAGS="$(BUILDFLAGS)" deploy/dist.sh dist "$(VERSION)" $(PLATFORMS)
 
-.PHONY: test-k3d test-cgroup2 cross
+.PHONY: test-k3d test-cgroup2 test-bare cross
 
 # Where Docker does not answer, this is empty, and the tests start a private engine, which needs Linux and root.
 SHAKEDOWN_TEST_DOCKER ?= $(shell docker info >/dev/null 2>&1 && docker context inspect --format '{{.Endpoints.docker.Host}}')
 
-test-k3d: ## the k3d provider, Dockerfile builds and the example, on a real Docker engine
-	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -p 1 -count 1 -timeout 30m ./internal/cluster/k3d ./internal/candidate/image ./test/k3d
+test-k3d: ## the k3d provider, Dockerfile builds, the Docker sandbox and the examples, on a real Docker engine
+	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -p 1 -count 1 -timeout 30m ./internal/cluster/k3d ./internal/candidate/image ./internal/candidate/sandbox ./test/k3d
 
 test-cgroup2: ## the native provider on cgroup v2, in an emulated machine; needs Debian on amd64
 	go test -tags cgroup2 -count 1 -timeout 40m -v ./test/cgroup2
+
+test-bare: ## the README's commands and both CI templates, in a new Debian root; needs Debian and root
+	go test -tags bare -count 1 -timeout 0 -v -run '$(RUN)' ./test/bare
 
 cross: ## check that the program compiles for macOS and Linux on arm64
 	GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/shakedown

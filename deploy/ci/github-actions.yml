@@ -20,12 +20,13 @@ jobs:
     timeout-minutes: 60
     env:
       SHAKEDOWN_VERSION: latest # pin a release
+      SHAKEDOWN_ISOLATION: bubblewrap # none of the commit's commands runs without it
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
           submodules: recursive
-          fetch-depth: 0 # a rollout may upgrade from an earlier commit
+          fetch-depth: 0 # for `git describe`, and for a rollout from an earlier commit
 
       - uses: actions/setup-go@v5
         with:
@@ -34,9 +35,12 @@ jobs:
 
       - name: Install Shakedown
         run: |
-          go install "github.com/shakedown/shakedown/cmd/shakedown@$SHAKEDOWN_VERSION"
+          CGO_ENABLED=0 go install "github.com/shakedown/shakedown/cmd/shakedown@$SHAKEDOWN_VERSION"
           # The sandbox around the commit's commands needs user namespaces, which this image restricts.
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          if [ -e /proc/sys/kernel/apparmor_restrict_unprivileged_userns ]; then
+            sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          fi
+          echo "$(go env GOPATH)/bin" >> "$GITHUB_PATH"
           echo "SHAKEDOWN_HOME=$RUNNER_TEMP/shakedown-home" >> "$GITHUB_ENV"
 
       - name: Write the operator's settings
@@ -59,7 +63,7 @@ jobs:
           SIGNER_PUB: ${{ vars.SHAKEDOWN_SIGNER_PUB }}
         run: |
           printf '%s\n' "${SIGNER_PUB:?set the variable SHAKEDOWN_SIGNER_PUB}" > "$RUNNER_TEMP/signer.pub"
-          shakedown verify "$RUNNER_TEMP/shakedown-out/evidence.dsse.json" --key "$RUNNER_TEMP/signer.pub" --commit "$GITHUB_SHA"
+          shakedown verify "$RUNNER_TEMP/shakedown-out/evidence.dsse.json" --key "$RUNNER_TEMP/signer.pub" --commit "$GITHUB_SHA" --isolation bubblewrap
 
       - name: Show the summary
         if: always()

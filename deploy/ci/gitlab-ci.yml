@@ -15,9 +15,11 @@ shakedown:
   variables:
     SHAKEDOWN_VERSION: latest # pin a release
     SHAKEDOWN_HOME: /var/lib/shakedown
+    SHAKEDOWN_ISOLATION: bubblewrap # none of the commit's commands runs without it
+    GIT_DEPTH: 0 # for `git describe`, and for a rollout from an earlier commit
     GIT_SUBMODULE_STRATEGY: recursive
   before_script:
-    - go install "github.com/shakedown/shakedown/cmd/shakedown@$SHAKEDOWN_VERSION"
+    - CGO_ENABLED=0 GOBIN=/usr/local/bin go install "github.com/shakedown/shakedown/cmd/shakedown@$SHAKEDOWN_VERSION"
     - install -d -m 700 "$SHAKEDOWN_HOME" "$SHAKEDOWN_HOME/keys"
     - install -m 600 "$SHAKEDOWN_SETTINGS" "$SHAKEDOWN_HOME/settings.yaml"
     # The sandbox hides the home from the commit's commands, so the key's only copy belongs there.
@@ -26,7 +28,7 @@ shakedown:
     # Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
     - shakedown run --commit "$CI_COMMIT_SHA" --provider native --out shakedown-out
     # A run can pass without qualifying. This line is the gate.
-    - shakedown verify shakedown-out/evidence.dsse.json --key "$SHAKEDOWN_SIGNER_PUB" --commit "$CI_COMMIT_SHA"
+    - shakedown verify shakedown-out/evidence.dsse.json --key "$SHAKEDOWN_SIGNER_PUB" --commit "$CI_COMMIT_SHA" --isolation bubblewrap
   artifacts:
     when: always
     paths: [shakedown-out]
