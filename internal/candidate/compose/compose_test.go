@@ -2,6 +2,7 @@ package compose
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -95,6 +96,36 @@ func TestProfilesOverridesAndAnotherEnvFile(t *testing.T) {
 
 	_, err = translate(t, scenarios.Compose{Profiles: []string{"tool"}}, shop)
 	require.ErrorContains(t, err, `did you mean "tools"`)
+}
+
+func TestEachBuildHasAnImageOfItsOwn(t *testing.T) {
+	objects, err := translate(t, scenarios.Compose{}, shop, files{"compose.yaml": `services:
+  web: {image: "acme/shop:web", build: {context: web, target: release}}
+  worker: {image: "acme/shop:worker", build: web}
+  clock: {image: "acme/shop:worker"}
+  redis: {build: web}
+  cache: {image: "redis:7"}
+  first: {image: same, build: web}
+  second: {image: same, build: web}`})
+	require.NoError(t, err)
+	for name, image := range map[string]string{"web": "app-web", "worker": "app-worker", "clock": "app-worker", "redis": "app-redis", "cache": "redis:7", "second": "same"} {
+		require.Equal(t, image, containerOf(t, objects["deployment/"+name]).Image, name)
+	}
+}
+
+func TestWhatWorksUnderDockerCanBecomeReady(t *testing.T) {
+	objects, err := translate(t, scenarios.Compose{}, shop, files{"storage/.keep": "", "web/src/large": strings.Repeat("x", 1<<20), "compose.yaml": `services:
+  worker: {build: web, command: work, volumes: ["${PWD}/storage:/storage", "./web/src:/app/src"], depends_on: [proxy]}
+  proxy: {image: proxy, network_mode: bridge, healthcheck: {test: wget worker}}
+  seed: {build: web, restart: "no"}`})
+	require.NoError(t, err)
+	for name, o := range objects {
+		require.Empty(t, o.Flaws, name)
+	}
+	require.Nil(t, containerOf(t, objects["deployment/worker"]).ReadinessProbe)
+	require.False(t, objects["deployment/proxy"].Awaited)
+	require.Contains(t, objects, "job/seed")
+	require.Contains(t, objects, "persistentvolumeclaim/host-storage")
 }
 
 func TestWhatCannotBeCarriedOverIsRefusedByName(t *testing.T) {

@@ -160,6 +160,9 @@ func (s *service) probes(ports []corev1.ServicePort) {
 		probe.Exec = &corev1.ExecAction{Command: literal("/bin/sh", "-c", strings.Join(check.Test[1:], " "))}
 	case len(check.Test) > 1:
 		probe.Exec = &corev1.ExecAction{Command: literal(check.Test[1:]...)}
+	// With a command of its own, a service may not open the port that its Dockerfile exposes.
+	case len(s.Ports)+len(s.Expose) == 0 && len(s.Command)+len(s.Entrypoint) > 0:
+		return
 	case len(ports) > 0 && ports[0].Protocol == corev1.ProtocolTCP:
 		probe.TCPSocket = &corev1.TCPSocketAction{Port: intstr.FromInt32(ports[0].Port)}
 	default:

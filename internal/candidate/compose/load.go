@@ -42,6 +42,7 @@ func load(ctx context.Context, files *worktree.Tree, source scenarios.Compose) (
 		// The library's message would quote the line, which may hold a secret.
 		return nil, strictyaml.Fail(cmp.Or(source.EnvFile, usual), 0, "a line is not NAME=value, or lacks a closing quote; mend it")
 	}
+	details.Environment["PWD"] = cmp.Or(details.Environment["PWD"], ".")
 	for _, name := range source.Files {
 		text, err := guard{files, map[[2]string]bool{}}.file(name, dir)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ import (
 
 // maxMounted is what fits in a ConfigMap, with room for its names.
 const maxMounted = 900 << 10
+
+// placeholder matches the files that only keep an empty directory in git.
+var placeholder = regexp.MustCompile(`(^|/)\.(gitkeep|gitignore|keep|empty|placeholder)$`)
 
 func (s *service) mounts() {
 	for i, v := range s.Volumes {
@@ -90,10 +94,11 @@ func (s *service) bind(key, source string, at corev1.VolumeMount) {
 		s.claim("host-"+name, at)
 	case err != nil:
 		s.refuse(key, "%s is on the host, and not in the commit; remove it in a further Compose file, or list the workload under deploy.exclude", path.Base(source))
-	case !slices.ContainsFunc(entries, func(e worktree.Entry) bool { return !strings.HasPrefix(path.Base(e.Name), ".git") }):
+	case !slices.ContainsFunc(entries, func(e worktree.Entry) bool { return !placeholder.MatchString(e.Name) }):
 		s.claim("host-"+name, at)
 	default:
-		if err := s.copyIn(name, entries, at); err != nil {
+		// What is too large to copy, and lies in the build's context, is source code too.
+		if err := s.copyIn(name, entries, at); err != nil && (s.Build == nil || !strings.HasPrefix(source, filepath.Clean(s.Build.Context)+"/")) {
 			s.refuse(key, "%v", err)
 		}
 	}

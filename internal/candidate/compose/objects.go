@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -94,10 +92,10 @@ func (s *service) translate() {
 	s.build()
 	s.container()
 	s.mounts()
-	s.traits.Wave, s.traits.Awaited = s.in.depth(s.Name), len(s.in.conditionsOn(s.Name)) > 0
+	s.traits.Wave, s.traits.Awaited = s.in.depth(s.Name), s.isAwaited()
 	meta := metav1.ObjectMeta{Name: s.name, Labels: map[string]string{"app.kubernetes.io/name": s.name}}
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels}, Spec: s.pod}
-	if slices.Contains(s.in.conditionsOn(s.Name), types.ServiceConditionCompletedSuccessfully) {
+	if s.runsOnce() {
 		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Template: template}}
 		if !strings.HasPrefix(s.Restart, types.RestartPolicyOnFailure) {
 			job.Spec.BackoffLimit = new(int32)
@@ -118,6 +116,19 @@ func (s *service) translate() {
 	s.in.add(&corev1.Service{ObjectMeta: meta, Spec: corev1.ServiceSpec{
 		ClusterIP: corev1.ClusterIPNone, PublishNotReadyAddresses: true, Selector: meta.Labels, Ports: ports,
 	}}, manifest.Traits{Aliases: s.aliases()})
+}
+
+// isAwaited leaves out a service whose health nobody asks for, since its check may lead to those that depend on it.
+func (s *service) isAwaited() bool {
+	return slices.ContainsFunc(s.in.conditionsOn(s.Name), func(condition string) bool {
+		return condition != types.ServiceConditionStarted || s.HealthCheck == nil
+	})
+}
+
+// runsOnce also takes a service that serves nothing and spells out that it is not restarted, as a migration does.
+func (s *service) runsOnce() bool {
+	return slices.Contains(s.in.conditionsOn(s.Name), types.ServiceConditionCompletedSuccessfully) ||
+		s.Restart == types.RestartPolicyNo && len(s.Ports)+len(s.Expose) == 0 && s.HealthCheck == nil
 }
 
 // depth is the length of the longest chain of dependencies. The library has refused any cycle.
@@ -174,32 +185,12 @@ func (s *service) checkKeys() {
 	var keys map[string]json.RawMessage
 	text, err := json.Marshal(s.ServiceConfig)
 	s.in.err = cmp.Or(s.in.err, err, json.Unmarshal(text, &keys))
+	if s.NetworkMode == "bridge" || s.NetworkMode == "default" {
+		delete(keys, "network_mode")
+	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if !slices.Contains(carried, key) && !slices.Contains(dropped, key) {
 			s.refuse(key, "it cannot be carried over to a cluster; remove it in a further Compose file, or list the workload under deploy.exclude")
 		}
-	}
-}
-
-// build names the service's image, and says how it is made.
-func (s *service) build() {
-	s.main.Image = cmp.Or(s.Image, s.name)
-	b := s.Build
-	if b == nil {
-		return
-	}
-	for key, given := range map[string]bool{
-		"context": !filepath.IsAbs(b.Context), "dockerfile_inline": b.DockerfileInline != "",
-		"additional_contexts": len(b.AdditionalContexts) > 0, "secrets": len(b.Secrets) > 0, "ssh": len(b.SSH) > 0,
-	} {
-		if given {
-			s.refuse("build."+key, "a build gets only a Dockerfile and a directory of the commit; remove it in a further Compose file")
-		}
-	}
-	slices.SortFunc(s.traits.Flaws, func(a, b manifest.Flaw) int { return cmp.Compare(a.Field, b.Field) })
-	context := s.in.files.Name(b.Context)
-	s.traits.Recipe = &scenarios.Image{Context: context, Dockerfile: path.Join(context, b.Dockerfile), Target: b.Target}
-	if args := b.Args.ToMapping(); len(args) > 0 {
-		s.traits.Recipe.Args = args
 	}
 }

@@ -105,7 +105,9 @@ func (a Application) made(n Need) (keys []string, found bool) {
 	}
 	for _, o := range a.Objects {
 		if o.String() == n.object() {
-			found = true
+			if found = true; o.Object["type"] == string(corev1.SecretTypeServiceAccountToken) {
+				keys = append(keys, corev1.ServiceAccountTokenKey, corev1.ServiceAccountRootCAKey, corev1.ServiceAccountNamespaceKey)
+			}
 			for _, section := range []string{"data", "stringData", "binaryData"} {
 				values, _ := o.Object[section].(map[string]any)
 				keys = slices.AppendSeq(keys, maps.Keys(values))

@@ -31,7 +31,8 @@ func TestLintFindsWhatWouldNeverBecomeReady(t *testing.T) {
 }
 
 func TestLintLeavesWhatMayBeAbsent(t *testing.T) {
-	root := treetest.New(t, treetest.Shop())
+	root := treetest.New(t, treetest.Shop(), files{"deploy/token.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: own}, type: kubernetes.io/service-account-token}"})
+	treetest.Edit(t, root, worker, "env: [", "env: [{name: A, valueFrom: {secretKeyRef: {name: own, key: token}}}, ")
 	treetest.Edit(t, root, projectFile, "workers:", "secrets: {made: {key: generate}}\nworkers:")
 	treetest.Edit(t, root, "deploy/redis.yaml", "emptyDir: {}}]", "secret: {secretName: tls, optional: true}}, {name: b, secret: {secretName: made}}]\n      nodeSelector: {kubernetes.io/os: linux}")
 	require.NoError(t, load(t, root).Lint(""))
