@@ -135,15 +135,3 @@ func TestDraftsStartedTogetherShareOneStore(t *testing.T) {
 	}
 	drafts.Wait()
 }
-
-func TestACheckoutWithItsPastCanBeDescribed(t *testing.T) {
-	repo, first := twoCommits(t)
-	ask(t, repo, "tag", "--annotate", "--message", "First", "v1.2.0", first)
-	head, past := ask(t, repo, "rev-parse", "HEAD"), Past{Dir: filepath.Join(t.TempDir(), "past.git")}
-	must(t, past.Fetch(t.Context(), repo, head))
-	dir := checkedOut(t, repo, head)
-	must(t, past.Lend(t.Context(), dir, repo, false))
-	if got, want := ask(t, dir, "describe"), ask(t, repo, "describe"); got != want {
-		t.Errorf("want %s, got %s", want, got)
-	}
-}

@@ -14,7 +14,7 @@ const (
 	whole = "--depth=2147483647"
 )
 
-// Fetch gets as much as the repository has. A directory with no commit yet has no past.
+// Fetch gets as much as the repository has. A directory has no past if it has no commit yet, or is a partial clone.
 func (p Past) Fetch(ctx context.Context, from, revision string) error {
 	if err := recreate(ctx, p.Dir, true); err != nil {
 		return err
@@ -27,7 +27,9 @@ func (p Past) Fetch(ctx context.Context, from, revision string) error {
 	git := in(p.Dir)
 	// A refspec with a destination makes git bring the tags that point into what it fetches.
 	_, err := git.run(ctx, "fetch", "--quiet", "--update-shallow", "--", from, revision+":"+pastRef)
-	if err != nil { // some servers fetch only by name
+	if err != nil && filepath.IsAbs(from) {
+		return ctx.Err()
+	} else if err != nil { // some servers fetch only by name
 		if _, err = git.run(ctx, "fetch", "--quiet", "--update-shallow", "--", from, "+refs/heads/*:refs/heads/*"); err == nil {
 			_, err = git.run(ctx, "update-ref", pastRef, revision)
 		}
@@ -35,8 +37,8 @@ func (p Past) Fetch(ctx context.Context, from, revision string) error {
 	return err
 }
 
-// Lend gives the past to a checkout that came from a repository. A draft's files stay as changes to its last commit,
-// as they are in the working tree.
+// Lend gives the past to a checkout that came from a repository. A draft follows the last commit, or is that commit
+// if it changes nothing.
 func (p Past) Lend(ctx context.Context, checkout, from string, isDraft bool) error {
 	last, _ := resolve(ctx, in(p.Dir), pastRef)
 	if last == "" {
@@ -48,14 +50,19 @@ func (p Past) Lend(ctx context.Context, checkout, from string, isDraft bool) err
 		return err
 	}
 	head, err := resolve(ctx, git, "HEAD")
-	if err == nil && !isDraft && head != last { // it is a loop's, with ancestors that only the loop's store holds
+	if err == nil && head != last { // a loop's commit has ancestors that only the loop's store holds
 		err = fetch(from, head)
 	}
 	if err == nil {
 		err = fetch(p.Dir, pastRef, "refs/tags/*:refs/tags/*")
 	}
-	if err == nil && isDraft {
+	if err != nil || !isDraft {
+		return err
+	}
+	if _, differs := git.run(ctx, "diff-tree", "--quiet", last, head); differs == nil {
 		_, err = git.run(ctx, "reset", "--quiet", "--soft", last)
+	} else {
+		_, err = git.run(ctx, "replace", "--graft", head, last)
 	}
 	return err
 }
