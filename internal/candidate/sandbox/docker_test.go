@@ -14,9 +14,9 @@ func init() {
 	tested, withEngine = append(tested, Docker), dockertest.Run
 	cache, _ := os.UserCacheDir()
 	useEngine = func(t *testing.T) {
-		t.Setenv("DOCKER_HOST", dockertest.Host(t))
-		// The supervisor is built once, and not for each test.
+		// The engine and the supervisor outlive a test that moves the home.
 		t.Setenv("SHAKEDOWN_CACHE", cache)
+		t.Setenv("DOCKER_HOST", dockertest.Host(t))
 	}
 }
 

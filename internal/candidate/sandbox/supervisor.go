@@ -21,7 +21,6 @@ import (
 const (
 	supervisorVariable = "SHAKEDOWN_SANDBOX_SUPERVISOR"
 	controlDescriptor  = 3
-	notRun             = 126
 )
 
 var initialised bool
@@ -39,7 +38,7 @@ func Init() {
 	code, err := supervise()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "shakedown sandbox:", err)
-		code = notRun
+		code = guest.NotRun
 	}
 	os.Exit(code)
 }

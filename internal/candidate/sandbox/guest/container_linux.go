@@ -18,8 +18,9 @@ import (
 
 // Supervise runs a job as process 1 of a container, and returns its exit code. All else ends with that process.
 func Supervise() (int, error) {
-	// The command shares our user. It must be able neither to trace us, nor to end us with a signal.
-	signal.Notify(make(chan os.Signal, 1))
+	// The command shares our user, and must not be able to trace us. A signal from it only gets it killed.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return 0, err
 	}
@@ -61,7 +62,8 @@ func Supervise() (int, error) {
 		return 0, err
 	}
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		fmt.Fprintln(os.Stderr, "shakedown:", err)
+		return NotRun, nil
 	}
 	ended := make(chan int, 1)
 	go func() { ended <- ReapUntil(cmd.Process.Pid) }()
@@ -69,6 +71,7 @@ func Supervise() (int, error) {
 	case code := <-ended:
 		return code, nil
 	case <-session.CloseChan():
-		return Killed, nil
+	case <-signals:
 	}
+	return Killed, nil
 }

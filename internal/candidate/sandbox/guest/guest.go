@@ -13,6 +13,9 @@ const ProxyPort = 61128
 // Killed is the exit code of a command that had to be stopped.
 const Killed = 128 + int(syscall.SIGKILL)
 
+// NotRun is the exit code of a command that could not be started.
+const NotRun = 126
+
 // A Job is one command.
 type Job struct {
 	Args, Env  []string
