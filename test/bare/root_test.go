@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/host/programs"
@@ -19,7 +18,7 @@ type root struct {
 	dir string
 }
 
-func onHost(t *testing.T, env []string, program string, args ...string) string {
+func onHost(t *testing.T, env []string, program string, args ...string) {
 	t.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Env = append(os.Environ(), env...)
@@ -27,7 +26,6 @@ func onHost(t *testing.T, env []string, program string, args ...string) string {
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", program, err, output)
 	}
-	return strings.TrimSpace(string(output))
 }
 
 func newRoot(t *testing.T) root {

@@ -76,6 +76,7 @@ func fromRegistry(ctx context.Context, reference string) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
+			defer func() { _ = body.Close() }()
 			return read(body, maxChart)
 		}
 	}
@@ -130,10 +131,10 @@ func get(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := read(answer.Body, limit)
+	defer func() { _ = answer.Body.Close() }()
 	switch answer.StatusCode {
 	case http.StatusOK:
-		return body, err
+		return read(answer.Body, limit)
 	case http.StatusNotFound:
 		return nil, fmt.Errorf("there is no %s; %w", address.Redacted(), ErrWrong)
 	}
@@ -141,6 +142,5 @@ func get(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {
 }
 
 func read(body io.ReadCloser, limit int64) ([]byte, error) {
-	defer func() { _ = body.Close() }()
 	return io.ReadAll(http.MaxBytesReader(nil, body, limit))
 }

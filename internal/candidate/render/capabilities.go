@@ -16,6 +16,9 @@ import (
 
 var stable = regexp.MustCompile(`^v\d+$`)
 
+// switchedOff are the groups that the native cluster saves itself, since an application may deploy nothing of theirs.
+var switchedOff = []string{"certificates.k8s.io", "flowcontrol.apiserver.k8s.io", "resource.k8s.io"}
+
 // capabilities are fixed, so that a chart renders the same on every machine and before there is a cluster.
 func capabilities() *common.Capabilities {
 	cluster := common.DefaultCapabilities.Copy()
@@ -30,7 +33,7 @@ func APIVersions() []string {
 	served := []string{"apiextensions.k8s.io/v1/CustomResourceDefinition", "apiregistration.k8s.io/v1/APIService"}
 	for kind := range scheme.Scheme.AllKnownTypes() {
 		object, _ := scheme.Scheme.New(kind)
-		if _, err := meta.Accessor(object); err == nil && stable.MatchString(kind.Version) && isServed(object) {
+		if _, err := meta.Accessor(object); err == nil && stable.MatchString(kind.Version) && !slices.Contains(switchedOff, kind.Group) && isServed(object) {
 			served = append(served, kind.GroupVersion().String()+"/"+kind.Kind)
 		}
 	}

@@ -28,8 +28,9 @@ func compressed(data []byte) []byte {
 }
 
 // condaPackage holds a program that prints where its package lies, and any further files.
-func condaPackage(t *testing.T, program string, more ...string) []byte {
+func condaPackage(t *testing.T, more ...string) []byte {
 	t.Helper()
+	const program = "temporal"
 	var tarball, archive bytes.Buffer
 	files := tar.NewWriter(&tarball)
 	contents := append([]string{
@@ -88,7 +89,7 @@ func newMirror(t *testing.T, listed []byte) *mirror {
 }
 
 func TestManyCallersFetchOnceAndTheProgramKnowsItsPlace(t *testing.T) {
-	newMirror(t, condaPackage(t, "temporal"))
+	newMirror(t, condaPackage(t))
 	progress, paths := make([]bytes.Buffer, 8), make([]string, 8)
 	var callers sync.WaitGroup
 	for i := range progress {
@@ -110,7 +111,7 @@ func TestManyCallersFetchOnceAndTheProgramKnowsItsPlace(t *testing.T) {
 }
 
 func TestAChangedPackageIsRefusedAndFetchedAgain(t *testing.T) {
-	sound, changed := condaPackage(t, "temporal"), condaPackage(t, "temporal", "bin/extra", "x")
+	sound, changed := condaPackage(t), condaPackage(t, "bin/extra", "x")
 	m := newMirror(t, sound)
 	m.served.Store(&changed)
 	_, err := Path(t.Context(), "temporal", nil)
@@ -128,7 +129,7 @@ func TestAChangedPackageIsRefusedAndFetchedAgain(t *testing.T) {
 }
 
 func TestAPackageStaysInItsDirectory(t *testing.T) {
-	newMirror(t, condaPackage(t, "temporal", "../escaped", "x"))
+	newMirror(t, condaPackage(t, "../escaped", "x"))
 	_, err := Path(t.Context(), "temporal", nil)
 	require.ErrorContains(t, err, "escapes")
 }
