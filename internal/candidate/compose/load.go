@@ -62,7 +62,11 @@ func load(ctx context.Context, files *worktree.Tree, source scenarios.Compose) (
 	}
 	if err != nil {
 		cause := strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), files.Root+"/", "")), " ")
-		return nil, strictyaml.Fail(source.Files[0], 0, "%.1000s; it must load with no variables but those of a committed .env, or of the source's env_file", cause)
+		remedy := "`docker compose config` must accept it"
+		if strings.Contains(cause, "variable") || strings.Contains(cause, "env_file") {
+			remedy = "commit a .env with what it needs, or name another file in the source's env_file"
+		}
+		return nil, strictyaml.Fail(source.Files[0], 0, "%.1000s; %s", cause, remedy)
 	}
 	return project, nil
 }

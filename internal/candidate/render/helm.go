@@ -40,7 +40,7 @@ func helm(ctx context.Context, files *worktree.Tree, chart scenarios.Helm, names
 	}
 	objects, err := job{Root: files.Root, Namespace: namespace, Source: scenarios.Source{Helm: &chart}, Chart: scratch}.run(ctx, errChartTooCostly)
 	if err != nil {
-		for _, values := range append([]string{path.Join(chart.Chart, "values.yaml")}, chart.Values...) {
+		for _, values := range append([]string{path.Join(chart.Chart, "Chart.yaml"), path.Join(chart.Chart, "values.yaml")}, chart.Values...) {
 			err = explainSyntax(files, values, err)
 		}
 	}

@@ -56,6 +56,7 @@ func TestBadCharts(t *testing.T) {
 		"in what the chart renders, aliases":                                   {"chart/templates/a.yaml": "a: &a {{ repeat 9000 \"x\" }}\nb: [{{ repeat 900 \"*a,\" }}]"},
 		"1024 MiB of memory":                                                   {"chart/templates/a.yaml": `{{ repeat 2000000000 "x" | len }}`},
 		"last.yaml:2: not valid YAML or JSON: the line is indented with a tab": {"last.yaml": "a:\n\tb: c"},
+		"chart/Chart.yaml:2: not valid YAML or JSON":                           {"chart/Chart.yaml": "name: shop\n\tversion: 1.0.0"},
 		"set the colour":                                                       {"chart/templates/a.yaml": `{{ required "set the colour" .Values.colour }}`},
 	} {
 		_, err := renderFrom(t, chartSource, chart, set)
