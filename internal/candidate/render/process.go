@@ -93,7 +93,7 @@ func childMain() error {
 	var input atomic.Int64
 	go enforceLimits(&input)
 	// Polling would be too late for one huge allocation. macOS accepts this limit, and ignores it.
-	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: 2 * memoryLimit, Max: 2 * memoryLimit})
+	_ = syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: memoryLimit * 3 / 2, Max: memoryLimit * 3 / 2})
 	// Anything that a library prints goes to stderr, so that stdout holds only the JSON.
 	stdout := os.Stdout
 	os.Stdout = os.Stderr
@@ -134,7 +134,8 @@ func encode(objects []manifest.Object, err error) (built []builtObject, _ error)
 // enforceLimits exits the process if it uses too much memory or time. It polls because macOS does not enforce memory
 // limits. The limit grows with the input, so that a small file is refused quickly.
 func enforceLimits(input *atomic.Int64) {
-	debug.SetGCPercent(100) // memory is measured at each collection, whatever GOGC says
+	debug.SetGCPercent(100)           // memory is measured at each collection, whatever GOGC says
+	debug.SetMemoryLimit(memoryLimit) // garbage must not count against the hard limit
 	live, started := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, time.Now()
 	for range time.Tick(5 * time.Millisecond) {
 		allowed := min(baseMemory+memoryPerByte*input.Load(), memoryLimit)
