@@ -15,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/internal/cluster"
@@ -176,10 +179,13 @@ func TestTheOperatorMayLiftPodSecurity(t *testing.T) {
 func TestDeployTimeoutNamesEachUnreadyObject(t *testing.T) {
 	t.Parallel()
 	d := candidate(t, workloadOf("Deployment", "readinessProbe: {exec: {command: ['false']}}", "")+"\n---\n"+
-		workloadOf("StatefulSet", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")+"\n---\n"+
-		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}")
+		workloadOf("StatefulSet", "", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
 	d.Plan.Project.Deploy.Timeout = scenarios.Duration(time.Second)
 	n := open(t)
+	// A claim in the manifests would be given a class that works.
+	var claim corev1.PersistentVolumeClaim
+	check(t, yaml.Unmarshal([]byte("{metadata: {name: data}, spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}"), &claim))
+	must(clustertest.Client(t).CoreV1().PersistentVolumeClaims(n.Name()).Create(t.Context(), &claim, metav1.CreateOptions{}))(t)
 	attempt(t, n, d)
 	// However slow the machine, the second attempt finds everything as far as it will get.
 	clustertest.Eventually(t, "the warnings", func() error {

@@ -116,6 +116,9 @@ func TestNetwork(t *testing.T) {
 	connect(t)
 	clustertest.Import(t, peer)
 	d, guarded := peers(t, peer), peers(t, peer, append(firstPackets(peer), policies...)...)
+	for i := range guarded.Objects {
+		guarded.Objects[i].Awaited = true
+	}
 	guarded.Objects[0].Wave, guarded.Objects[1].Wave = 1, 1
 	// A pod from before the enrolment is a stranger to the rig, and the node's own firewall lets it through.
 	watched := open(t)
