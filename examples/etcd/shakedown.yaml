@@ -1,7 +1,6 @@
 version: 1
 name: etcd
 
-
 deploy:
   sources: [{manifests: deploy}]
   published_only: true # this repository holds no code

@@ -73,7 +73,7 @@ func TestTutorialAndInstallWithTheCheckoutGone(t *testing.T) {
 	})
 	t.Run("it fetches a program that it lacks", func(t *testing.T) {
 		empty := t.TempDir()
-		mustRun(t, user, append(env, "SHAKEDOWN_CACHE="+empty, "PATH="), installed, "status")
+		mustRun(t, user, append(env, "SHAKEDOWN_CACHE="+empty, "PATH=/usr/bin:/bin"), installed, "status")
 		if fetched, _ := filepath.Glob(filepath.Join(empty, "shakedown", "programs", "*", "bin", "temporal")); len(fetched) != 1 {
 			t.Errorf("want one temporal in the cache, got %v", fetched)
 		}

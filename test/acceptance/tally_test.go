@@ -13,7 +13,7 @@ func TestTallyQualifies(t *testing.T) {
 	shared.join(t)
 	i := harness.New(t, harness.ForTally(t)...)
 	repo := harness.Copy(t, "examples/tally").Review(i)
-	summary := i.Qualify(t, repo, "--provider", "native").Exits(0).Summary()
+	summary := i.Qualify(t, repo).Exits(0).Summary()
 	i.Verify(t, summary.Out, "--commit", repo.Git("rev-parse", "HEAD")).Exits(0)
 
 	// The controls show that the bounds can fail.

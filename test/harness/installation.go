@@ -23,6 +23,8 @@ type Installation struct {
 	// Env is added to every command's environment.
 	Env     []string
 	program string
+	// images is the directory of stand-ins, if they are needed.
+	images string
 	// user is nil where commands run as the test does.
 	user *syscall.Credential
 }
@@ -39,12 +41,12 @@ func install(t testing.TB, env []string) *Installation {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "shakedown-test-")
 	Must(t, err)
+	i := &Installation{Home: home.Home{Dir: dir}, Env: env, program: Program(t)}
 	if !hasRegistry() {
-		images, err := standin.Dir()
+		i.images, err = standin.Dir()
 		Must(t, err)
-		env = append([]string{home.ImagesVariable + "=" + images}, env...)
 	}
-	return &Installation{Home: home.Home{Dir: dir}, Env: env, program: Program(t)}
+	return i
 }
 
 // hasRegistry is true only with the developer's own engine. Otherwise the tests ask no registry for anything.
@@ -53,9 +55,15 @@ func hasRegistry() bool { return !dockertest.Private() }
 // ForTally is the environment of an installation that can build and test that example. TestMain must call dockertest.Run.
 func ForTally(t testing.TB) []string {
 	t.Helper()
-	python, err := programs.Path(t.Context(), "python3", os.Stderr)
-	Must(t, err)
-	return []string{"DOCKER_HOST=" + dockertest.Host(t), "PATH=" + filepath.Dir(python) + ":" + os.Getenv("PATH")}
+	search := os.Getenv("PATH")
+	for _, name := range []string{"python3", "docker"} {
+		if path, err := exec.LookPath(name); err != nil {
+			path, err = programs.Path(t.Context(), name, os.Stderr)
+			Must(t, err)
+			search = filepath.Dir(path) + ":" + search
+		}
+	}
+	return []string{"DOCKER_HOST=" + dockertest.Host(t), "PATH=" + search}
 }
 
 var (
@@ -79,7 +87,7 @@ func (i *Installation) Command(args ...string) *exec.Cmd {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "TEMPORAL_") || strings.HasPrefix(entry, "OTEL_") || strings.HasPrefix(entry, "SSH_AUTH_SOCK=")
 	})
-	cmd.Env = slices.Concat(cmd.Env, []string{home.Variable + "=" + i.Dir, "TEMPORAL_CONFIG_FILE=" + i.Path("no-profile")}, i.Env)
+	cmd.Env = slices.Concat(cmd.Env, []string{home.Variable + "=" + i.Dir, home.ImagesVariable + "=" + i.images, "TEMPORAL_CONFIG_FILE=" + i.Path("no-profile")}, i.Env)
 	if i.user != nil {
 		cmd.Dir, cmd.SysProcAttr = i.Dir, &syscall.SysProcAttr{Credential: i.user}
 	}

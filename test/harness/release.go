@@ -5,6 +5,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/shakedown/shakedown/internal/cluster/native"
+	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
 // releaseCommit is the first release.
@@ -33,6 +36,11 @@ func (i *Installation) Release(t testing.TB) (*Installation, *Repo) {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("build the release: %v\n%s", err, output)
 		}
+	}
+	// It would need micromamba to fetch these itself.
+	for _, name := range append(native.Programs(), "temporal", "crun") {
+		_, err := programs.Path(t.Context(), name, os.Stderr)
+		Must(t, err)
 	}
 	relay, err := filepath.Rel(Root(), filepath.Join(source, "test", "testdata", "relay"))
 	Must(t, err)

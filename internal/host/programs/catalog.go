@@ -32,7 +32,7 @@ var (
 	iptables = fromDebian("iptables", map[string]string{
 		"iptables": "iptables-nft", "iptables-save": "iptables-nft-save", "iptables-restore": "iptables-nft-restore",
 	})
-	docker     = fromDebian("docker.io", map[string]string{"dockerd": "dockerd"})
+	docker     = fromDebian("docker.io", map[string]string{"dockerd": "dockerd", "docker": "docker"})
 	postgresql = server("postgresql", "18.6", "PostgreSQL 15 or later",
 		"cyrus-sasl-2.1.28-hac629b4_1", "keyutils-1.6.3-h7cc23a3_1", "krb5-1.22.2-hbc21106_2", "libiconv-1.18-h0cb94f2_3", "liblzma-5.8.3-hb03c661_1",
 		"libpq-18.6-h3883810_3", "liburing-2.14-hb700be7_0", "libxml2-16-2.15.4-hf3af7cc_1", "lz4-c-1.10.0-hee9eb32_2", "openldap-2.6.13-hbde042b_0")
@@ -81,6 +81,8 @@ var catalog = map[string]source{
 	"node": server("nodejs", "26.10.0", "Node.js 18 or later",
 		"c-ares-1.34.8-hebe6cf0_2", "libabseil-20260526.0-cxx17_h0dc7533_3", "libbrotlicommon-1.2.1-h39a168f_0", "libbrotlidec-1.2.1-ha411449_0",
 		"libbrotlienc-1.2.1-h018ffa1_0", "libnghttp2-1.68.1-h74cf4be_1", "libsqlite-3.54.1-h13e7031_0", "libuv-1.52.1-h280c20c_1"),
+	"docker":             docker,
+	"crun":               fromConda("crun", "1.27", "your distribution's crun package (Linux only)", "libcap-2.77", "libseccomp-2.6.0", "yajl-2.1.0"),
 	"python3":            server("python", "3.12.11", "Python 3.9 or later"),
 	"ssh-keygen":         fromDebian("openssh-client", map[string]string{"ssh-keygen": "ssh-keygen"}),
 	"debootstrap":        fromDebian("debootstrap", map[string]string{"debootstrap": "debootstrap"}),
