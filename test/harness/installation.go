@@ -57,8 +57,8 @@ func ForTally(t testing.TB) []string {
 	t.Helper()
 	search := os.Getenv("PATH")
 	for _, name := range []string{"python3", "docker"} {
-		if path, err := exec.LookPath(name); err != nil {
-			path, err = programs.Path(t.Context(), name, os.Stderr)
+		if _, absent := exec.LookPath(name); absent != nil {
+			path, err := programs.Path(t.Context(), name, os.Stderr)
 			Must(t, err)
 			search = filepath.Dir(path) + ":" + search
 		}
