@@ -44,5 +44,8 @@ func (i *Installation) Release(t testing.TB) (*Installation, *Repo) {
 	}
 	relay, err := filepath.Rel(Root(), filepath.Join(source, "test", "testdata", "relay"))
 	Must(t, err)
-	return &released, Copy(t, relay, "baseline")
+	// Its own test needs curl.
+	script, err := os.ReadFile(filepath.Join(Root(), "test", "testdata", "relay", "e2e", "api.sh"))
+	Must(t, err)
+	return &released, Copy(t, relay, "baseline").Write("e2e/api.sh", string(script))
 }
