@@ -13,6 +13,8 @@ import (
 const (
 	// idleTimeout is how long background sampling goes on when no step comes.
 	idleTimeout = 10 * time.Second
+	// timeToFinish is how long a step waits for a background sample. By then one with a slow probe has reported on the others.
+	timeToFinish = time.Second
 	// renewEvery leaves room for several missed renewals within the rig's 30-second lease.
 	renewEvery = 5 * time.Second
 )
@@ -49,13 +51,18 @@ func (s *Session) keepSampling(ctx context.Context) {
 	}
 }
 
-// updateSampler also interrupts a background sample that is no longer needed.
+// updateSampler also ends a background sample that is no longer needed. While the experiment goes on, the sample gets time to
+// finish: what the application has answered, it may never say again.
 func (s *Session) updateSampler(change func(*sampler)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.sampler)
-	if !s.sampler.needed() && s.sampler.interrupt != nil {
-		s.sampler.interrupt()
+	switch b := s.sampler; {
+	case b.needed() || b.interrupt == nil:
+	case b.stopped:
+		b.interrupt()
+	default:
+		time.AfterFunc(timeToFinish, b.interrupt)
 	}
 }
 

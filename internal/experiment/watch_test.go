@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -72,6 +73,34 @@ func TestNothingBreaksUnseenBetweenTwoSteps(t *testing.T) {
 			w.wantCodes(s, want...)
 		})
 	}
+}
+
+// A distant world's answer takes a while to arrive, and is lost if nobody waits for it.
+type distant struct{ *world }
+
+func (w distant) Observe(ctx context.Context, request SampleRequest) (field.Set, error) {
+	fields, err := w.world.Observe(ctx, request)
+	w.set("healthy", field.Bool(true))
+	return fields, errors.Join(err, realTime{}.SleepUntil(ctx, time.Now().Add(300*time.Millisecond)))
+}
+
+func TestAnAnswerThatIsUnderWayWhenAStepBeginsIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.config.Rules.Always["well"] = "healthy"
+		s, err := Open(w.config, distant{w})
+		must(t, err)
+		defer s.Close()
+		w.play(s, "Deploy", "Confirm")
+		asked := make(chan struct{})
+		w.once("Observe", func() {
+			w.set("healthy", field.Bool(false))
+			close(asked)
+		})
+		<-asked
+		w.play(s, "Watch", "Converge")
+		w.wantCodes(s, verdict.ContractViolated)
+	})
 }
 
 func TestABeforeValueIsSampledUntilItIsKnown(t *testing.T) {
