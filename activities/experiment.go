@@ -102,6 +102,7 @@ func (a *Activities) inSession(ctx context.Context, in api.StepID, work func(*ex
 		if err != nil {
 			return api.Progress{}, err
 		}
-		return work(e.Session, ctx)
+		progress, err := work(e.Session, ctx)
+		return progress, r.Cluster.Explain(ctx, err)
 	})
 }

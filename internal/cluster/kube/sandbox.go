@@ -2,10 +2,12 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,36 +94,46 @@ func (f sandboxFailure) finding() verdict.Finding {
 	return verdict.Found(verdict.ClusterUnhealthy, "the node cannot start a pod (%s): %s; `shakedown logs` has the kubelet's message", f.last.Reason, cause)
 }
 
-// whilePodsCanStart runs work that waits for a namespace's pods. If the node keeps failing to start one, it ends the
-// work and returns a finding. The kubelet's message then goes to log, which may be nil.
+// refusalsOfTheDead is after how many refused connections, a second apart, the API server is taken to be gone. A stalled
+// one still accepts them.
+const refusalsOfTheDead = 10
+
+// whilePodsCanStart runs work that waits for a namespace's pods. If the node keeps failing to start one, or the cluster has
+// stopped, it ends the work and returns a finding. The kubelet's message then goes to log, which may be nil.
 func (c *Client) whilePodsCanStart(ctx context.Context, namespace string, log io.Writer, work func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var failure sandboxFailure
 	var stuck bool
+	var refusals int
 	var watching wait.Group
 	watching.Start(func() {
 		_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
-			failure, stuck = c.stuckPod(ctx, namespace)
-			return stuck, nil
+			events, err := c.warningEvents(ctx, namespace)
+			if refusals++; !errors.Is(err, syscall.ECONNREFUSED) {
+				refusals = 0
+			}
+			failure, stuck = c.stuckPod(ctx, namespace, events)
+			return stuck || refusals == refusalsOfTheDead, nil
 		})
 		stop()
 	})
 	err := work(ctx)
 	stop()
 	watching.Wait()
-	if !stuck || err == nil {
+	switch {
+	case err != nil && refusals == refusalsOfTheDead:
+		return verdict.Found(verdict.ClusterUnhealthy, "the cluster has stopped")
+	case err == nil || !stuck:
 		return err
-	}
-	if log != nil {
+	case log != nil:
 		fmt.Fprintf(log, "%s: %s: %s\n", subject(failure.last), failure.last.Reason, failure.last.Message)
 	}
 	return failure.finding()
 }
 
 // stuckPod finds nothing while the API server does not answer, which the monitor records.
-func (c *Client) stuckPod(ctx context.Context, namespace string) (_ sandboxFailure, stuck bool) {
-	events, _ := c.warningEvents(ctx, namespace)
+func (c *Client) stuckPod(ctx context.Context, namespace string, events []corev1.Event) (_ sandboxFailure, stuck bool) {
 	for _, failure := range sandboxFailures(events) {
 		if !failure.retried(time.Now()) {
 			continue
