@@ -47,12 +47,10 @@ func (c *Client) Delete(ctx context.Context, ref Ref) error {
 func (c *Client) deleteContents(ctx context.Context, ref Ref) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	// Services and workloads go first, or their controllers would keep reacting to the deleted pods.
+	// Workloads can make no new pods here, and are left to the controller. Without them the garbage collector might delete
+	// a pod first, with its whole grace period, and the kubelet does not shorten a stop that it has begun.
 	for _, remove := range []func(context.Context, metav1.DeleteOptions, metav1.ListOptions) error{
 		c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("services")).Namespace(ref.Name).DeleteCollection,
-		c.apps.Deployments(ref.Name).DeleteCollection,
-		c.apps.ReplicaSets(ref.Name).DeleteCollection,
-		c.apps.StatefulSets(ref.Name).DeleteCollection,
 		c.core.Pods(ref.Name).DeleteCollection,
 		c.core.PersistentVolumeClaims(ref.Name).DeleteCollection,
 	} {
