@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -152,8 +153,8 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 		cmd := exec.CommandContext(ctx, program, args...)
 		// The database's name becomes part of a URI, in which the home's path could mean something else.
 		cmd.Dir = stack.Path(".")
-		// The server's heap is small, so by default it would be collected all the time.
-		cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "GOGC=400")
+		// The server's heap is small, so by default it would be collected all the time. With fewer threads it wakes fewer.
+		cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "GOGC=400", fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/2)))
 		if err := stack.RunServer(cmd); ctx.Err() == nil {
 			slog.Error("Temporal stopped", "error", err)
 		}

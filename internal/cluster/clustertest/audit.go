@@ -12,7 +12,7 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster/node"
 )
 
-// A Mutation is one entry of the API server's audit log. Events and leases are left out.
+// A Mutation is one entry of the API server's audit log, which has only the administrator's.
 type Mutation struct {
 	Verb, RequestURI, UserAgent string
 	StageTimestamp              time.Time

@@ -57,7 +57,7 @@ func issue(template x509.Certificate, authority *credential) (*credential, error
 }
 
 // writeCredentials makes a certificate authority, whose key is never stored, and every certificate that the
-// cluster needs. Each component has its own user name, so that the audit log tells them apart.
+// cluster needs. Each component has its own user name, so that the audit log can leave it out.
 func (n *node) writeCredentials(context.Context) error {
 	ca, err := issue(x509.Certificate{
 		Subject: pkix.Name{CommonName: "shakedown-ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,

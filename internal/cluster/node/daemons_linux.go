@@ -27,6 +27,8 @@ var etcd = daemon{program: "etcd", env: []string{"GOGC=300", "ETCD_UNSUPPORTED_A
 	"--listen-client-urls=http://127.0.0.1:2379", "--advertise-client-urls=http://127.0.0.1:2379",
 	"--listen-peer-urls=http://127.0.0.1:2380",
 	"--unsafe-no-fsync",
+	// By default the last 100,000 writes stay in memory, and five files of them on tmpfs.
+	"--snapshot-count=5000", "--max-wals=1", "--max-snapshots=1",
 	// A lone member still waits out an election before it serves.
 	"--heartbeat-interval=50", "--election-timeout=250",
 	"--logger=zap", "--log-level=error",
@@ -44,11 +46,12 @@ var apiServer = daemon{program: "kube-apiserver", env: infrequentGC, args: []str
 	"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 	"--service-account-key-file=accounts.pem", "--service-account-signing-key-file=accounts.pem",
 	"--audit-policy-file=audit.yaml", "--audit-log-path=" + logDir + "/audit.log",
-	"--audit-log-maxsize=100", "--audit-log-maxbackup=1",
+	"--audit-log-maxsize=10", "--audit-log-maxbackup=1",
 	// Pod Security decides this for each namespace.
 	"--allow-privileged",
 	// No controller runs that would lift the taint of a new node.
 	"--disable-admission-plugins=TaintNodesByCondition",
+	"--etcd-compaction-interval=2m",
 	"--endpoint-reconciler-type=master-count",
 	"--enable-priority-and-fairness=false", "--profiling=false",
 	"--runtime-config=resource.k8s.io/v1=false,certificates.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false",

@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,9 +25,13 @@ func Snapshotter(dir string) string {
 	return "native"
 }
 
-// mountLayers puts containers' files on the disk. On tmpfs, they would count towards the container's memory limit.
+// mountLayers puts images and containers' files on the disk. On tmpfs they would take the machine's memory, and the
+// latter would count towards the container's limit.
 func (n *node) mountLayers() error {
-	return enclosure.BindDir(filepath.Join(n.Dir, "layers"), "/var/lib/containerd/io.containerd.snapshotter.v1."+Snapshotter(n.Dir)+"/snapshots")
+	return errors.Join(
+		enclosure.BindDir(filepath.Join(n.Dir, "content"), "/var/lib/containerd/io.containerd.content.v1.content"),
+		enclosure.BindDir(filepath.Join(n.Dir, "layers"), "/var/lib/containerd/io.containerd.snapshotter.v1."+Snapshotter(n.Dir)+"/snapshots"),
+	)
 }
 
 func (n *node) configureSnapshotter() error {

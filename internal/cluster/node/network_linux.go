@@ -3,14 +3,20 @@ package node
 import (
 	"context"
 	"fmt"
+	"log"
 	"net/netip"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
-)
 
-// Each Kubernetes namespace has a /24 of this range to itself: see config/bin/namespace-ipam.
-var pods = netip.MustParsePrefix("10.128.0.0/9")
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/shakedown/shakedown/internal/host/disk"
+)
 
 // connect sets up the node's network. Every pod has a link of its own to the node, which routes between
 // them, so every packet passes the firewall. There is no route out.
@@ -70,4 +76,30 @@ COMMIT
 			netip.AddrFrom4(mask))
 	}
 	return rules.String() + "COMMIT\n"
+}
+
+// provideSubnets gives each namespace a directory with its subnet, in which config/bin/namespace-ipam keeps the pods' addresses.
+func (n *node) provideSubnets(ctx context.Context) {
+	all := &subnets{number: map[string]int{}}
+	dirOf := func(object any) string {
+		name, _ := cache.DeletionHandlingObjectToName(object) // it is a namespace
+		return filepath.Join(runDir, "subnets", name.Name)
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(n.client.CoreV1().RESTClient(), "namespaces", metav1.NamespaceAll, fields.Everything()),
+		ObjectType:    &corev1.Namespace{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc: func(object any) {
+				if err := disk.Write(filepath.Join(dirOf(object), "subnet"), fmt.Appendln(nil, all.take(dirOf(object)))); err != nil {
+					log.Printf("subnets: %v", err)
+				}
+			},
+			DeleteFunc: func(object any) {
+				if os.RemoveAll(dirOf(object)) == nil {
+					all.free(dirOf(object))
+				}
+			},
+		},
+	})
+	informer.RunWithContext(ctx)
 }

@@ -11,5 +11,5 @@ func Programs() []string {
 	}
 }
 
-// AuditLog is the API server's log of mutations, one JSON event a line, relative to the node's directory.
+// AuditLog is the API server's log of the administrator's mutations, one JSON event a line, relative to the node's directory.
 const AuditLog = "log/node/audit.log"

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"time"
 
 	imagename "github.com/google/go-containerregistry/pkg/name"
@@ -103,6 +105,7 @@ func (n *node) boot(ctx context.Context) error {
 	for _, d := range []daemon{kubelet, controllerManager, scheduler, coreDNS} {
 		n.start(ctx, d)
 	}
+	go n.provideSubnets(ctx)
 	if err := n.provideVolumes(ctx); err != nil {
 		return err
 	}
@@ -123,19 +126,31 @@ func (n *node) boot(ctx context.Context) error {
 func (n *node) start(ctx context.Context, d daemon) {
 	n.group.Go(func() error {
 		path := filepath.Join(logDir, d.program+".log")
-		output, err := os.Create(path)
+		output, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = output.Close() }()
+		go wait.UntilWithContext(ctx, func(context.Context) { bound(output) }, time.Minute)
 		cmd := exec.CommandContext(ctx, d.program, d.args...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = runDir, output, output
-		cmd.Env = append(os.Environ(), d.env...)
+		cmd.Env = slices.Concat(os.Environ(), d.env, []string{fewThreads()})
 		if err := cmd.Run(); err != nil {
 			return fmt.Errorf("%s\n%s stopped: %w", enclosure.Tail(path), d.program, err)
 		}
 		return fmt.Errorf("%s\n%s stopped", enclosure.Tail(path), d.program)
 	})
+}
+
+// fewThreads gives a program half the cores. A dozen Go programs that each wake a thread on every core spend much of
+// a small machine on that alone. containerd passes it on to runc and the network plugins.
+func fewThreads() string { return fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/2)) }
+
+// bound empties a daemon's log once it is large. It is read only for the last words of one that has stopped.
+func bound(log *os.File) {
+	if info, err := log.Stat(); err == nil && info.Size() > 1<<20 {
+		_ = log.Truncate(0)
+	}
 }
 
 // await polls until a check succeeds. The provider enforces the deadline, and shows this log if it passes.
