@@ -45,9 +45,10 @@ func (a *Activities) StartRig(ctx context.Context, run string) error {
 	return doInRun(ctx, a, run, (*runner.Run).StartRig)
 }
 
-// Deploy installs the candidate for its e2e tests. It is undone by Undeploy.
-func (a *Activities) Deploy(ctx context.Context, run string) (api.StageResult, error) {
-	return inRun(ctx, a, run, func(r *runner.Run) (api.StageResult, error) { return r.Staging.Deploy(ctx) })
+// Deploy installs the candidate for its e2e tests, or else for the first experiment. It is undone by Undeploy, or by
+// that experiment's TeardownExperiment.
+func (a *Activities) Deploy(ctx context.Context, first api.ExperimentID) (api.StageResult, error) {
+	return inRun(ctx, a, first.Run, func(r *runner.Run) (api.StageResult, error) { return r.Staging.Deploy(ctx, first) })
 }
 
 // DeployAhead readies an experiment's namespace early. It is undone by TeardownExperiment, or else by Teardown.
@@ -77,7 +78,10 @@ func (a *Activities) Report(ctx context.Context, run string, stages []evidence.S
 		if err != nil {
 			return api.Result{}, err
 		}
-		return api.Result{Run: run, Machine: a.machine.ID, Outcome: signed.Outcome, Headline: report.Headline(signed), Signed: true}, nil
+		return api.Result{
+			Run: run, Machine: a.machine.ID, Outcome: signed.Outcome, Headline: report.Headline(signed), Signed: true,
+			TearingDown: r.Cluster.TeardownCanFollow(),
+		}, nil
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	enumspb "go.temporal.io/api/enums/v1"
 
-	"github.com/shakedown/shakedown/internal/agent/fixloop"
 	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
@@ -76,7 +75,7 @@ func (s *Starter) Find(ctx context.Context, run string) (Listing, error) {
 		for info, err := range execution.List(ctx, s.temporal, either) {
 			if err != nil {
 				return Listing{}, backoff.Permanent(err)
-			} else if runOf(info) == run {
+			} else if execution.ID(info) == run {
 				return s.listingOf(ctx, info), nil
 			}
 		}
@@ -139,22 +138,10 @@ func (s *Starter) describe(ctx context.Context, h Handle) (Listing, error) {
 	return s.listingOf(ctx, info), nil
 }
 
-func runOf(info *execution.Info) string {
-	request := api.Request{Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey)}
-	if isLoop(info) {
-		return fixloop.Request{First: request}.LoopID(info.GetExecution().GetRunId())
-	}
-	return request.RunID(info.GetExecution().GetRunId())
-}
-
-func isLoop(info *execution.Info) bool {
-	return info.GetType().GetName() == api.ImproveWorkflow
-}
-
 func (s *Starter) listingOf(ctx context.Context, info *execution.Info) Listing {
 	l := Listing{
-		Run: runOf(info), Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey),
-		State: strings.ToLower(info.GetStatus().String()), Started: info.GetStartTime().AsTime(), IsLoop: isLoop(info),
+		Run: execution.ID(info), Project: execution.Memo[string](info, api.ProjectKey), Commit: execution.Memo[string](info, api.CommitKey),
+		State: strings.ToLower(info.GetStatus().String()), Started: info.GetStartTime().AsTime(), IsLoop: execution.IsLoop(info),
 		Handle: Handle{WorkflowID: info.GetExecution().GetWorkflowId(), Execution: info.GetExecution().GetRunId()},
 	}
 	switch status := info.GetStatus(); {

@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/internal/experiment/fixture"
 	"github.com/shakedown/shakedown/internal/host/home"
 	"github.com/shakedown/shakedown/internal/model/judge"
+	"github.com/shakedown/shakedown/internal/run/store"
 )
 
 // Resolve completes a request whose Repository and Commit are as the user typed them. It reads and
@@ -35,11 +36,11 @@ func read(ctx context.Context, h home.Home, request api.Request) (api.Request, *
 		return request, nil, err
 	}
 	if workingTree {
-		store := h.Path("drafts.git")
-		if request.Commit, err = git.Snapshot(ctx, location.URL, store); err != nil {
+		drafts := store.Drafts(h)
+		if request.Commit, err = git.Snapshot(ctx, location.URL, drafts); err != nil {
 			return request, nil, fmt.Errorf("copy the working tree: %w", err)
 		}
-		request.History, request.Head, location.URL = location.URL, "HEAD", store
+		request.History, request.Head, location.URL = location.URL, "HEAD", drafts
 	}
 	dir, err := os.MkdirTemp("", "shakedown-request-")
 	if err != nil {

@@ -24,7 +24,6 @@ import (
 	"github.com/shakedown/shakedown/internal/run/peer"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/workflows"
-	"github.com/shakedown/shakedown/workflows/execution"
 )
 
 // Options configure a worker.
@@ -122,24 +121,8 @@ func Start(ctx context.Context, machine *runner.Machine, temporal client.Client,
 	reconciling, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.stops = append(w.stops, stop)
 	go versions.run(reconciling)
-	go wait.UntilWithContext(reconciling, func(ctx context.Context) { expire(ctx, machine, temporal) }, 5*time.Second)
+	go wait.UntilWithContext(reconciling, (&janitor{machine: machine, temporal: temporal}).round, 5*time.Second)
 	return w, nil
-}
-
-// expire removes the environments that were kept for a time which is over.
-func expire(ctx context.Context, machine *runner.Machine, temporal client.Client) {
-	for _, run := range machine.Expiring() {
-		if time.Now().Before(run.Expires()) {
-			continue
-		}
-		info, err := execution.Describe(ctx, temporal, run.WorkflowID, run.Execution)
-		if err == nil && !execution.IsRunning(info) {
-			err = machine.Discard(ctx, run.Run)
-		}
-		if err != nil && ctx.Err() == nil {
-			slog.Warn("could not remove a kept environment", "run", run.Run, "error", err)
-		}
-	}
 }
 
 func activitiesOnly(options temporalworker.Options) temporalworker.Options {

@@ -52,10 +52,17 @@ func (b *background) deploy(ctx workflow.Context) (api.StageResult, error) {
 		return api.StageResult{}, err
 	}
 	limits := b.q.candidate.Limits
-	deployed := b.q.execute(ctx, "Deploy the candidate", act.Deploy, limits.Deploy)
-	if all := b.q.experiments(); len(all) > 0 && b.q.candidate.Parallel > 1 {
-		deploying := allowing(onMachine(ctx, b.q.assignment, "Get the first experiment's namespace ready"), limits.Deploy)
-		b.firstNamespace = workflow.ExecuteActivity(deploying, act.DeployAhead, all[0].id())
+	deploying := func(summary string) workflow.Context {
+		return allowing(onMachine(ctx, b.q.assignment, summary), limits.Deploy)
+	}
+	first := api.ExperimentID{Run: b.q.assignment.Run}
+	if all := b.q.experiments(); len(all) > 0 {
+		first = all[0].id()
+	}
+	deployed := workflow.ExecuteActivity(deploying("Deploy the candidate"), act.Deploy, first)
+	// With no e2e tests, the stage leaves its own namespace to the first experiment.
+	if first.Scenario != "" && limits.E2E > 0 && b.q.candidate.Parallel > 1 {
+		b.firstNamespace = workflow.ExecuteActivity(deploying("Get the first experiment's namespace ready"), act.DeployAhead, first)
 	}
 	stage, err := stageResult(ctx, deployed)
 	if stage.Copies > 0 {

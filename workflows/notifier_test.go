@@ -58,7 +58,8 @@ func (n *newsday) pass(t *testing.T) *newsday {
 	answer(func(string) (api.Candidate, error) {
 		return api.Candidate{Parallel: 1, Scenarios: []api.Outline{{Name: "slow"}}}, nil
 	}, "Checkout")
-	answer(func(string) (api.StageResult, error) { return api.StageResult{}, nil }, "RunCI", "BuildImages", "Deploy", "RunE2E")
+	answer(func(string) (api.StageResult, error) { return api.StageResult{}, nil }, "RunCI", "BuildImages", "RunE2E")
+	answer(func(api.ExperimentID) (api.StageResult, error) { return api.StageResult{}, nil }, "Deploy")
 	answer(func(string) error { return nil }, "CreateCluster", "ImportImages", "StartRig", "Undeploy")
 	answer(func(_ string, stages []evidence.Stage) (api.Result, error) {
 		return api.Result{Signed: true, Outcome: evidence.Outcome{Verdict: stages[len(stages)-1].Verdict}}, nil

@@ -13,7 +13,9 @@ import (
 )
 
 // All lists the workflows that a worker registers.
-func All() []any { return []any{Qualify, Explore, Experiment, Improve, Push, Announce, FetchEvidence} }
+func All() []any {
+	return []any{Qualify, Explore, Experiment, Teardown, Improve, Push, Announce, FetchEvidence}
+}
 
 // These nil pointers only name activities. Their methods are never called here.
 var (

@@ -159,22 +159,3 @@ func (q *qualify) unsigned(why verdict.Finding) api.Result {
 	result.Run, result.Machine = q.assignment.Run, q.assignment.Machine
 	return result
 }
-
-func (q *qualify) teardown(ctx workflow.Context, result *api.Result) {
-	if q.lost {
-		q.post(ctx, skipped(evidence.Teardown))
-		return
-	}
-	q.post(ctx, began(evidence.Teardown, ""))
-	end := ended(evidence.Teardown, "", verdict.Passed, verdict.Finding{})
-	removing := forUndo(ctx, q.assignment, "Remove the namespaces and the cluster")
-	if err := workflow.ExecuteActivity(removing, act.Teardown, q.assignment.Run).Get(ctx, &result.Kept); err != nil {
-		finding := q.explain(err)
-		finding.Code = verdict.TeardownIncomplete
-		result.Unsigned = append(result.Unsigned, finding)
-		end = ended(evidence.Teardown, "", verdict.Inconclusive, finding)
-	} else if result.Kept {
-		end.State, end.Detail = api.Skipped, "kept for inspection"
-	}
-	q.post(ctx, end)
-}

@@ -62,6 +62,19 @@ func TestQualifyOrdersItsStages(t *testing.T) {
 	}
 }
 
+func TestQualifyDeploysOnceWithNoE2E(t *testing.T) {
+	s := newScript(controlled("killed"), outline("baseline", "start"))
+	s.candidate.Limits.E2E = 0
+	var first api.ExperimentID
+	s.answers["Deploy"] = func(_ context.Context, in json.RawMessage) (any, error) {
+		return api.StageResult{}, json.Unmarshal(in, &first)
+	}
+	if qualify(t, s.environment(), shop); first.Name() != "baseline" {
+		t.Errorf("want the stage to deploy for the baseline, got %+v", first)
+	}
+	s.wantNone(t, "DeployAhead")
+}
+
 func TestQualifySkipsLaterStagesAndNeverReportOrTeardown(t *testing.T) {
 	red := func(code verdict.Code) api.StageResult { return api.StageResult{Findings: found(code)} }
 	for _, c := range []struct {
@@ -203,6 +216,29 @@ func TestQualifySaysWhatTeardownLeft(t *testing.T) {
 	s = newScript(many(1)...).say("Teardown", nil, errors.New("a finalizer"))
 	if result, _ := qualify(t, s.environment(), shop); !result.Unsigned.Has(verdict.TeardownIncomplete) {
 		t.Errorf("want teardown_incomplete, got %+v", result)
+	}
+}
+
+func TestQualifyHandsOverTheTeardownOfAWarmCluster(t *testing.T) {
+	s := newScript(many(1)...).say("Report", api.Result{Signed: true, TearingDown: true}, nil)
+	env, children := s.environment(), []string{}
+	env.SetOnChildWorkflowStartedListener(func(info *workflow.Info, _ workflow.Context, _ converter.EncodedValues) {
+		children = append(children, info.WorkflowExecution.ID)
+	})
+	result, status := qualify(t, env, shop)
+	if last := status.Events[len(status.Events)-1]; !result.TearingDown || last.State != api.HandedOver || !slices.Contains(children, api.TeardownID("shop-1")) {
+		t.Errorf("want a teardown that goes on, got %+v after %+v, with the children %v", result, last, children)
+	}
+}
+
+func TestTeardownSaysWhatItLeft(t *testing.T) {
+	for _, stuck := range []error{nil, errors.New("a finalizer")} {
+		s := newScript().say("Teardown", false, stuck)
+		env := s.environment()
+		env.ExecuteWorkflow(workflows.Teardown, s.assignment)
+		if left := concluded[verdict.Findings](t, env); left.Has(verdict.TeardownIncomplete) != (stuck != nil) || (env.GetWorkflowError() == nil) != (stuck == nil) {
+			t.Errorf("with %v: got %v and %v", stuck, left, env.GetWorkflowError())
+		}
 	}
 }
 

@@ -66,6 +66,7 @@ func takes() []take {
 		{"Experiment", "rollback-failed", trial, stuck(newScript()), ""},
 		{"Explore", "passed", workflows.ExploreInput{Place: api.Place{Assignment: loud.assignment, Parallel: 2}}, searching(3, nil), ""},
 		{"Explore", "cancelled", workflows.ExploreInput{Place: api.Place{Assignment: loud.assignment, Parallel: 2}}, searching(3, nil), "InjectFault"},
+		{"Teardown", "passed", loud.assignment, newScript(), ""},
 		{"Announce", "status", workflows.Announcement{Queue: api.TaskQueue, Status: &api.CommitStatus{Ended: true}}, newScript(), ""},
 		{"FetchEvidence", "chunk", api.FetchInput{Run: "shop-1", Machine: "m1"}, newScript().say("ReadEvidence", api.Chunk{Last: true}, nil), ""},
 		{"Push", "qualified", api.PushInput{Request: fromGitHub, Supersedes: "earlier"}, shopWith().say("Identify", fromGitHub, nil), ""},

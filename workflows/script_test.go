@@ -50,7 +50,7 @@ type answer func(ctx context.Context, first json.RawMessage) (any, error)
 func newScript(outlines ...api.Outline) *script {
 	return &script{
 		assignment: api.Assignment{Run: "shop-1", Machine: "m1", LostAfter: time.Minute},
-		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4}, answers: map[string]answer{}, journals: map[string]journal.State{},
+		candidate:  api.Candidate{Scenarios: outlines, Parallel: 4, Limits: api.Limits{E2E: time.Minute}}, answers: map[string]answer{}, journals: map[string]journal.State{},
 	}
 }
 
@@ -129,6 +129,7 @@ func (s *script) environment() *testsuite.TestWorkflowEnvironment {
 	env.RegisterWorkflow(workflows.Experiment)
 	env.RegisterWorkflow(workflows.Announce)
 	env.RegisterWorkflow(workflows.Explore)
+	env.RegisterWorkflow(workflows.Teardown)
 	s.register(env)
 	return env
 }

@@ -20,7 +20,7 @@ leave the machine that did the run, so read them there. The default is its newes
   shakedown logs courier-1a2b3c4-5d6e7f --only worker-deleted`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := heldRun(cmd, args)
+			run, err := wholeRun(cmd, args)
 			if err != nil {
 				return err
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"runtime/debug"
 
@@ -53,6 +54,15 @@ func connected(cmd *cobra.Command, work func(*runner.Machine, *starter.Starter) 
 	}
 	defer s.Close()
 	return work(machine, s)
+}
+
+// wholeRun is heldRun for a command that needs more than the evidence.
+func wholeRun(cmd *cobra.Command, args []string) (*store.Run, error) {
+	run, err := heldRun(cmd, args)
+	if err == nil && run.Pruned() {
+		err = fmt.Errorf("run %s has been pruned to its evidence, which `shakedown report` shows; retention.runs in the settings keeps more runs whole", run.Run)
+	}
+	return run, err
 }
 
 // heldRun finds a run on this machine: the one named, or else the newest.

@@ -75,6 +75,7 @@ Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 4 refused.
 		logsCommand(),
 		traceCommand(),
 		recoverCommand(),
+		pruneCommand(),
 		upCommand(),
 		downCommand(),
 		workerCommand(),

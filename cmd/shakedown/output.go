@@ -53,7 +53,7 @@ func (o *output) deliver(cmd *cobra.Command, machine *runner.Machine, s *starter
 		}
 	}
 	summary := summarize(run, dir)
-	summary.Unsigned, summary.Kept = result.Unsigned, result.Kept
+	summary.Unsigned, summary.Kept, summary.TearingDown = result.Unsigned, result.Kept, result.TearingDown
 	for _, f := range result.Unsigned {
 		if f.Code == verdict.TeardownIncomplete {
 			fmt.Fprintf(cmd.ErrOrStderr(), "The verdict stands, but part of the environment was left behind: %s\n", redact.Line(f.Sentence()))

@@ -36,7 +36,7 @@ It exits 4 for a journal that is torn, edited or foreign, and 3 for a fault that
 				return errors.New("--keep and --discard need a RUN; `shakedown recover` lists them")
 			}
 			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
-				active, err := s.Active(cmd.Context())
+				active, err := s.ActiveAfterTeardowns(cmd.Context())
 				if err != nil {
 					return undecided(err)
 				} else if abandoned {

@@ -132,7 +132,7 @@ func closeStranded(cmd *cobra.Command, machine *runner.Machine, s *starter.Start
 		}
 		if active, err := s.Active(cmd.Context()); err != nil {
 			return err
-		} else if slices.ContainsFunc(active, func(c store.Claim) bool { return c.Run == claim.Run }) {
+		} else if slices.ContainsFunc(active, func(c store.Claim) bool { return c.Execution == claim.Execution }) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "The cluster of run %s is gone, as after a reboot. Closing that run, and starting afresh.\n", claim.Run)
 			return s.Abandon(cmd.Context(), starter.Handle{WorkflowID: claim.WorkflowID, Execution: claim.Execution})
 		}

@@ -44,14 +44,18 @@ it prints the result and exits with its code; one in progress exits 0.`,
 		},
 	}
 	o.flags(cmd)
-	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run to its end")
+	cmd.Flags().BoolVar(&wait, "wait", false, "follow the run to its end, and its teardown too")
 	return cmd
 }
 
 func listRuns(cmd *cobra.Command, s *starter.Starter, asJSON bool) error {
 	runs, runsErr := s.List(cmd.Context(), 50)
 	loops, loopsErr := s.Loops(cmd.Context(), 10)
-	if err := cmp.Or(runsErr, loopsErr); err != nil {
+	left, leftErr := s.LeftBehind(cmd.Context())
+	for _, claim := range left {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Run %s has ended, and its environment is still there; see `shakedown recover`.\n", claim.Run)
+	}
+	if err := cmp.Or(runsErr, loopsErr, leftErr); err != nil {
 		return undecided(err)
 	} else if asJSON {
 		return printJSON(cmd.OutOrStdout(), struct {
@@ -86,10 +90,14 @@ func (o *output) showRun(cmd *cobra.Command, machine *runner.Machine, s *starter
 	default:
 		result, err = s.Result(cmd.Context(), listing)
 	}
+	if result.Run = id; err == nil {
+		result, err = s.WithTeardown(cmd.Context(), result, wait)
+	}
 	if err != nil {
 		return undecided(err)
+	} else if result.TearingDown {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Its namespaces are still being removed; --wait confirms that they are gone.")
 	}
-	result.Run = id
 	return o.deliver(cmd, machine, s, request, result)
 }
 

@@ -28,7 +28,7 @@ it stays on the machine that did the run. The default is its newest run.`,
   OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 shakedown trace courier-1a2b3c4-5d6e7f --otlp`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			run, err := heldRun(cmd, args)
+			run, err := wholeRun(cmd, args)
 			if err != nil {
 				return err
 			}

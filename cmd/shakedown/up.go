@@ -56,7 +56,7 @@ func downCommand() *cobra.Command {
 				if s.IsLocal() {
 					stack = new(daemon.At(machine.Home))
 				}
-				active, err := s.Active(cmd.Context())
+				active, err := s.ActiveAfterTeardowns(cmd.Context())
 				if err == nil && len(active) > 0 {
 					return exitError{code: exitRefused, cause: fmt.Errorf("run %s is in progress; wait for it, or stop it with `shakedown cancel %[1]s`", active[0].Run)}
 				} else if err != nil {

@@ -22,6 +22,9 @@ const (
 	FetchEvidenceWorkflow = "FetchEvidence"
 )
 
+// TeardownID is the ID of the workflow that tears a run down after its own has ended.
+func TeardownID(run string) string { return run + "/run.teardown" }
+
 // StatusQuery takes the number of events that the caller already has, and returns a run's Status.
 const StatusQuery = "status"
 

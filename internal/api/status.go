@@ -33,7 +33,7 @@ type Event struct {
 	Stage evidence.StageName `json:"stage"`
 	// Experiment is empty for an event of the stage itself.
 	Experiment string `json:"experiment,omitempty"`
-	// State is Started, Skipped, Settled, a journal state, or a verdict.
+	// State is Started, Skipped, Settled, HandedOver, a journal state, or a verdict.
 	State  string `json:"state"`
 	Detail string `json:"detail,omitempty"`
 }
@@ -43,6 +43,8 @@ const (
 	Started = "started"
 	Skipped = "skipped"
 	Settled = "settled; watching for late effects"
+	// HandedOver ends a stage that another workflow finishes.
+	HandedOver = "goes on in the background"
 )
 
 // Words is the state for people.
@@ -51,7 +53,7 @@ func (e Event) Words() string { return journal.State(e.State).Words() }
 // Ends reports whether the event is the last of its stage or experiment.
 func (e Event) Ends() bool {
 	var v verdict.Verdict
-	return e.State == Skipped || v.UnmarshalText([]byte(e.State)) == nil
+	return e.State == Skipped || e.State == HandedOver || v.UnmarshalText([]byte(e.State)) == nil
 }
 
 // A Result is how a run ended. The evidence has the rest.
@@ -67,6 +69,8 @@ type Result struct {
 	Unsigned verdict.Findings `json:"unsigned,omitempty"`
 	// Kept means that the environment was left for inspection.
 	Kept bool `json:"kept,omitempty"`
+	// TearingDown means that the workflow with TeardownID removes the run's namespaces, and has not been seen to end.
+	TearingDown bool `json:"tearing_down,omitempty"`
 }
 
 // Unsigned is the result of a run that has no evidence, and so cannot have passed.
@@ -100,6 +104,8 @@ type Summary struct {
 	// Unsigned are the findings that the evidence does not hold.
 	Unsigned verdict.Findings `json:"unsigned,omitempty"`
 	Kept     bool             `json:"kept,omitempty"`
+	// TearingDown means that its namespaces are still being removed from the warm cluster.
+	TearingDown bool `json:"tearing_down,omitempty"`
 	// Out is the directory with the evidence and the reports.
 	Out string `json:"out,omitempty"`
 }

@@ -34,6 +34,8 @@ type Provider interface {
 	Find(ctx context.Context, name string) (Cluster, error)
 	// Import loads the images that the cluster's node does not have yet.
 	Import(ctx context.Context, name string, images []Image) error
+	// Evict removes images from the node, with all that only they hold. The IDs of those that stay go on working.
+	Evict(ctx context.Context, name string, images, staying []Image) error
 	// Delete removes the cluster and all that it holds.
 	Delete(ctx context.Context, name string) error
 	// List names this installation's clusters, running or not.

@@ -25,9 +25,7 @@ go -C "$2" build -buildvcs=false -ldflags '-s -w' -o bin/shakedown ./cmd/shakedo
 // application. The program is built once, and its source stays beside it, because it builds its rig from there.
 func (i *Installation) Release(t testing.TB) (*Installation, *Repo) {
 	t.Helper()
-	cache, err := os.UserCacheDir()
-	Must(t, err)
-	source := filepath.Join(cache, "shakedown-tests", releaseCommit)
+	source := releaseSource(t)
 	released := *i
 	released.program = filepath.Join(source, "bin", "shakedown")
 	if _, err := os.Stat(released.program); err != nil {
@@ -42,10 +40,22 @@ func (i *Installation) Release(t testing.TB) (*Installation, *Repo) {
 		_, err := programs.Path(t.Context(), name, os.Stderr)
 		Must(t, err)
 	}
-	relay, err := filepath.Rel(Root(), filepath.Join(source, "test", "testdata", "relay"))
-	Must(t, err)
 	// Its own test needs curl.
 	script, err := os.ReadFile(filepath.Join(Root(), "test", "testdata", "relay", "e2e", "api.sh"))
 	Must(t, err)
-	return &released, Copy(t, relay, "baseline").Write("e2e/api.sh", string(script))
+	return &released, CopyReleased(t, "test/testdata/relay", "baseline").Write("e2e/api.sh", string(script))
+}
+
+func releaseSource(t testing.TB) string {
+	cache, err := os.UserCacheDir()
+	Must(t, err)
+	return filepath.Join(cache, "shakedown-tests", releaseCommit)
+}
+
+// CopyReleased is Copy for a directory of the first release. Call Release first.
+func CopyReleased(t testing.TB, from string, scenarios ...string) *Repo {
+	t.Helper()
+	dir, err := filepath.Rel(Root(), filepath.Join(releaseSource(t), from))
+	Must(t, err)
+	return Copy(t, dir, scenarios...)
 }

@@ -97,3 +97,9 @@ func (r *Repo) Review(i *Installation) *Repo {
 	r.Commit("Review the contract")
 	return r
 }
+
+// WithoutCommands takes relay's CI and e2e commands out of its project file.
+func (r *Repo) WithoutCommands() *Repo {
+	r.t.Helper()
+	return r.Edit("shakedown.yaml", "ci:\n  - {name: unit, run: test -f main.go}\n", "").Edit("shakedown.yaml", "e2e:\n  - {name: api, run: sh e2e/api.sh}\n", "")
+}

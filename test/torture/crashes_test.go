@@ -128,7 +128,7 @@ var stageCases = []trial{
 	inStage("e2e", "after-RunE2E", ranOnce("e2e")),
 	inStage("chaos", "slow.after-StartOperation", nil),
 	inStage("report", "after-Report", nil),
-	inStage("teardown", "after-Teardown", func(s *scene) { s.run.Run(s, "recover").Exits(0).Says("Nothing is unfinished") }),
+	inStage("teardown", "run.teardown.after-Teardown", func(s *scene) { s.run.Run(s, "recover").Exits(0).Says("Nothing is unfinished") }),
 }
 
 func inStage(name, point string, check func(*scene)) trial {
@@ -156,8 +156,7 @@ func ranOnce(stage string) func(*scene) {
 func deployedOnce(s *scene) {
 	made := 0
 	for _, m := range audit(s, clusterOf(s, s.run.lane), "", s.run.signed.Started) {
-		// Teardown empties the namespace with one deletecollection.
-		if m.ObjectRef.Resource == "deployments" && m.Verb != "deletecollection" && m.ObjectRef.Namespace == api.NamespaceName(s.run.id, "stage.e2e") {
+		if m.ObjectRef.Resource == "deployments" && m.ObjectRef.Namespace == api.NamespaceName(s.run.id, "stage.e2e") {
 			made++
 		}
 	}
@@ -180,6 +179,7 @@ func crashInStages(r *run) {
 	})
 	build.release()
 	r.signed = r.command.Exits(0).Evidence()
+	r.awaitTeardown()
 	if !r.signed.Outcome.Qualifies || len(r.signed.Attempts) > 0 {
 		r.t.Errorf("want one attempt that qualifies, got %+v after %v", r.signed.Outcome, r.signed.Attempts)
 	}

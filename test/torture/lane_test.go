@@ -70,6 +70,7 @@ func (p *pool) borrow(t *testing.T) (l lane) {
 
 // reset keeps one batch's settings, and what a miss left running, from the next batch.
 func (l lane) reset(t testing.TB) {
+	_ = l.Command("recover").Run() // it waits for a teardown that follows its run
 	left, _ := filepath.Glob(l.Path("unfinished", "*"))
 	if len(left) > 0 {
 		l.loseTemporal(t)

@@ -5,8 +5,6 @@ package torture
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -65,18 +63,12 @@ func stalledRestore(program, says string) batch {
 	}}}
 }
 
-// daemon finds a program of this lane's own cluster, by the log that is its output.
 func (l lane) daemon(t testing.TB, program string) int {
-	log := must(os.Stat(filepath.Join(filepath.Dir(clusterOf(t, l).Kubeconfig), "log", "node", program+".log")))(t)
-	for _, process := range must(os.ReadDir("/proc"))(t) {
-		output, err := os.Stat(filepath.Join("/proc", process.Name(), "fd", "1"))
-		command, _ := os.ReadFile(filepath.Join("/proc", process.Name(), "cmdline"))
-		if err == nil && os.SameFile(log, output) && strings.HasPrefix(string(command), program+"\x00") {
-			return must(strconv.Atoi(process.Name()))(t)
-		}
+	pid := l.Daemon(program)
+	if pid == 0 {
+		t.Fatalf("the cluster runs no %s", program)
 	}
-	t.Fatalf("the cluster runs no %s", program)
-	return 0
+	return pid
 }
 
 // stall stops a process for a time, and returns at once.

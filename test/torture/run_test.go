@@ -155,9 +155,17 @@ func (r *run) conclude() {
 	if got := r.signed.Outcome; got.Verdict != whole || got.Qualifies && whole != verdict.Passed {
 		r.t.Errorf("the scenarios come to %s, and the run says %+v", whole, got)
 	}
+	r.awaitTeardown()
 	r.each((*scene).checkVerdict)
 	if !r.struck.IsZero() {
 		r.each((*scene).checkResumption)
+	}
+}
+
+// awaitTeardown puts `status` in the command's place where the teardown follows it, since only that knows how it ended.
+func (r *run) awaitTeardown() {
+	if summary := r.command.Summary(); summary.TearingDown {
+		r.command = r.Run(r.t, "status", r.id, "--wait", "--json", "--out", summary.Out).Exits(r.command.ProcessState.ExitCode())
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/shakedown/shakedown/internal/agent/fixloop"
+	"github.com/shakedown/shakedown/internal/api"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
@@ -90,17 +92,23 @@ func Memo[T any](info *Info, key string) (value T) {
 }
 
 // Unfinished divides a machine's unfinished runs into those whose workflows are running, and those whose
-// workflows have ended and left an environment for `recover`.
+// workflows have ended and left an environment for `recover`. An active claim names the workflow that is at work,
+// which at the end may be the run's teardown.
 func Unfinished(ctx context.Context, temporal client.Client, runs *store.Store) (active, ended []store.Claim, err error) {
 	claims, err := runs.Unfinished()
 	for _, claim := range claims {
 		info, err := Describe(ctx, temporal, claim.WorkflowID, claim.Execution)
+		if err == nil && !IsRunning(info) {
+			if info, err = Describe(ctx, temporal, api.TeardownID(claim.Run), ""); IsRunning(info) {
+				claim.WorkflowID, claim.Execution = info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId()
+			}
+		}
 		switch {
 		case err != nil:
 			return nil, nil, fmt.Errorf("ask Temporal about run %s: %w", claim.Run, err)
 		case IsRunning(info):
 			active = append(active, claim)
-		default:
+		case !runs.Finished(claim.Run): // it may have finished since it was listed
 			ended = append(ended, claim)
 		}
 	}
@@ -116,3 +124,15 @@ func Idle(ctx context.Context, temporal client.Client, runs *store.Store) bool {
 	running, err := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Query: `ExecutionStatus = "Running"`})
 	return err == nil && running.GetCount() == 0
 }
+
+// ID is that of the run or the fix loop which an execution is.
+func ID(info *Info) string {
+	request := api.Request{Project: Memo[string](info, api.ProjectKey), Commit: Memo[string](info, api.CommitKey)}
+	if IsLoop(info) {
+		return fixloop.Request{First: request}.LoopID(info.GetExecution().GetRunId())
+	}
+	return request.RunID(info.GetExecution().GetRunId())
+}
+
+// IsLoop tells a fix loop from a run.
+func IsLoop(info *Info) bool { return info.GetType().GetName() == api.ImproveWorkflow }

@@ -89,6 +89,9 @@ func (l *Loop) Close(ctx context.Context, branch string) (delivered bool) {
 		deliveryErr := l.repository().Deliver(ctx, branch, from.URL)
 		delivered, err = deliveryErr == nil, errors.Join(err, deliveryErr)
 	}
+	if delivered || branch == "" {
+		err = errors.Join(err, disk.Write(l.machine.DeliveredMark(l.id), nil))
+	}
 	if err != nil {
 		l.Log(err.Error())
 	}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/host/filelock"
 )
@@ -109,8 +110,12 @@ func Snapshot(ctx context.Context, tree, store string) (commit string, err error
 	if commit, err = ours.run(ctx, "commit-tree", "--no-gpg-sign", "-m", "Draft of the working tree", id); err != nil {
 		return "", err
 	}
-	_, err = ours.run(ctx, "update-ref", "refs/drafts/"+commit, commit)
-	return commit, err
+	if _, err = ours.run(ctx, "update-ref", draftRefs+"/"+commit, commit); err != nil {
+		return "", err
+	}
+	// Git leaves alone a ref that it has already, and this is how PruneDrafts knows its age.
+	_ = os.Chtimes(filepath.Join(store, draftRefs, commit), time.Time{}, time.Now())
+	return commit, nil
 }
 
 // draftFiles lists the files of a working tree and of its filled submodules, except those that git ignores.

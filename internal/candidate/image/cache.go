@@ -17,12 +17,8 @@ import (
 	"github.com/shakedown/shakedown/internal/host/programs"
 )
 
-const (
-	// formatVersion names the cache's directory, so that versions never read each other's files.
-	formatVersion = "v1"
-	// keepFor is how long something unused stays in the cache.
-	keepFor = 7 * 24 * time.Hour
-)
+// formatVersion names the cache's directory, so that versions never read each other's files.
+const formatVersion = "v1"
 
 // A cache is the machine's store of images, scoped to one repository and architecture. Tarballs are named by content,
 // and small JSON records map build inputs to them. Both are written by atomic rename, so no lock is needed.
@@ -42,10 +38,11 @@ func openCache(repository, arch string) (cache, error) {
 	return c, nil
 }
 
-// path derives an entry's file name from its key, the repository and the architecture.
+// path derives an entry's file name from its key. The name begins alike for all of a repository and architecture.
 func (c cache) path(suffix string, key ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", c.repository, c.arch, key))
-	return filepath.Join(c.dir, fmt.Sprintf("%x%s", sum[:16], suffix))
+	family := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.repository, c.arch))
+	return filepath.Join(c.dir, fmt.Sprintf("%x-%x%s", family[:4], sum[:16], suffix))
 }
 
 // find returns the image recorded under a key, and marks it as used.
@@ -71,7 +68,6 @@ func (c cache) record(built Built, key ...string) error {
 
 // store writes an image's tarball, and names it by its digest once it is complete.
 func (c cache) store(ctx context.Context, from source) (Built, error) {
-	c.prune(time.Now())
 	file, err := os.CreateTemp(c.dir, "partial-")
 	if err != nil {
 		return Built{}, err
@@ -91,20 +87,10 @@ func (c cache) store(ctx context.Context, from source) (Built, error) {
 	return built, os.Rename(file.Name(), built.Tarball)
 }
 
-// workspace makes a temporary directory for one build. If a crash leaves it behind, prune removes it later.
+// workspace makes a temporary directory for one build. If a crash leaves it behind, Prune removes it later.
 func (c cache) workspace() (dir string, remove func(), err error) {
 	dir, err = os.MkdirTemp(c.dir, "partial-")
 	return dir, func() { _ = os.RemoveAll(dir) }, err
-}
-
-// prune removes entries that have not been used lately. It ignores errors, since any entry can be rebuilt.
-func (c cache) prune(now time.Time) {
-	entries, _ := os.ReadDir(c.dir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > keepFor {
-			_ = os.RemoveAll(filepath.Join(c.dir, entry.Name()))
-		}
-	}
 }
 
 func touch(path string) error { return os.Chtimes(path, time.Time{}, time.Now()) }

@@ -40,10 +40,15 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	if err != nil {
 		return Built{}, err
 	}
+	last, _ := docker(ctx, "image", "inspect", "--format", "{{.Id}}", r.lastBuild())
 	defer func() {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
 		_, _ = docker(cleanup, "image", "rm", "--no-prune", tag)
+		// A changed image has taken the tag from the last one, which would stay in the engine for ever.
+		if tags, _ := docker(cleanup, "image", "inspect", "--format", "{{len .RepoTags}}", last); tags == "0" {
+			_, _ = docker(cleanup, "image", "rm", last)
+		}
 	}()
 	// Attestations hold timestamps, which would give every build a different digest.
 	env := append(os.Environ(), "BUILDX_NO_DEFAULT_ATTESTATIONS=1", "BUILDKIT_PROGRESS=plain", "BUILDX_GIT_INFO=0")
@@ -69,6 +74,8 @@ func buildDockerfile(ctx context.Context, r Request, c cache) (Built, error) {
 	return built, c.record(built, "docker", id)
 }
 
+func (r Request) lastBuild() string { return reference(r.Repository, "latest-build") }
+
 func (r Request) dockerArgs(tag string) ([]string, error) {
 	dockerfile, err := r.inCheckout("dockerfile", r.Image.Dockerfile)
 	if err != nil {
@@ -80,7 +87,7 @@ func (r Request) dockerArgs(tag string) ([]string, error) {
 	}
 	args := []string{"docker", "build", "--force-rm", "--platform=linux/" + r.Arch, "--file=" + dockerfile}
 	// The first tag is unique to this build and is removed afterwards. The second keeps the layers cached for the next.
-	args = append(args, "--tag="+tag, "--tag="+reference(r.Repository, "latest-build"))
+	args = append(args, "--tag="+tag, "--tag="+r.lastBuild())
 	if r.Image.Target != "" {
 		args = append(args, "--target="+r.Image.Target)
 	}

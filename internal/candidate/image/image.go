@@ -36,6 +36,8 @@ type Request struct {
 	Arch string
 	// Log receives the build's output, which goes nowhere else.
 	Log io.Writer
+	// Holder, if set, is a file. For as long as it exists, the image stays in the cache.
+	Holder string
 	// Timeout defaults to 30 minutes.
 	Timeout time.Duration
 }
@@ -67,6 +69,9 @@ func Build(ctx context.Context, r Request) (Built, error) {
 		return Built{}, err
 	}
 	built, err := r.build(ctx, c)
+	if err == nil && r.Holder != "" {
+		err = hold(built.Tarball, r.Holder)
+	}
 	if flaw, ok := errors.AsType[malformed](err); ok {
 		// The reason may quote the archive, so it stays out of the finding.
 		_, _ = fmt.Fprintf(r.Log, "shakedown: image %s: %v\n", r.Repository, flaw)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/shakedown/shakedown/internal/candidate/sandbox"
+	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/model/verdict"
 	"github.com/shakedown/shakedown/scenarios"
 )
@@ -173,12 +175,42 @@ func TestCachePrunesWhatIsUnused(t *testing.T) {
 		must(t, os.Chtimes(built.Tarball, time.Time{}, time.Now().Add(-keepFor-time.Hour)))
 	}
 	from("used")
-	from("new")
+	_, err := Prune(1<<30, time.Now())
+	must(t, err)
 	if _, err := os.Stat(unused.Tarball); err == nil {
 		t.Error("the unused image is still there")
 	}
 	load(t, used)
 	load(t, from("unused"))
+}
+
+func TestCacheKeepsFewVersionsAndAllThatAreHeld(t *testing.T) {
+	t.Setenv("SHAKEDOWN_CACHE", t.TempDir())
+	run, began := filepath.Join(t.TempDir(), "run"), time.Now().Add(-time.Hour)
+	must(t, os.WriteFile(run, nil, 0o600))
+	var tarballs []string
+	for n := range keepVersions + 3 {
+		// The oldest is another repository's only image.
+		built, err := FromBinary([]string{"database", "shop"}[min(n, 1)], "/app", []byte{byte(n)}, "amd64")
+		must(t, err, os.Chtimes(built.Tarball, time.Time{}, began.Add(time.Duration(n)*time.Second)))
+		tarballs = append(tarballs, built.Tarball)
+	}
+	must(t, hold(tarballs[1], run), hold(tarballs[1], run))
+	wantAfterPruning := func(size int64, want ...string) {
+		t.Helper()
+		_, err := Prune(size, time.Now())
+		must(t, err)
+		got, _ := filepath.Glob(filepath.Join(filepath.Dir(tarballs[0]), "*.tar"))
+		records, _ := filepath.Glob(filepath.Join(filepath.Dir(tarballs[0]), "*.json"))
+		if slices.Sort(want); !slices.Equal(got, want) || len(records) != len(want) {
+			t.Errorf("within %d bytes: want %v, got %v with %d records", size, want, got, len(records))
+		}
+	}
+	wantAfterPruning(1<<30, slices.Concat(tarballs[:2], tarballs[3:])...)
+	newest := tarballs[len(tarballs)-1]
+	wantAfterPruning(disk.Size(newest), tarballs[1], newest)
+	must(t, os.Remove(run))
+	wantAfterPruning(0)
 }
 
 func TestExactlyOneWay(t *testing.T) {

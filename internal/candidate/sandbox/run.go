@@ -68,6 +68,11 @@ func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {
 		return Result{}, err
 	}
+	release, err := useCache(s.cacheFor(c))
+	if err != nil {
+		return Result{}, fmt.Errorf("prepare the sandbox: %w", err)
+	}
+	defer release()
 	outside, err := s.prepare(c)
 	if err != nil {
 		return Result{}, fmt.Errorf("prepare the sandbox: %w", err)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,27 @@ func (n Node) Import(ctx context.Context, images []cluster.Image) error {
 		if err := n.importOne(ctx, image); err != nil {
 			return fmt.Errorf("import %s: %w", image.Reference, err)
 		}
+	}
+	return nil
+}
+
+// Evict removes images under both names that the runtime has for them, and waits until their layers are gone.
+// An ID stays for as long as an image that is staying has it.
+func (n Node) Evict(ctx context.Context, images, staying []cluster.Image) error {
+	var names []string
+	for _, image := range images {
+		name, err := reference.ParseDockerRef(image.Reference)
+		if err != nil {
+			return err
+		}
+		names = append(names, name.String())
+		if !slices.ContainsFunc(staying, func(other cluster.Image) bool { return other.ID == image.ID }) {
+			names = append(names, image.ID)
+		}
+	}
+	// ctr waits for the collection only at the last name, and accepts a name that is gone.
+	if _, err := n.Run(ctx, append([]string{"images", "remove", "--sync"}, names...)...); err != nil {
+		return fmt.Errorf("evict %d images: %w", len(images), err)
 	}
 	return nil
 }

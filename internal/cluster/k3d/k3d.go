@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/cluster/ctr"
 	"github.com/shakedown/shakedown/internal/host/disk"
 	"github.com/shakedown/shakedown/internal/host/filelock"
 )
@@ -153,12 +154,21 @@ func (p *Provider) Find(ctx context.Context, name string) (cluster.Cluster, erro
 
 // Import implements cluster.Provider.
 func (p *Provider) Import(ctx context.Context, name string, images []cluster.Image) error {
+	return p.withRuntime(ctx, name, func(node ctr.Node) error { return node.Import(ctx, images) })
+}
+
+// Evict implements cluster.Provider.
+func (p *Provider) Evict(ctx context.Context, name string, images, staying []cluster.Image) error {
+	return p.withRuntime(ctx, name, func(node ctr.Node) error { return node.Evict(ctx, images, staying) })
+}
+
+func (p *Provider) withRuntime(ctx context.Context, name string, use func(ctr.Node) error) error {
 	return p.change(ctx, name, func(e engine) error {
 		server, err := p.server(ctx, e, name)
 		if err != nil {
 			return fmt.Errorf("find cluster %s: %w", name, err)
 		}
-		return e.containerd(server).Import(ctx, images)
+		return use(e.containerd(server))
 	})
 }
 

@@ -30,6 +30,9 @@ func (*Provider) Find(context.Context, string) (cluster.Cluster, error) {
 // Import implements cluster.Provider.
 func (*Provider) Import(context.Context, string, []cluster.Image) error { return errNotLinux }
 
+// Evict implements cluster.Provider.
+func (*Provider) Evict(_ context.Context, _ string, _, _ []cluster.Image) error { return errNotLinux }
+
 // Delete implements cluster.Provider.
 func (*Provider) Delete(context.Context, string) error { return nil }
 

@@ -65,6 +65,15 @@ func (p *Provider) Find(ctx context.Context, name string) (cluster.Cluster, erro
 
 // Import implements cluster.Provider.
 func (p *Provider) Import(ctx context.Context, name string, images []cluster.Image) error {
+	return p.withRuntime(ctx, name, func(node ctr.Node) error { return node.Import(ctx, images) })
+}
+
+// Evict implements cluster.Provider.
+func (p *Provider) Evict(ctx context.Context, name string, images, staying []cluster.Image) error {
+	return p.withRuntime(ctx, name, func(node ctr.Node) error { return node.Evict(ctx, images, staying) })
+}
+
+func (p *Provider) withRuntime(ctx context.Context, name string, use func(ctr.Node) error) error {
 	e, s, err := p.running(ctx, name)
 	if err != nil {
 		return fmt.Errorf("find cluster %s: %w", name, err)
@@ -94,7 +103,7 @@ func (p *Provider) Import(ctx context.Context, name string, images []cluster.Ima
 		_, err := run(ctx, "images", "import", "--snapshotter", node.Snapshotter(e.Dir), "--", tarball)
 		return err
 	}
-	return ctr.Node{Run: run, Load: load, IndexTimeout: time.Minute}.Import(ctx, images)
+	return use(ctr.Node{Run: run, Load: load, IndexTimeout: time.Minute})
 }
 
 // Delete implements cluster.Provider.

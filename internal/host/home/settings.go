@@ -28,13 +28,14 @@ type Settings struct {
 	Secrets map[string]Secret   `json:"secrets,omitempty"`
 	Egress  []scenarios.Address `json:"egress,omitempty"`
 	// PodSecurity is baseline, the default, restricted or privileged.
-	PodSecurity string   `json:"pod_security,omitempty"`
-	Sandbox     Sandbox  `json:"sandbox,omitzero"`
-	Agent       Agent    `json:"agent,omitzero"`
-	Images      Images   `json:"images,omitzero"`
-	K3d         K3d      `json:"k3d,omitzero"`
-	Telegram    Telegram `json:"telegram,omitzero"`
-	GitHub      GitHub   `json:"github,omitzero"`
+	PodSecurity string    `json:"pod_security,omitempty"`
+	Sandbox     Sandbox   `json:"sandbox,omitzero"`
+	Agent       Agent     `json:"agent,omitzero"`
+	Images      Images    `json:"images,omitzero"`
+	K3d         K3d       `json:"k3d,omitzero"`
+	Retention   Retention `json:"retention,omitzero"`
+	Telegram    Telegram  `json:"telegram,omitzero"`
+	GitHub      GitHub    `json:"github,omitzero"`
 	// TemporalUI is the address of a shared Temporal's UI, for links.
 	TemporalUI string `json:"temporal_ui,omitempty"`
 }
@@ -88,6 +89,14 @@ type Agent struct {
 type K3d struct {
 	K3sImage   string `json:"k3s_image,omitempty"`
 	ToolsImage string `json:"tools_image,omitempty"`
+}
+
+// Retention bounds what an installation keeps. Evidence is not subject to it.
+type Retention struct {
+	// Runs is how many finished runs keep their logs, traffic and reports. It defaults to 50.
+	Runs int `json:"runs,omitempty"`
+	// CacheGiB bounds the cache of images, and again that of the commands' tools. It defaults to 10.
+	CacheGiB int `json:"cache_gib,omitempty"`
 }
 
 // Telegram configures progress updates to a Telegram chat.

@@ -73,6 +73,11 @@ func (s Settings) check(doc *strictyaml.Document) {
 	}
 	oneOf(strictyaml.At("pod_security"), s.PodSecurity, "baseline", "restricted", "privileged")
 	oneOf(strictyaml.At("sandbox", "isolation"), s.Sandbox.Isolation, "auto", "bubblewrap", "docker", "none")
+	for key, value := range map[string]int{"runs": s.Retention.Runs, "cache_gib": s.Retention.CacheGiB} {
+		if value < 0 {
+			doc.Report(strictyaml.At("retention", key), "it cannot be %d; write a number above zero", value)
+		}
+	}
 	if dir := s.Images.Directory; dir != "" && !filepath.IsAbs(dir) {
 		doc.Report(strictyaml.At("images", "directory"), "the path is not absolute; write it from /")
 	}

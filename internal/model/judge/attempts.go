@@ -34,8 +34,8 @@ func earlierFailure(run evidence.Run) (reason string, found bool) {
 }
 
 const (
-	// A failure is held against a scenario for this long, or until this many whole runs have passed since.
-	remembered   = 7 * 24 * time.Hour
+	// Remembered is how long a failure is held against a scenario, unless passesToHeal whole runs have passed since.
+	Remembered   = 7 * 24 * time.Hour
 	passesToHeal = 5
 
 	// luck is the greatest chance that a build which is no better than those that failed passes its streak.
@@ -47,7 +47,7 @@ const (
 // tree, so without this a flaky defect could be retried until it passed.
 func StreakOf(scenario string, all []evidence.Attempt, now time.Time) (streak evidence.Streak) {
 	recent, healed := len(all), 0
-	for ; recent > 0 && healed < passesToHeal && now.Sub(all[recent-1].Ended) < remembered; recent-- {
+	for ; recent > 0 && healed < passesToHeal && now.Sub(all[recent-1].Ended) < Remembered; recent-- {
 		if a := all[recent-1]; a.Verdict == verdict.Passed && !a.Partial && !a.Draft {
 			healed++
 		}

@@ -97,7 +97,7 @@ func (d *Display) line(r row, now time.Time) string {
 	if d.size != nil {
 		text = Mark(r.State) + " " + text
 	}
-	if r.State != api.Skipped && (r.Ends() || d.size != nil) {
+	if r.State != api.Skipped && r.State != api.HandedOver && (r.Ends() || d.size != nil) {
 		text += fmt.Sprintf(" %.1fs", max(0, now.Sub(r.since).Seconds()))
 	}
 	if r.Detail != "" {

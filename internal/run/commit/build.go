@@ -97,9 +97,12 @@ func (c *Commit) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer discard(checkout)
 	log := &store.LogStream{File: c.run.Log(string(evidence.Build))}
 	defer log.Flush()
-	built, base := Images{Images: map[string]image.Built{}}, image.Request{Dir: c.run.Request.Dir, Sandbox: box, Log: log, Arch: arch, Sources: settings.Images}
+	built, base := Images{Images: map[string]image.Built{}}, image.Request{
+		Dir: c.run.Request.Dir, Sandbox: box, Log: log, Arch: arch, Sources: settings.Images, Holder: c.run.Store.UnfinishedMark(c.run.Run),
+	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		request := base
 		request.Checkout, request.Repository, request.Image = checkout, wanted[key].Repository, wanted[key].Image

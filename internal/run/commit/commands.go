@@ -84,6 +84,9 @@ func (c *Commit) scratch(ctx context.Context, stage evidence.StageName, withHist
 	return dir, past.Lend(ctx, dir, request.Repository, request.Draft && request.History != "" && !c.inLoop())
 }
 
+// discard frees a stage's checkout early. What it cannot remove goes with the run's other working files.
+func discard(checkout string) { _ = git.RemoveClone(checkout) }
+
 // CI runs the project's CI commands.
 func (c *Commit) CI(ctx context.Context) (api.StageResult, error) {
 	return c.run.Stage(ctx, evidence.CI, func() (api.StageResult, error) {
@@ -105,6 +108,7 @@ func (c *Commit) RunCommands(ctx context.Context, stage evidence.StageName, code
 	if base.Checkout, err = c.scratch(ctx, stage, true); err != nil {
 		return result, err
 	}
+	defer discard(base.Checkout)
 	log := &store.LogStream{File: c.run.Log(string(stage))}
 	log.File.Secrets = base.Secrets
 	defer log.Flush()

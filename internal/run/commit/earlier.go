@@ -60,6 +60,7 @@ func (c *Commit) fetchEarlier(ctx context.Context, chosen []scenarios.Scenario) 
 func (c *Commit) buildEarlier(ctx context.Context, loaded *project.Loaded, base image.Request) (map[string]Earlier, error) {
 	all := map[string]Earlier{}
 	base.Checkout = c.run.Path("work", "build-earlier")
+	defer discard(base.Checkout)
 	chosen, err := c.chosen(loaded)
 	if err != nil {
 		return nil, err

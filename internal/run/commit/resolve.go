@@ -68,6 +68,11 @@ func variants(s scenarios.Scenario, control bool) []scenarios.Variant {
 	return []scenarios.Variant{s.Variant}
 }
 
+// DeploysUnchanged reports whether a scenario begins on the candidate's own objects and images.
+func DeploysUnchanged(s scenarios.Scenario) bool {
+	return len(s.Env)+len(s.Patches)+len(upgrades(s)) == 0
+}
+
 // Deployment renders the candidate's objects as a scenario or its control needs them. The zero scenario changes nothing.
 func (c *Commit) Deployment(ctx context.Context, s scenarios.Scenario, control bool) (d provision.Deployment, err error) {
 	loaded, err := c.Load(ctx)

@@ -17,6 +17,7 @@ import (
 func (c *Commit) buildWeakened(ctx context.Context, loaded *project.Loaded, candidate Images, base image.Request) (map[string]map[string]image.Built, error) {
 	all := map[string]map[string]image.Built{}
 	base.Checkout = c.run.Path("work", "build-control")
+	defer discard(base.Checkout)
 	chosen, err := c.chosen(loaded)
 	for _, s := range chosen {
 		if err == nil && s.Control != nil && s.Control.Diff != "" {

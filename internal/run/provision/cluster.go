@@ -93,26 +93,13 @@ func (c *Cluster) Arch(ctx context.Context) (string, error) {
 	return c.clusters.Arch(ctx, c.run.Request.Provider)
 }
 
-// Import loads images into the cluster.
-func (c *Cluster) Import(ctx context.Context, images []cluster.Image) error {
-	saved, err := c.run.Cluster().Require()
-	if err != nil {
-		return err
-	}
-	provider, err := c.clusters.Provider(saved.Site.Provider)
-	if err != nil {
-		return err
-	}
-	return provider.Import(ctx, saved.Site.Name, images)
-}
-
 // StartRig puts the rig on the cluster's node, unless it is there already, and proves that it works.
 func (c *Cluster) StartRig(ctx context.Context, image cluster.Image) error {
 	saved, client, err := c.open()
 	if err != nil {
 		return err
 	}
-	if err := c.Import(ctx, []cluster.Image{image}); err != nil {
+	if err := c.clusters.load(ctx, saved.Site, []cluster.Image{image}); err != nil {
 		return err
 	}
 	if err := client.StartRig(ctx, kube.RigSetup{Image: image, CNI: saved.CNI, Owner: c.owner(), Log: c.run.Log(store.HarnessLog)}); err != nil {

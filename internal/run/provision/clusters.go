@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -140,7 +141,7 @@ func (cs *Clusters) CoolDown(ctx context.Context) error {
 	if err := cs.Remove(ctx, site); err != nil {
 		return err
 	}
-	return os.RemoveAll(string(cs.store.WarmFile()))
+	return errors.Join(os.RemoveAll(string(cs.ledger())), os.RemoveAll(string(cs.store.WarmFile())))
 }
 
 func (cs *Clusters) create(ctx context.Context, site store.Site) (cluster.Cluster, error) {

@@ -33,6 +33,14 @@ func (c *Cluster) Teardown(ctx context.Context) (kept bool, err error) {
 	return false, c.run.Finish()
 }
 
+// TeardownCanFollow reports whether the run may end before its teardown: the cluster and its worker stay anyway, and
+// nothing is kept that a person must be told of.
+func (c *Cluster) TeardownCanFollow() bool {
+	saved, _, _ := c.run.Cluster().Load()
+	kept, err := c.run.Kept()
+	return saved.Site.Warm && len(kept) == 0 && err == nil
+}
+
 // RemoveAll removes what is kept too.
 func (c *Cluster) RemoveAll(ctx context.Context) error { return c.removeAllBut(ctx, nil) }
 

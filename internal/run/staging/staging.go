@@ -1,4 +1,4 @@
-// Package staging runs the deploy and e2e stages, which share one namespace and involve no scenario.
+// Package staging runs the deploy and e2e stages, which share one namespace and inject no fault.
 package staging
 
 import (
@@ -19,8 +19,14 @@ import (
 	"github.com/shakedown/shakedown/scenarios"
 )
 
-// name identifies the namespace within its run. No experiment can have this name.
-const name = "stage.e2e"
+// A place is a namespace of the run, and the scenario that it is deployed for.
+type place struct {
+	name     string
+	scenario scenarios.Scenario
+}
+
+// own is the stages' own namespace. No experiment can have its name.
+var own = place{name: "stage.e2e"}
 
 // Stages are the deploy and e2e stages of one run.
 type Stages struct {
@@ -33,8 +39,12 @@ type Stages struct {
 }
 
 // Deploy installs the candidate for the first time, and checks that its pods run exactly the images that were built.
-func (s *Stages) Deploy(ctx context.Context) (api.StageResult, error) {
-	return s.runOnce(ctx, evidence.Deploy, func(namespace *live.Namespace) (api.StageResult, error) {
+func (s *Stages) Deploy(ctx context.Context, first api.ExperimentID) (api.StageResult, error) {
+	at, err := s.choosePlace(ctx, first)
+	if err != nil {
+		return api.StageResult{}, err
+	}
+	return s.runOnce(ctx, evidence.Deploy, at, func(namespace *live.Namespace) (api.StageResult, error) {
 		findings, err := namespace.Deploy(ctx)
 		if err != nil || len(findings) > 0 {
 			return api.StageResult{Findings: findings}, err
@@ -47,9 +57,23 @@ func (s *Stages) Deploy(ctx context.Context) (api.StageResult, error) {
 	})
 }
 
+// choosePlace saves a deployment where it can. With no e2e tests nothing touches the namespace, so it is as new to the
+// first experiment, provided that this wants the candidate as it is.
+func (s *Stages) choosePlace(ctx context.Context, first api.ExperimentID) (place, error) {
+	loaded, err := s.Commit.Load(ctx)
+	if err != nil || len(loaded.Project.E2E) > 0 || first.Scenario == "" {
+		return own, err
+	}
+	scenario, err := s.Commit.Scenario(ctx, first.Scenario)
+	if err != nil || !commit.DeploysUnchanged(scenario) {
+		return own, err
+	}
+	return place{name: first.Name(), scenario: scenario}, nil
+}
+
 // E2E runs the project's end-to-end tests against what Deploy installed.
 func (s *Stages) E2E(ctx context.Context) (api.StageResult, error) {
-	return s.runOnce(ctx, evidence.E2E, func(namespace *live.Namespace) (api.StageResult, error) {
+	return s.runOnce(ctx, evidence.E2E, own, func(namespace *live.Namespace) (api.StageResult, error) {
 		loaded, err := s.Commit.Load(ctx)
 		if err != nil || len(loaded.Project.E2E) == 0 {
 			return api.StageResult{}, err
@@ -72,7 +96,7 @@ func (s *Stages) E2E(ctx context.Context) (api.StageResult, error) {
 
 // Undeploy deletes the namespace, to make room for the experiments.
 func (s *Stages) Undeploy(ctx context.Context) error {
-	namespace, err := s.open(ctx)
+	namespace, err := s.open(ctx, own)
 	if err != nil {
 		return err
 	}
@@ -80,12 +104,12 @@ func (s *Stages) Undeploy(ctx context.Context) error {
 	return namespace.Teardown(ctx)
 }
 
-func (s *Stages) open(ctx context.Context) (*live.Namespace, error) {
-	deployment, err := s.Commit.Deployment(ctx, scenarios.Scenario{}, false)
+func (s *Stages) open(ctx context.Context, at place) (*live.Namespace, error) {
+	deployment, err := s.Commit.Deployment(ctx, at.scenario, false)
 	if err != nil {
 		return nil, err
 	}
-	config, err := s.Cluster.Namespace(name, deployment)
+	config, err := s.Cluster.Namespace(at.name, deployment)
 	if err != nil {
 		return nil, err
 	}
@@ -97,10 +121,10 @@ type work func(*live.Namespace) (api.StageResult, error)
 
 // runOnce runs a stage in the namespace, or returns its saved result. It fetches the pods' logs only after
 // a failure is safe on disk, because fetching takes long enough to be interrupted.
-func (s *Stages) runOnce(ctx context.Context, stage evidence.StageName, do work) (api.StageResult, error) {
-	result, err := s.Run.Stage(ctx, stage, func() (api.StageResult, error) { return s.runMonitored(ctx, stage, do) })
+func (s *Stages) runOnce(ctx context.Context, stage evidence.StageName, at place, do work) (api.StageResult, error) {
+	result, err := s.Run.Stage(ctx, stage, func() (api.StageResult, error) { return s.runMonitored(ctx, stage, at, do) })
 	if len(result.Findings) > 0 {
-		if namespace, err := s.open(ctx); err == nil {
+		if namespace, err := s.open(ctx, at); err == nil {
 			defer namespace.Close()
 			s.Run.SavePodLogs(ctx, string(evidence.Deploy), namespace.Logs)
 		}
@@ -109,11 +133,11 @@ func (s *Stages) runOnce(ctx context.Context, stage evidence.StageName, do work)
 }
 
 // runMonitored blames the candidate only if the worker and the cluster were healthy throughout the stage.
-func (s *Stages) runMonitored(ctx context.Context, stage evidence.StageName, do work) (api.StageResult, error) {
+func (s *Stages) runMonitored(ctx context.Context, stage evidence.StageName, at place, do work) (api.StageResult, error) {
 	// A retry finds the namespace as an outage in the first attempt left it, so the window includes that attempt.
 	first, _ := s.began.LoadOrStore(stage, time.Now())
 	began := first.(time.Time)
-	namespace, err := s.open(ctx)
+	namespace, err := s.open(ctx, at)
 	if err != nil {
 		return api.StageResult{}, err
 	}

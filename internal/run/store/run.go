@@ -162,7 +162,7 @@ func (r *Run) Finish() error {
 	if err := os.RemoveAll(r.Path("work")); err != nil {
 		return err
 	}
-	return os.RemoveAll(r.Store.Home.Path("unfinished", r.Run))
+	return os.RemoveAll(r.Store.UnfinishedMark(r.Run))
 }
 
 // EvidenceFile is the name of the signed evidence.

@@ -33,6 +33,14 @@ func (s *Store) LoopStore(loop string) string {
 	return s.Home.Path("loops", filepath.Base(loop), "store.git")
 }
 
+// DeliveredMark is a file that exists once a loop has ended, and its store holds no commit that is nowhere else.
+func (s *Store) DeliveredMark(loop string) string {
+	return s.Home.Path("loops", filepath.Base(loop), "delivered")
+}
+
+// Drafts is the repository that holds the working trees of drafts.
+func Drafts(h home.Home) string { return h.Path("drafts.git") }
+
 // Open gives the installation an ID if it has none yet.
 func Open(h home.Home) (*Store, error) {
 	id, err := h.ID()
@@ -63,8 +71,11 @@ func (s *Store) Claim(claim Claim) error {
 	if err := s.claim(claim.Run).Save(claim); err != nil {
 		return err
 	}
-	return disk.Write(s.Home.Path("unfinished", claim.Run), nil)
+	return disk.Write(s.UnfinishedMark(claim.Run), nil)
 }
+
+// UnfinishedMark is a file that exists until nothing is left of a run's environment.
+func (s *Store) UnfinishedMark(run string) string { return s.Home.Path("unfinished", run) }
 
 func (s *Store) claim(run string) File[Claim] {
 	return File[Claim](s.Home.Path("runs", run, claimFile))
@@ -75,7 +86,7 @@ func (s *Store) Unfinished() ([]Claim, error) { return s.claims("unfinished") }
 
 // Finished reports whether nothing is left of a run's environment.
 func (s *Store) Finished(run string) bool {
-	_, err := os.Stat(s.Home.Path("unfinished", run))
+	_, err := os.Stat(s.UnfinishedMark(run))
 	return errors.Is(err, fs.ErrNotExist)
 }
 

@@ -1,0 +1,53 @@
+package execution
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+
+	"github.com/shakedown/shakedown/internal/api"
+	"github.com/shakedown/shakedown/internal/run/retention"
+	"github.com/shakedown/shakedown/internal/run/store"
+)
+
+// Pruner completes a pruner with the present: the time, and what the workflows that are running still need.
+func Pruner(ctx context.Context, temporal client.Client, p retention.Pruner) (retention.Pruner, error) {
+	p.Now, p.InUse = time.Now(), retention.InUse{}
+	for info, err := range List(ctx, temporal, `WorkflowType IN ("Qualify", "Improve") AND ExecutionStatus = "Running"`) {
+		if err != nil {
+			return p, err
+		}
+		p.InUse[ID(info)], p.InUse[Memo[string](info, api.CommitKey)] = true, true
+	}
+	return p, nil
+}
+
+// Forget deletes from the local Temporal the histories of a pruned run's experiments, which are most of its database. A run's
+// own stays, so that a push which is delivered again still finds it, unless it is a draft's.
+func Forget(ctx context.Context, temporal client.Client, run store.Claim) error {
+	var ended []*commonpb.WorkflowExecution
+	for info, err := range List(ctx, temporal, fmt.Sprintf(`WorkflowId STARTS_WITH %q AND ExecutionStatus != "Running"`, run.Run+"/")) {
+		if err != nil {
+			return err
+		}
+		ended = append(ended, info.GetExecution())
+	}
+	if run.Request.Draft {
+		ended = append(ended, &commonpb.WorkflowExecution{WorkflowId: run.WorkflowID, RunId: run.Execution})
+	}
+	for _, execution := range ended {
+		_, err := temporal.WorkflowService().DeleteWorkflowExecution(ctx, &workflowservice.DeleteWorkflowExecutionRequest{
+			Namespace: client.DefaultNamespace, WorkflowExecution: execution,
+		})
+		if _, gone := errors.AsType[*serviceerror.NotFound](err); err != nil && !gone {
+			return fmt.Errorf("delete the history of %s: %w", execution.GetWorkflowId(), err)
+		}
+	}
+	return nil
+}
