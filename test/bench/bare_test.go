@@ -3,26 +3,27 @@
 package bench
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/shakedown/shakedown/internal/host/programs"
 	"github.com/shakedown/shakedown/test/harness"
 )
 
@@ -37,36 +38,26 @@ const paymentsService = `
 ---
 {apiVersion: v1, kind: Service, metadata: {name: payments}, spec: {selector: {app: store}, ports: [{port: 80, targetPort: 8080}]}}`
 
+// deployBare does as a person would: kubectl apply, and kubectl wait.
 func deployBare(t *testing.T, kubeconfig, dir, image string) bare {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	harness.Must(t, err)
 	config.QPS = -1
-	b, ctx := bare{t: t, client: kubernetes.NewForConfigOrDie(config)}, t.Context()
-	namespace, err := b.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "bare-"}}, metav1.CreateOptions{})
-	harness.Must(t, err)
-	b.namespace = namespace.Name
+	b := bare{t: t, client: kubernetes.NewForConfigOrDie(config), namespace: "bare-" + strings.ToLower(rand.Text())}
 	manifests, err := os.ReadFile(filepath.Join(dir, "deploy", "relay.yaml"))
 	harness.Must(t, err)
-	for text := range strings.SplitSeq(string(manifests)+paymentsService, "\n---\n") {
-		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte("# YAML\n"+text), nil, nil)
-		switch o := object.(type) {
-		case *appsv1.Deployment:
-			o.Spec.Template.Spec.Containers[0].Image = image
-			_, err = b.client.AppsV1().Deployments(b.namespace).Create(ctx, o, metav1.CreateOptions{})
-		case *corev1.Service:
-			_, err = b.client.CoreV1().Services(b.namespace).Create(ctx, o, metav1.CreateOptions{})
+	program, err := programs.Path(t.Context(), "kubectl", os.Stderr)
+	harness.Must(t, err)
+	kubectl := func(input string, args ...string) {
+		cmd := exec.Command(program, append(args, "--kubeconfig", kubeconfig, "--cache-dir", kubeconfig+".cache", "--namespace", b.namespace)...)
+		cmd.Stdin = strings.NewReader(input)
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("kubectl %s: %v\n%s", args[0], err, output)
 		}
-		harness.Must(t, err)
 	}
-	harness.Eventually(t, "relay's three pods", func() error {
-		pods, err := b.client.CoreV1().Pods(b.namespace).List(ctx, metav1.ListOptions{})
-		if err == nil && (len(pods.Items) < 3 || slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return !ready(&p) })) {
-			err = errors.New("not ready")
-		}
-		return err
-	})
-	// One job shows that the Services route, which a deploy stage also waits for.
-	b.awaitCases(b.start(), 3)
+	namespace := "apiVersion: v1\nkind: Namespace\nmetadata: {name: " + b.namespace + "}\n---\n"
+	kubectl(namespace+strings.ReplaceAll(string(manifests), "image: relay", "image: "+image)+paymentsService, "apply", "--filename", "-")
+	kubectl("", "wait", "deployments", "--all", "--for", "condition=Available", "--timeout", harness.Patience.String())
 	return b
 }
 
@@ -113,6 +104,8 @@ func (b bare) awaitCases(path string, count int) {
 
 // experiment deletes the worker during the second case, where the scenario's gate has it deleted too.
 func (b bare) experiment() time.Duration {
+	// One job shows that the Services route. It is in no figure, although ours includes that wait.
+	b.awaitCases(b.start(), 3)
 	ctx, pods, began := b.t.Context(), b.client.CoreV1().Pods(b.namespace), time.Now()
 	workers, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "app=worker"})
 	harness.Must(b.t, err)

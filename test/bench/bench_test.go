@@ -27,6 +27,7 @@ import (
 var (
 	chosen = flag.String("figures", "", "the keys to measure, with commas between them (default: all)")
 	rounds = flag.Int("rounds", 3, "how many times each is measured")
+	trials = flag.Int("trials", 1000, "the size of the large run of trials; the small one is a tenth of it")
 	small  = flag.Bool("small", false, "use the smallest sizes, to check the benchmark itself")
 )
 
@@ -47,11 +48,12 @@ type method struct {
 
 var methods = []method{
 	{"cluster", map[string]float64{"cluster_s": 6}, clusterStart},
-	{"experiment", map[string]float64{"experiment_ratio": 1.15}, oneExperiment},
+	{"experiment", map[string]float64{"experiment_ratio": 1.05, "command_ratio": 1.25}, oneExperiment},
 	{"request", map[string]float64{"request_added_ms": 0.3}, oneRequest},
-	{"loop", map[string]float64{"loop_overhead_s": 8}, editLoop},
-	{"suite", map[string]float64{"suite_s": 150, "suite_ratio": 0.35}, wholeSuite},
-	{"scale", map[string]float64{"scale_ratio": 1.1, "worker_rss_mib": 200}, tenfold},
+	{"loop", map[string]float64{"loop_overhead_s": 4}, editLoop},
+	{"suite", map[string]float64{"suite_s": 150, "suite_cpu_ratio": 0.6}, wholeSuite},
+	{"trials", map[string]float64{"trial_ratio": 2, "scale_ratio": 1.1, "worker_rss_mib": 200, "rig_rss_mib": 150}, manyTrials},
+	{"growth", map[string]float64{"memory_ratio": 1.1, "disk_ratio": 1.1}, growth},
 }
 
 func wanted(key string) bool {
@@ -101,7 +103,9 @@ func (m method) report(t *testing.T, all map[string][]float64) string {
 			parts += fmt.Sprintf("  %-32s %s\n", key, row)
 		} else if wanted(key) {
 			medians[key] = median
-			figures += fmt.Sprintf("%-34s %s at most %g: %s\n", key, row, target, either(median <= target, "met", "MISSED"))
+			isRate := key == "trial_ratio"
+			met := either(isRate, median >= target, median <= target)
+			figures += fmt.Sprintf("%-34s %s at %s %g: %s\n", key, row, either(isRate, "least", "most"), target, either(met, "met", "MISSED"))
 		}
 	}
 	harness.Must(t, merge(filepath.Join(harness.Root(), "out", either(*small, "bench-small.json", "bench.json")), medians))

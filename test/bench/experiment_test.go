@@ -34,7 +34,9 @@ func init() {
 `
 
 func oneExperiment(t *testing.T) func(*testing.T) round {
-	repo := harness.Relay(t, "worker-deleted").Write("payments.go", payments)
+	// The baseline runs no tests either.
+	repo := harness.Relay(t, "worker-deleted").Write("payments.go", payments).WithoutCommands()
+	tested := harness.Relay(t, "worker-deleted").Write("payments.go", payments)
 	i, _ := warm(t)
 	temporal, err := starter.Dial(t.Context(), client.Options{HostPort: i.Stack(t).Address}, slog.New(slog.DiscardHandler))
 	harness.Must(t, err)
@@ -48,9 +50,16 @@ func oneExperiment(t *testing.T) func(*testing.T) round {
 	t.Cleanup(func() { harness.Must(t, provider.Delete(context.Background(), plain.Name)) })
 	harness.Must(t, provider.Import(t.Context(), plain.Name, []cluster.Image{relay}))
 	return func(t *testing.T) round {
-		ours := preflightToJudged(t, temporal, qualify(t, i, repo, "--quiet-period", "0s").ID+"/worker-deleted").Seconds()
-		bare := deployBare(t, plain.Kubeconfig, repo.Dir, relay.Reference).experiment().Seconds()
-		return round{"experiment_ratio": ours / bare, "preflight to judged, s": ours, "bare client-go, s": bare}
+		r := qualify(t, i, repo, "--quiet-period", "0s")
+		ours, command := preflightToJudged(t, temporal, r.ID+"/worker-deleted").Seconds(), r.took.Seconds()
+		began := time.Now()
+		deployed := deployBare(t, plain.Kubeconfig, repo.Dir, relay.Reference)
+		applied, bare := time.Since(began).Seconds(), deployed.experiment().Seconds()
+		return round{
+			"experiment_ratio": ours / bare, "preflight to judged, s": ours, "bare client-go, s": bare,
+			"command_ratio": command / (applied + bare), "command to exit, s": command, "kubectl apply and wait, s": applied,
+			"command with CI and e2e, s": qualify(t, i, tested, "--quiet-period", "0s").took.Seconds(),
+		}
 	}
 }
 

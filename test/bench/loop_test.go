@@ -43,7 +43,7 @@ func editLoop(t *testing.T) func(*testing.T) round {
 		whole, operation := r.Ended.Sub(r.launched).Seconds(), operationTook(*r.Scenarios[0].Experiment)
 		figures := round{
 			"loop_overhead_s": whole - own - operation, "change to signed evidence, s": whole,
-			"less CI and compile by hand, s": own, "less the operation, s": operation, "teardown afterwards, s": r.took.Seconds() - whole,
+			"less CI and compile by hand, s": own, "less the operation, s": operation, "teardown afterwards, s": r.cleared.Seconds() - whole,
 		}
 		for _, name := range evidence.Judged() {
 			figures["stage "+string(name)+", s"] = r.seconds(name)

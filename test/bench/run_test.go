@@ -18,10 +18,12 @@ import (
 type run struct {
 	evidence.Run
 	launched time.Time
-	took     time.Duration
+	// took ends with the command, and cleared with the teardown.
+	took, cleared time.Duration
 }
 
-// qualify has no deadline, unlike the harness's own: the serial suite takes many minutes.
+// qualify has no deadline, unlike the harness's own: a thousand trials take many minutes. It returns once the teardown
+// is through, so that the next measurement has the machine to itself.
 func qualify(t *testing.T, i *harness.Installation, repo *harness.Repo, args ...string) run {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
@@ -34,12 +36,22 @@ func qualify(t *testing.T, i *harness.Installation, repo *harness.Repo, args ...
 	r.took = time.Since(r.launched)
 	var summary api.Summary
 	harness.Must(t, json.Unmarshal(stdout.Bytes(), &summary))
+	if summary.TearingDown {
+		summary = i.Run(t, "status", summary.Run, "--wait", "--json").Exits(0).Summary()
+	}
+	if r.cleared = time.Since(r.launched); len(summary.Unsigned) > 0 {
+		t.Fatalf("only a run that leaves nothing is measured: %v", summary.Unsigned)
+	}
 	r.Run = harness.ReadEvidence(t, summary.Out)
 	return r
 }
 
+func (r run) stage(name evidence.StageName) evidence.Stage {
+	return r.Stages[slices.IndexFunc(r.Stages, func(s evidence.Stage) bool { return s.Name == name })]
+}
+
 func (r run) seconds(name evidence.StageName) float64 {
-	stage := r.Stages[slices.IndexFunc(r.Stages, func(s evidence.Stage) bool { return s.Name == name })]
+	stage := r.stage(name)
 	return stage.Ended.Sub(stage.Started).Seconds()
 }
 

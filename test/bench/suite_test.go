@@ -3,11 +3,8 @@
 package bench
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -33,67 +30,30 @@ func clusterStart(t *testing.T) func(*testing.T) round {
 	return start
 }
 
+// wholeSuite runs each version's own courier, with the scenarios that the release had.
 func wholeSuite(t *testing.T) func(*testing.T) round {
-	repo := harness.Courier(t)
-	if *small {
-		repo = harness.Relay(t, "baseline", "store-slow")
-	}
-	// The upgrade needs a commit before the newest.
-	repo.Commit("Add the application")
-	repo.Commit("Change nothing")
 	i := harness.New(t)
-	qualify(t, i, repo, "--scenario", "baseline") // warms the build caches
-	return func(t *testing.T) round {
-		together := qualify(t, i, repo)
-		r := round{"suite_s": together.took.Seconds(), "chaos stage, s": together.seconds(evidence.Chaos)}
-		if wanted("suite_ratio") {
-			serial := qualify(t, i, repo, "--parallel", "1").seconds(evidence.Chaos)
-			r["suite_ratio"], r["chaos stage, --parallel 1, s"] = together.seconds(evidence.Chaos)/serial, serial
-		}
-		return r
-	}
-}
-
-func tenfold(*testing.T) func(*testing.T) round {
-	few, many := either(*small, 2, 14), either(*small, 4, 140)
-	return func(t *testing.T) round {
-		r := round{}
-		var each []float64
-		for _, count := range []int{few, many} {
-			passed := t.Run(fmt.Sprint(count), func(t *testing.T) {
-				// A worker of its own, so that the peak is this run's.
-				i, _ := warm(t)
-				each = append(each, qualify(t, i, repeated(t, few, count)).seconds(evidence.Chaos)/float64(count))
-				r[fmt.Sprintf("s a scenario, of %d", count)] = each[len(each)-1]
-				r[either(count == many, "worker_rss_mib", fmt.Sprintf("worker MiB, with %d", count))] = peakMiB(t, i.Stack(t).PID)
-			})
-			if !passed {
-				t.FailNow()
-			}
-		}
-		r["scale_ratio"] = each[1] / each[0]
-		return r
-	}
-}
-
-// repeated fills a block with relay's scenarios in turn, and repeats the block, so every size has the same mix.
-func repeated(t *testing.T, block, count int) *harness.Repo {
-	names := []string{"baseline", "worker-deleted", "store-slow", "store-down"}
-	repo := harness.Relay(t, "none")
-	for n := range count {
-		name := names[n%block%len(names)]
-		text, err := os.ReadFile(filepath.Join(harness.Root(), "test", "testdata", "relay", "scenarios", name+".yaml"))
-		harness.Must(t, err)
-		numbered := fmt.Sprintf("s%03d-%s", n, name)
-		repo.Write("scenarios/"+numbered+".yaml", strings.Replace(string(text), "name: "+name, "name: "+numbered, 1))
-	}
-	return repo
-}
-
-func peakMiB(t *testing.T, pid int) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	release, _ := harness.New(t).Release(t)
+	old := harness.CopyReleased(t, "examples/courier", either(*small, []string{"baseline"}, nil)...)
+	files, err := os.ReadDir(filepath.Join(old.Dir, "scenarios"))
 	harness.Must(t, err)
-	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]), 64)
-	harness.Must(t, err)
-	return kib / 1024
+	var names []string
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))
+	}
+	repo := harness.Courier(t, names...)
+	// These warm the build caches.
+	qualify(t, i, repo, "--scenario", "baseline", "--quiet-period", "0s")
+	qualify(t, release, old, "--scenario", "baseline")
+	return func(t *testing.T) round {
+		before := busySeconds(t)
+		ours := qualify(t, i, repo, "--quiet-period", "0s")
+		between := busySeconds(t)
+		released := qualify(t, release, old)
+		used, usedBefore := between-before, busySeconds(t)-between
+		return round{
+			"suite_s": ours.took.Seconds(), "chaos stage, s": ours.seconds(evidence.Chaos), "the release, s": released.took.Seconds(),
+			"suite_cpu_ratio": used / usedBefore, "processor, s": used, "the release's processor, s": usedBefore,
+		}
+	}
 }
