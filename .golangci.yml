@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [real, k3d, cgroup2, bare, bench, e2e]
+  build-tags: [real, k3d, cgroup2, bare, bench, storm, e2e]
 
 linters:
   default: standard

@@ -51,6 +51,15 @@ torture: ## turn Shakedown on itself, LANES clusters at a time; prints a table, 
 torture-sample: ## a few cases of each group
 	$(TORTURE) -timeout 20m -sample -resume-within 0
 
+SEED ?= 1
+RUNS ?= 20
+CALM ?= 4
+
+.PHONY: storm
+
+storm: ## RUNS runs of sound and broken builds, disturbed as SEED has it, after CALM undisturbed ones; fails on any miss
+	go test -tags storm -count 1 -timeout 0 -v ./test/storm -seed $(SEED) -runs $(RUNS) -calm $(CALM)
+
 ROUNDS ?= 10
 
 soak: ## qualify the example ROUNDS times; any other verdict fails
@@ -60,7 +69,7 @@ soak: ## qualify the example ROUNDS times; any other verdict fails
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## gofmt, go vet, golangci-lint and workflowcheck
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:" $$unformatted; exit 1; }
-	go vet -tags real,k3d,cgroup2,bare,bench,torture ./...
+	go vet -tags real,k3d,cgroup2,bare,bench,storm,torture ./...
 	go -C examples/courier vet -tags e2e ./...
 	lint=$$(go run ./deploy/tools golangci-lint) && "$$lint" run ./... && cd examples/courier && "$$lint" run ./...
 	go -C deploy/lint build -o ../../bin/workflowcheck go.temporal.io/sdk/contrib/tools/workflowcheck
@@ -103,7 +112,7 @@ cross: ## check that the program compiles for macOS and Linux on arm64
 
 bench: ROUNDS = 3
 bench: ## measure FIGURES (default: all) ROUNDS times, into out/bench.json; needs Linux, root and an idle machine
-	go test -tags bench -count 1 -timeout 0 -v -run TestBench ./test/bench -figures '$(FIGURES)' -rounds $(ROUNDS) $(if $(SMALL),-small)
+	go test -tags bench -count 1 -timeout 0 -v -run TestBench ./test/bench -figures '$(FIGURES)' -rounds $(ROUNDS) $(if $(TRIALS),-trials $(TRIALS)) $(if $(SMALL),-small)
 
 bench-explore: ## search for the planted DEFECTS (default: all), into out/explore.json; needs Linux, root and an idle machine
 	go test -tags bench -count 1 -timeout 0 -v -run TestExplore ./test/bench -defects '$(DEFECTS)' -parts '$(PARTS)'
