@@ -4,21 +4,22 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shakedown/shakedown/internal/run/retention"
+	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/workflows/execution"
 )
 
-// Prune applies a pruner's policy now, to the installation and to the local Temporal.
-func (s *Starter) Prune(ctx context.Context, pruner retention.Pruner) (retention.Freed, error) {
-	pruner, err := execution.Pruner(ctx, s.temporal, pruner)
-	if err != nil {
-		return retention.Freed{}, err
+// InUse names the runs, loops and commits that must not be pruned.
+func (s *Starter) InUse(ctx context.Context) (map[string]bool, error) {
+	return execution.InUse(ctx, s.temporal)
+}
+
+// Forget deletes the histories of pruned runs, unless the Temporal is shared and has a retention of its own.
+func (s *Starter) Forget(ctx context.Context, runs []store.Claim) (err error) {
+	if !s.IsLocal() {
+		return nil
 	}
-	freed, err := pruner.All(ctx)
-	for _, run := range freed.Runs {
-		if s.IsLocal() {
-			err = errors.Join(err, execution.Forget(ctx, s.temporal, run))
-		}
+	for _, run := range runs {
+		err = errors.Join(err, execution.Forget(ctx, s.temporal, run))
 	}
-	return freed, err
+	return err
 }

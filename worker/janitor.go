@@ -57,8 +57,8 @@ func (j *janitor) prune(ctx context.Context, thorough bool) error {
 	if err != nil {
 		return err
 	}
-	pruner, err := execution.Pruner(ctx, j.temporal, retention.Pruner{Policy: retention.PolicyOf(settings.Retention), Store: j.machine.Store, Clusters: j.machine.Clusters})
-	if err != nil {
+	pruner := retention.Pruner{Policy: retention.PolicyOf(settings.Retention), Store: j.machine.Store, Clusters: j.machine.Clusters, Now: time.Now()}
+	if pruner.InUse, err = execution.InUse(ctx, j.temporal); err != nil {
 		return err
 	}
 	prune := pruner.AfterRun

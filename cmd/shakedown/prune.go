@@ -45,7 +45,12 @@ unfinished journals always stay, and so does evidence unless --evidence-days say
 				if _, err := s.ActiveAfterTeardowns(cmd.Context()); err != nil {
 					return undecided(err)
 				}
-				freed, err := s.Prune(cmd.Context(), retention.Pruner{Policy: policy, Store: machine.Store, Clusters: machine.Clusters})
+				pruner := retention.Pruner{Policy: policy, Store: machine.Store, Clusters: machine.Clusters, Now: time.Now()}
+				if pruner.InUse, err = s.InUse(cmd.Context()); err != nil {
+					return undecided(err)
+				}
+				freed, err := pruner.All(cmd.Context())
+				err = errors.Join(err, s.Forget(cmd.Context(), freed.Runs))
 				size := func(bytes int64) string { return units.HumanSize(float64(bytes)) }
 				fmt.Fprintf(cmd.OutOrStdout(), "Pruned %s, and evicted %s from the warm cluster.\nFreed %s of runs and loops, %s of drafts, %s of images and %s of tools' caches.\n",
 					report.Plural(len(freed.Runs), "run"), report.Plural(freed.Evicted, "image"), size(freed.Records), size(freed.Drafts), size(freed.Images), size(freed.Tools))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/serviceerror"
@@ -12,20 +11,19 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/shakedown/shakedown/internal/api"
-	"github.com/shakedown/shakedown/internal/run/retention"
 	"github.com/shakedown/shakedown/internal/run/store"
 )
 
-// Pruner completes a pruner with the present: the time, and what the workflows that are running still need.
-func Pruner(ctx context.Context, temporal client.Client, p retention.Pruner) (retention.Pruner, error) {
-	p.Now, p.InUse = time.Now(), retention.InUse{}
+// InUse holds the IDs of the runs and loops that are in progress or waiting for a worker, and of their commits.
+func InUse(ctx context.Context, temporal client.Client) (map[string]bool, error) {
+	used := map[string]bool{}
 	for info, err := range List(ctx, temporal, `WorkflowType IN ("Qualify", "Improve") AND ExecutionStatus = "Running"`) {
 		if err != nil {
-			return p, err
+			return nil, err
 		}
-		p.InUse[ID(info)], p.InUse[Memo[string](info, api.CommitKey)] = true, true
+		used[ID(info)], used[Memo[string](info, api.CommitKey)] = true, true
 	}
-	return p, nil
+	return used, nil
 }
 
 // Forget deletes from the local Temporal the histories of a pruned run's experiments, which are most of its database. A run's
