@@ -94,10 +94,13 @@ func gatherSinks(r *run) {
 		chat.Config().Chat, chat.Config().BaseURL))
 	defer r.stop(r.t, syscall.SIGTERM)
 	r.begin()
+	first := r.command
 	r.conclude()
 	red := r.Qualify(r.t, r.repo.Write("e2e/api.sh", failingTest).Review(r.Installation)).Exits(1).Finds(verdict.E2EFailed).Says("TestCharge")
-	for _, command := range []*harness.Process{r.command, red} {
+	for _, command := range []*harness.Process{first, red} {
 		summary := command.Summary()
+		// The checkout has the canaries that the project file spells out, and goes with the teardown.
+		sinks["the status of "+summary.Run] = []byte(r.Run(r.t, "status", summary.Run, "--wait").Text())
 		sinks["the output of "+summary.Run] = []byte(command.Text())
 		sinks["the opened evidence of "+summary.Run] = must(json.Marshal(command.Evidence()))(r.t)
 		gatherFiles(r, summary.Out)
