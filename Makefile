@@ -24,21 +24,27 @@ demo: build ## qualify the example; the evidence lands in out/demo
 # The packages whose tests need a cluster or fetched programs run one at a time: they measure real systems.
 REAL = $(shell grep -rlE '^//go:build .*\breal\b' --include='*_test.go' --exclude-dir=torture . | xargs -n1 dirname | sort -u)
 
-.PHONY: test test-unit test-docker test-native soak lint
+# These acceptance tests take minutes each, and shorter ones use the same parts. With them, CI would overrun on two slow cores.
+LONG = ^Test(EtcdQualifies|TallyQualifies|TenThousandWritesAreRemembered|ASearchSpreadsOverAFleet|AFixLoopMendsWhatItsRunsSearchFinds)$$
+
+.PHONY: test test-unit test-docker test-native test-long soak lint
 
 test-unit: ## the tests that need no cluster
 	go test ./...
 	go -C examples/courier test ./...
 
 # Root on Linux can make clusters of its own. Anyone else gets them from Docker.
-test: test-unit $(if $(filter Linux0,$(shell uname -s)$(shell id -u)),test-native,test-docker) ## all that this machine can run
+test: test-unit $(if $(filter Linux0,$(shell uname -s)$(shell id -u)),test-native,test-docker) ## the tests that this machine can run, less the longest
 
 test-docker: ## the examples on k3d; needs Docker
 	@[ -n '$(SHAKEDOWN_TEST_DOCKER)' ] || { echo "The tests on a real cluster need Docker, or Linux and root."; exit 1; }
 	SHAKEDOWN_TEST_DOCKER='$(SHAKEDOWN_TEST_DOCKER)' go test -tags k3d -count 1 -timeout 30m ./test/k3d
 
 test-native: ## the tests on a real Temporal and the native provider; needs Linux and root
-	go test -tags real -p 1 -count 1 -timeout 40m $(REAL)
+	go test -tags real -p 1 -count 1 -timeout 40m -skip '$(LONG)' $(REAL)
+
+test-long: ## the longest acceptance tests, which test-native leaves out; needs Linux and root
+	go test -tags real -count 1 -timeout 40m -run '$(LONG)' ./test/acceptance
 
 LANES ?= 3
 TORTURE = cd test/torture && go test -tags real -count 1 -parallel $(LANES)
