@@ -43,7 +43,10 @@ func (h *Hit) Serve(out http.ResponseWriter, r *http.Request, callee http.Handle
 	default:
 		// A request that is held up on its way still arrives, even if its caller has given up and sent another.
 		h.Wait()
-		callee(out, r.WithContext(context.WithoutCancel(r.Context())))
+		// With a context that can never end, a ReverseProxy would watch the caller's connection by itself.
+		detached, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		callee(out, r.WithContext(detached))
 	}
 }
 

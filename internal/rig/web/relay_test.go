@@ -96,17 +96,26 @@ func TestAFaultDecidesWhatTheCalleeAndTheCallerGet(t *testing.T) {
 }
 
 func TestADelayedRequestArrivesAfterItsCallerHasLeft(t *testing.T) {
-	arrived, undo := make(chan string, 1), make(chan struct{})
+	arrived := make(chan string, 1)
 	callee := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { arrived <- r.URL.Path }))
 	defer callee.Close()
 	address, next := relayTo(t, callee.Listener.Addr().String())
-	next.Store(&Hit{Fault: scenarios.Fault{Delay: scenarios.Duration(time.Hour)}, Ended: undo})
-	conn := dial(t, address)
-	fmt.Fprint(conn, "DELETE /late HTTP/1.1\r\nHost: x\r\n\r\n")
-	must(t, conn.Close())
-	close(undo)
-	if got := <-arrived; got != "/late" {
-		t.Errorf("got %s", got)
+	// The caller's leaving races with the request's passing on, so one try shows little.
+	for range 200 {
+		undo := make(chan struct{})
+		next.Store(&Hit{Fault: scenarios.Fault{Delay: scenarios.Duration(time.Hour)}, Ended: undo})
+		conn := dial(t, address)
+		fmt.Fprint(conn, "DELETE /late HTTP/1.1\r\nHost: x\r\n\r\n")
+		must(t, conn.Close())
+		close(undo)
+		select {
+		case got := <-arrived:
+			if got != "/late" {
+				t.Fatalf("got %s", got)
+			}
+		case <-time.After(time.Minute):
+			t.Fatal("the request never arrived")
+		}
 	}
 }
 
