@@ -2,7 +2,6 @@ package starter
 
 import (
 	"context"
-	"errors"
 
 	"github.com/shakedown/shakedown/internal/run/store"
 	"github.com/shakedown/shakedown/workflows/execution"
@@ -14,12 +13,9 @@ func (s *Starter) InUse(ctx context.Context) (map[string]bool, error) {
 }
 
 // Forget deletes the histories of pruned runs, unless the Temporal is shared and has a retention of its own.
-func (s *Starter) Forget(ctx context.Context, runs []store.Claim) (err error) {
+func (s *Starter) Forget(ctx context.Context, runs []store.Claim) error {
 	if !s.IsLocal() {
 		return nil
 	}
-	for _, run := range runs {
-		err = errors.Join(err, execution.Forget(ctx, s.temporal, run))
-	}
-	return err
+	return execution.Forget(ctx, s.temporal, runs)
 }

@@ -66,12 +66,10 @@ func (j *janitor) prune(ctx context.Context, thorough bool) error {
 		prune = pruner.All
 	}
 	freed, err := prune(ctx)
-	for _, run := range freed.Runs {
-		if !j.machine.Shared { // a shared Temporal has its own operator, and its own retention
-			err = errors.Join(err, execution.Forget(ctx, j.temporal, run))
-		}
+	if j.machine.Shared { // a shared Temporal has its own operator, and its own retention
+		return err
 	}
-	return err
+	return errors.Join(err, execution.Forget(ctx, j.temporal, freed.Runs))
 }
 
 func (j *janitor) expire(ctx context.Context) {

@@ -28,7 +28,7 @@ unfinished journals always stay, and so does evidence unless --evidence-days say
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if given := cmd.Flags().Changed; runs < 0 || given("evidence-days") && (days < 1 || days > mostDays) {
-				return errors.New("--runs cannot be below 0, and --evidence-days must be from 1 to 36500")
+				return fmt.Errorf("--runs cannot be below 0, and --evidence-days must be from 1 to %d", mostDays)
 			}
 			return connected(cmd, func(machine *runner.Machine, s *starter.Starter) error {
 				settings, err := machine.Home.Settings()

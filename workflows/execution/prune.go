@@ -26,9 +26,16 @@ func InUse(ctx context.Context, temporal client.Client) (map[string]bool, error)
 	return used, nil
 }
 
-// Forget deletes from the local Temporal the histories of a pruned run's experiments, which are most of its database. A run's
+// Forget deletes from the local Temporal the histories of pruned runs' experiments, which are most of its database. A run's
 // own stays, so that a push which is delivered again still finds it, unless it is a draft's.
-func Forget(ctx context.Context, temporal client.Client, run store.Claim) error {
+func Forget(ctx context.Context, temporal client.Client, runs []store.Claim) (err error) {
+	for _, run := range runs {
+		err = errors.Join(err, forget(ctx, temporal, run))
+	}
+	return err
+}
+
+func forget(ctx context.Context, temporal client.Client, run store.Claim) error {
 	var ended []*commonpb.WorkflowExecution
 	for info, err := range List(ctx, temporal, fmt.Sprintf(`WorkflowId STARTS_WITH %q AND ExecutionStatus != "Running"`, run.Run+"/")) {
 		if err != nil {
