@@ -1,13 +1,12 @@
 package image
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"debug/buildinfo"
+	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -59,18 +58,18 @@ func buildGo(ctx context.Context, r Request, c cache) (Built, error) {
 		return Built{}, err
 	}
 	defer func() { _ = file.Close() }()
-	binary, err := io.ReadAll(file)
+	binary, err := contentOf(file)
 	if err != nil {
 		return Built{}, err
 	}
-	if !bytes.HasPrefix(binary, []byte("\x7fELF")) {
+	if _, err := elf.NewFile(binary); err != nil {
 		return Built{}, r.failed("go names a package that is not main")
 	}
 	name := path.Base(r.Image.Go)
 	if strings.HasPrefix(name, ".") {
 		name = "main"
 	}
-	info, err := buildinfo.Read(bytes.NewReader(binary))
+	info, err := buildinfo.Read(binary)
 	if err != nil {
 		return Built{}, err
 	}

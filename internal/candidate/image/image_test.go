@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -94,8 +95,13 @@ func fails(t *testing.T, r Request, reason string) string {
 	return finding.Error()
 }
 
+type loadedFile struct {
+	mode    int64
+	content []byte
+}
+
 // load reads a tarball with another implementation, and checks it against what Build said.
-func load(t *testing.T, built Built) (*v1.ConfigFile, map[string]layerFile) {
+func load(t *testing.T, built Built) (*v1.ConfigFile, map[string]loadedFile) {
 	t.Helper()
 	tag, err := name.NewTag(built.Reference)
 	must(t, err)
@@ -106,7 +112,7 @@ func load(t *testing.T, built Built) (*v1.ConfigFile, map[string]layerFile) {
 	}
 	config, err := img.ConfigFile()
 	must(t, err)
-	files := map[string]layerFile{}
+	files := map[string]loadedFile{}
 	for reader := tar.NewReader(mutate.Extract(img)); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -115,7 +121,7 @@ func load(t *testing.T, built Built) (*v1.ConfigFile, map[string]layerFile) {
 		must(t, err)
 		content, err := io.ReadAll(reader)
 		must(t, err)
-		files[header.Name] = layerFile{mode: header.Mode, content: content}
+		files[header.Name] = loadedFile{mode: header.Mode, content: content}
 	}
 }
 
@@ -131,6 +137,18 @@ func randomImage(t *testing.T, arch string) (img v1.Image, id string) {
 	digest, err := img.ConfigName()
 	must(t, err)
 	return img, digest.String()
+}
+
+func TestALargeProgramIsNotHeldInMemory(t *testing.T) {
+	t.Setenv("SHAKEDOWN_CACHE", t.TempDir())
+	program := make([]byte, 64<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := FromBinary("app", "/app", program, "amd64")
+	must(t, err)
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > uint64(len(program)/4) {
+		t.Errorf("packing %d bytes allocated %d", len(program), after.TotalAlloc-before.TotalAlloc)
+	}
 }
 
 func TestFromBinary(t *testing.T) {

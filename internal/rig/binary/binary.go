@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -44,8 +45,24 @@ const (
 // File names the program as built for an architecture.
 func (p Program) File(arch string) string { return string(p) + "-" + arch }
 
-// Binary returns a program for an architecture, named as in GOARCH.
+// Binary returns the whole of a program.
 func Binary(ctx context.Context, p Program, arch string) ([]byte, error) {
+	file, err := Open(ctx, p, arch)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(file)
+}
+
+// A File is an open program.
+type File interface {
+	fs.File
+	io.ReaderAt
+}
+
+// Open opens a program for an architecture, named as in GOARCH.
+func Open(ctx context.Context, p Program, arch string) (File, error) {
 	if arch != "amd64" && arch != "arm64" {
 		return nil, fmt.Errorf("there is no rig for %q; use an amd64 or arm64 cluster", arch)
 	}
@@ -59,7 +76,7 @@ func Binary(ctx context.Context, p Program, arch string) ([]byte, error) {
 	return program, nil
 }
 
-func cached(ctx context.Context, p Program, arch string) ([]byte, error) {
+func cached(ctx context.Context, p Program, arch string) (File, error) {
 	dir, err := source(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +90,13 @@ func cached(ctx context.Context, p Program, arch string) ([]byte, error) {
 		return nil, err
 	}
 	path := filepath.Join(cache, "rig", digest+"-"+p.File(arch))
-	return disk.Once(path, func() ([]byte, error) { return build(ctx, dir, p, arch) })
+	if file, err := os.Open(path); err == nil {
+		return file, nil
+	}
+	if _, err := disk.Once(path, func() ([]byte, error) { return build(ctx, dir, p, arch) }); err != nil {
+		return nil, err
+	}
+	return os.Open(path)
 }
 
 // source is the directory that this program was built from, or else its version of the module.

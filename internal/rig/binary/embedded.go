@@ -9,4 +9,10 @@ import "embed"
 //go:embed embedded
 var rigs embed.FS
 
-func embedded(name string) ([]byte, error) { return rigs.ReadFile("embedded/" + name) }
+func embedded(name string) (File, error) {
+	file, err := rigs.Open("embedded/" + name)
+	if err != nil {
+		return nil, err
+	}
+	return file.(File), nil // package embed promises this of its files
+}

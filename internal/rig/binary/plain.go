@@ -4,4 +4,4 @@ package binary
 
 import "io/fs"
 
-func embedded(string) ([]byte, error) { return nil, fs.ErrNotExist }
+func embedded(string) (File, error) { return nil, fs.ErrNotExist }
