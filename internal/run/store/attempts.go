@@ -47,9 +47,8 @@ func (r *Run) RecordExperiment(id api.ExperimentID, result api.ExperimentResult)
 }
 
 func (r *Run) changeAttempt(change func(*attempt)) error {
-	checkout, found, err := r.Checkout().Load()
-	if !found || !r.isAttempt() {
-		return err
+	if !r.isAttempt() {
+		return nil
 	}
 	unlock, err := filelock.Lock(r.Path("stages", "attempt.lock"))
 	if err != nil {
@@ -64,7 +63,15 @@ func (r *Run) changeAttempt(change func(*attempt)) error {
 	} else if a.Experiments == nil {
 		a.Experiments, a.Scores = map[string]verdict.Verdict{}, map[string]evidence.Score{}
 	}
-	a.Run, a.Commit, a.Tree, a.Build, a.Ended = r.Run, r.Request.Commit, checkout.Commit.Tree, build, time.Now().UTC()
+	// The checkout holds every scenario's rules, so it is too large to read after each experiment.
+	if a.Tree == "" {
+		checkout, found, err := r.Checkout().Load()
+		if !found {
+			return err
+		}
+		a.Tree = checkout.Commit.Tree
+	}
+	a.Run, a.Commit, a.Build, a.Ended = r.Run, r.Request.Commit, build, time.Now().UTC()
 	a.Draft, a.Partial = r.Request.Draft, len(r.Request.Scenarios) > 0
 	change(&a)
 	return file.Save(a)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -75,5 +76,23 @@ func TestTruncatingFindingsKeepsTheVerdict(t *testing.T) {
 	findings := append(slices.Repeat(verdict.Findings{verdict.Found(verdict.HarnessError, "slow")}, 40), verdict.Found(verdict.CIFailed, "red"))
 	if got := truncate(findings); len(got) != 31 || got.Verdict() != verdict.Failed {
 		t.Errorf("got %d findings, which are %s", len(got), got.Verdict())
+	}
+}
+
+func TestAnAttemptReadsTheCheckoutOnce(t *testing.T) {
+	run, passed := claimed(t), api.ExperimentResult{Verdict: verdict.Passed}
+	var checkout Checkout
+	checkout.Commit.Tree = "tree"
+	if err := errors.Join(
+		run.Checkout().Save(checkout),
+		run.RecordExperiment(api.ExperimentID{Scenario: "first"}, passed),
+		os.WriteFile(string(run.Checkout()), []byte("unreadable"), 0o600),
+		run.RecordExperiment(api.ExperimentID{Scenario: "second"}, passed),
+	); err != nil {
+		t.Fatal(err)
+	}
+	noted, err := File[attempt](run.Store.Home.Path("attempts", run.contract(), run.Run+".json")).Require()
+	if err != nil || noted.Tree != "tree" || len(noted.Experiments) != 2 {
+		t.Errorf("got %+v and %v", noted, err)
 	}
 }
