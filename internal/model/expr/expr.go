@@ -15,6 +15,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
+	"k8s.io/utils/lru"
 
 	"github.com/shakedown/shakedown/internal/model/field"
 )
@@ -45,14 +46,29 @@ type Expr struct {
 	syntax
 }
 
-// compiled caches expressions by their source, since every observation evaluates all of them again.
-var compiled sync.Map
+// compiled caches compilations by their source, since every observation evaluates all of them again. It is bounded,
+// because a worker meets new contracts for as long as it runs.
+var compiled = lru.New(mostCompiled)
+
+const mostCompiled = 1024
+
+type compilation struct {
+	expr *Expr
+	err  error
+}
 
 // Compile parses and checks an expression. It accepts any variable, so the caller must check Reads against those that exist.
 func Compile(source string) (*Expr, error) {
-	if known, ok := compiled.Load(source); ok {
-		return known.(*Expr), nil
+	cached, _ := compiled.Get(source)
+	c, known := cached.(compilation)
+	if !known {
+		c.expr, c.err = compile(source)
+		compiled.Add(source, c)
 	}
+	return c.expr, c.err
+}
+
+func compile(source string) (*Expr, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -78,7 +94,6 @@ func Compile(source string) (*Expr, error) {
 	e.overAnswers = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, false) })
 	e.overFields = sync.OnceValues(func() (cel.Program, error) { return strictProgram(env, source, true) })
 	e.unchanged = sync.OnceValues(func() (cel.Program, error) { return env.Program(tree, cel.CostLimit(CostLimit)) })
-	compiled.Store(source, e)
 	return e, nil
 }
 

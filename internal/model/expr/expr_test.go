@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -75,5 +76,21 @@ func TestCostIsBounded(t *testing.T) {
 	_, err := Eval(`lists.range(2000).all(a, lists.range(2000).all(b, lists.range(2000).all(c, a + b + c >= 0)))`, nil)
 	if err == nil || !strings.Contains(err.Error(), "cost limit") {
 		t.Errorf("want the cost limit, got %v", err)
+	}
+}
+
+func TestOnlyRecentCompilationsAreKept(t *testing.T) {
+	for n := range 2 * mostCompiled {
+		if e, err := Compile(strconv.Itoa(n)); err != nil || e.Kind() != field.Int(0).Kind() {
+			t.Fatalf("%d: %v", n, err)
+		}
+	}
+	if compiled.Len() != mostCompiled {
+		t.Errorf("%d are kept", compiled.Len())
+	}
+	for range 2 {
+		if e, err := Compile("1 +"); e != nil || err == nil {
+			t.Errorf("got %v and %v", e, err)
+		}
 	}
 }
