@@ -19,7 +19,9 @@ import (
 type progress struct {
 	stage  evidence.StageName
 	events []api.Event
-	tally  judge.Tally
+	// shown has the newest event of each stage, and of each experiment that has not passed.
+	shown []api.Event
+	tally judge.Tally
 	// violation is the first thing that the candidate got wrong.
 	violation verdict.Finding
 	// standing is how far the search has come.
@@ -58,9 +60,17 @@ func (q *qualify) answerQueries(ctx workflow.Context) error {
 }
 
 func (q *qualify) post(ctx workflow.Context, e event) {
-	p := &q.progress
 	e.At = workflow.Now(ctx)
+	q.progress.add(e)
+	workflow.SetCurrentDetails(ctx, q.progress.details())
+}
+
+func (p *progress) add(e event) {
 	p.events = append(p.events, e.Event)
+	p.shown = slices.DeleteFunc(p.shown, func(old api.Event) bool { return old.Stage == e.Stage && old.Experiment == e.Experiment })
+	if e.Experiment == "" || e.State != verdict.Passed.String() {
+		p.shown = append(p.shown, e.Event)
+	}
 	if e.Experiment == "" && e.State == api.Started {
 		p.stage = e.Stage
 	}
@@ -68,23 +78,16 @@ func (q *qualify) post(ctx workflow.Context, e event) {
 		p.violation = e.finding
 		p.violation.Check = strings.TrimSpace(e.Experiment + " " + e.finding.Check)
 	}
-	workflow.SetCurrentDetails(ctx, p.details())
 }
 
-// details is the Markdown that Temporal's UI shows: each stage's newest state, and that of each experiment which has not
-// passed. It is a list, because the UI cuts a table off.
+// details is the Markdown that Temporal's UI shows. It is a list, because the UI cuts a table off.
 func (p *progress) details() string {
 	const mostLines = 60 // Temporal allows 20,000 bytes
 	var lines []string
-	seen := map[string]bool{}
-	for _, e := range slices.Backward(p.events) {
+	for _, e := range p.shown[max(0, len(p.shown)-mostLines):] {
 		name := strings.TrimSpace(string(e.Stage) + " " + e.Experiment)
-		if passed := e.Experiment != "" && e.State == verdict.Passed.String(); !seen[name] && !passed && len(lines) < mostLines {
-			lines = append(lines, fmt.Sprintf("- **%s:** %s %s\n", name, plain(e.Words()), plain(e.Detail)))
-		}
-		seen[name] = true
+		lines = append(lines, fmt.Sprintf("- **%s:** %s %s\n", name, plain(e.Words()), plain(e.Detail)))
 	}
-	slices.Reverse(lines)
 	return fmt.Sprintf("**Stage: %s.** Of %d scenarios, %d passed, %d failed and %d were inconclusive.\n\n%s",
 		p.stage, p.tally.Total, p.tally.Passed, p.tally.Failed, p.tally.Inconclusive, strings.Join(lines, ""))
 }
