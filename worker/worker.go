@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -59,6 +60,8 @@ func Own(machine *runner.Machine) (release func(), err error) {
 
 // Start begins to take work. The caller must own the machine.
 func Start(ctx context.Context, machine *runner.Machine, temporal client.Client, options Options) (*Worker, error) {
+	// The heap is small until a long run's evidence is signed, and by default would then grow to twice what that needs.
+	debug.SetGCPercent(50)
 	identity, err := peer.Identify(machine.Home)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
@@ -28,15 +29,21 @@ func Sign(run Run, key *ecdsa.PrivateKey) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode the statement: %w", err)
 	}
-	envelopes, err := dsse.NewEnvelopeSigner(signer{key})
-	if err != nil {
-		return nil, err
-	}
-	envelope, err := envelopes.SignPayload(context.Background(), payloadType, payload)
+	return seal(payload, key)
+}
+
+// seal writes the envelope itself, because the library's signer and encoding/json together copy the payload five times.
+func seal(payload []byte, key *ecdsa.PrivateKey) ([]byte, error) {
+	digest := sha256.Sum256(dsse.PAE(payloadType, payload))
+	signature, err := ecdsa.SignASN1(rand.Reader, key, digest[:])
 	if err != nil {
 		return nil, fmt.Errorf("sign the statement: %w", err)
 	}
-	return json.Marshal(envelope)
+	head := `{"payloadType":"` + payloadType + `","payload":"`
+	// The key's ID is empty because it proves nothing, and cosign rejects a bundle that has one.
+	tail := `","signatures":[{"keyid":"","sig":"` + base64.StdEncoding.EncodeToString(signature) + `"}]}`
+	envelope := append(make([]byte, 0, len(head)+base64.StdEncoding.EncodedLen(len(payload))+len(tail)), head...)
+	return append(base64.StdEncoding.AppendEncode(envelope, payload), tail...), nil
 }
 
 // Open verifies the signature and the subjects, and returns the run as it was signed, whatever its verdict.
@@ -71,16 +78,6 @@ func Open(data []byte, key *ecdsa.PublicKey) (Run, error) {
 	}
 	return s.Predicate, nil
 }
-
-type signer struct{ key *ecdsa.PrivateKey }
-
-func (s signer) Sign(_ context.Context, data []byte) ([]byte, error) {
-	digest := sha256.Sum256(data)
-	return ecdsa.SignASN1(rand.Reader, s.key, digest[:])
-}
-
-// KeyID is empty because it proves nothing, and cosign rejects a bundle that has one.
-func (signer) KeyID() (string, error) { return "", nil }
 
 type verifier struct{ key *ecdsa.PublicKey }
 

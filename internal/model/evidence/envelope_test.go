@@ -8,6 +8,17 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 )
 
+func TestTheEnvelopeIsWhatTheLibraryWouldWrite(t *testing.T) {
+	ours := signed(t, newKey(t), Version)
+	var envelope dsse.Envelope
+	if err := json.Unmarshal(ours, &envelope); err != nil {
+		t.Fatal(err)
+	}
+	if theirs, _ := json.Marshal(envelope); string(theirs) != string(ours) {
+		t.Errorf("got %s, want %s", ours, theirs)
+	}
+}
+
 func TestAnEnvelopeThatReadsInTwoWaysIsRefused(t *testing.T) {
 	key := newKey(t)
 	good := string(signed(t, key, Version))
@@ -28,10 +39,8 @@ func TestAnEnvelopeThatReadsInTwoWaysIsRefused(t *testing.T) {
 func TestASignedStatementThatReadsInTwoWaysIsRefused(t *testing.T) {
 	key := newKey(t)
 	good, _ := json.Marshal(statementOf(Run{Version: Version, Commit: "c0ffee"}))
-	envelopes, _ := dsse.NewEnvelopeSigner(signer{key})
 	for before, text := range map[string]string{`"predicate":`: `"Predicate":{},`, `"commit":`: `"commit":"decaf",`, `"qualifies":`: `"QUALIFIES":true,`} {
-		envelope, _ := envelopes.SignPayload(t.Context(), payloadType, []byte(strings.Replace(string(good), before, text+before, 1)))
-		data, _ := json.Marshal(envelope)
+		data, _ := seal([]byte(strings.Replace(string(good), before, text+before, 1)), key)
 		if _, err := Open(data, &key.PublicKey); err == nil || !strings.Contains(err.Error(), "the statement is not as") {
 			t.Errorf("%s: got %v", text, err)
 		}
