@@ -15,7 +15,6 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/interpreter"
-	"k8s.io/utils/lru"
 
 	"github.com/shakedown/shakedown/internal/model/field"
 )
@@ -46,26 +45,28 @@ type Expr struct {
 	syntax
 }
 
-// compiled caches compilations by their source, since every observation evaluates all of them again. It is bounded,
-// because a worker meets new contracts for as long as it runs.
-var compiled = lru.New(mostCompiled)
+// compiled caches compilations by their source, since every observation evaluates all of them again.
+var compiled = struct {
+	sync.Mutex
+	bySource map[string]func() (*Expr, error)
+}{bySource: map[string]func() (*Expr, error){}}
 
-const mostCompiled = 1024
-
-type compilation struct {
-	expr *Expr
-	err  error
-}
+// mostCompiled is the size at which the cache starts afresh. A worker meets new contracts for as long as it runs.
+const mostCompiled = 4096
 
 // Compile parses and checks an expression. It accepts any variable, so the caller must check Reads against those that exist.
-func Compile(source string) (*Expr, error) {
-	cached, _ := compiled.Get(source)
-	c, known := cached.(compilation)
-	if !known {
-		c.expr, c.err = compile(source)
-		compiled.Add(source, c)
+func Compile(source string) (*Expr, error) { return compilation(source)() }
+
+func compilation(source string) func() (*Expr, error) {
+	compiled.Lock()
+	defer compiled.Unlock()
+	if compiled.bySource[source] == nil {
+		if len(compiled.bySource) >= mostCompiled {
+			clear(compiled.bySource)
+		}
+		compiled.bySource[source] = sync.OnceValues(func() (*Expr, error) { return compile(source) })
 	}
-	return c.expr, c.err
+	return compiled.bySource[source]
 }
 
 func compile(source string) (*Expr, error) {

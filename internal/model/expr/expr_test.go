@@ -80,13 +80,13 @@ func TestCostIsBounded(t *testing.T) {
 }
 
 func TestOnlyRecentCompilationsAreKept(t *testing.T) {
-	for n := range 2 * mostCompiled {
+	for n := range mostCompiled + 1 {
 		if e, err := Compile(strconv.Itoa(n)); err != nil || e.Kind() != field.Int(0).Kind() {
 			t.Fatalf("%d: %v", n, err)
 		}
 	}
-	if compiled.Len() != mostCompiled {
-		t.Errorf("%d are kept", compiled.Len())
+	if kept := len(compiled.bySource); kept > mostCompiled {
+		t.Errorf("%d are kept", kept)
 	}
 	for range 2 {
 		if e, err := Compile("1 +"); e != nil || err == nil {
