@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"runtime/debug"
 	"time"
 
 	"github.com/shakedown/shakedown/internal/api"
@@ -66,6 +67,8 @@ func (s Signer) write(ctx context.Context, run *store.Run, stages []evidence.Sta
 	if err != nil {
 		return err
 	}
+	// Signing takes large blocks, which cannot reuse the scattered memory that judging has left.
+	debug.FreeOSMemory()
 	envelope, err := evidence.Sign(judged, key)
 	if err != nil {
 		return err
