@@ -6,10 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/shakedown/shakedown/internal/rig/binary"
 )
 
 // A layer is read from its files each time it is needed, so a large program is never held in memory.
@@ -29,10 +30,7 @@ type content interface {
 }
 
 // contentOf is valid until the file is closed.
-func contentOf(file interface {
-	fs.File
-	io.ReaderAt
-}) (content, error) {
+func contentOf(file binary.File) (content, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
