@@ -117,6 +117,16 @@ func TestArithmeticIsExact(t *testing.T) {
 	}
 }
 
+func TestANumberReadsAloneAsItDoesInAList(t *testing.T) {
+	for _, text := range []string{"0", "7\n", " 7", "-7", "1.0", "1.5", "1e3", "1e999", "18446744073709551615", "100000000000000000001", "01", "1 2", "1x", "1.", "0x10", "1_000"} {
+		alone, err := Parse([]byte(text))
+		list, listErr := Parse([]byte("[" + text + "]"))
+		if items, _ := list.Items(); (err == nil) != (listErr == nil) || err == nil && alone != items[0] {
+			t.Errorf("%q is %#v (%v) alone, and %#v (%v) in a list", text, alone, err, list, listErr)
+		}
+	}
+}
+
 func TestLongIntegersStayDistinctThroughJSON(t *testing.T) {
 	const text = `[18446744073709551615,100000000000000000000,100000000000000000001,100000000000000000002]`
 	value := parsed(t, text)

@@ -26,6 +26,10 @@ func Of(x any) (Value, error) {
 
 // Parse reads one JSON document.
 func Parse(text []byte) (Value, error) {
+	// Most fields are counts, and a decoder takes 2 KiB for each.
+	if len(text) > 0 && '0' <= text[0] && text[0] <= '9' && json.Valid(text) {
+		return Value{parseNumber(string(bytes.TrimSpace(text)))}, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	var native any

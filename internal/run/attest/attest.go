@@ -36,6 +36,8 @@ func (s Signer) Sign(ctx context.Context, run *store.Run, stages []evidence.Stag
 		if err := s.write(ctx, run, stages); err != nil {
 			return evidence.Run{}, err
 		}
+		// Reading the evidence back would otherwise add to all that writing it took.
+		debug.FreeOSMemory()
 	}
 	signed, err := run.Evidence()
 	if err != nil {
