@@ -112,7 +112,8 @@ func fetch(ctx context.Context, git command, from, revision string) (id string, 
 			return "", err
 		}
 	}
-	if _, err := git.run(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--", from, revision); err == nil {
+	// A pack that is kept is copied to the next checkout as it is, where loose files would be compressed again.
+	if _, err := git.run(ctx, "fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--", from, revision); err == nil {
 		return resolve(ctx, git, "FETCH_HEAD")
 	}
 	// Servers do not fetch by abbreviated ID, and some refuse full IDs too, so fetch every branch instead.
