@@ -45,6 +45,12 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 			retired()
 		}
 	}()
+	stack := daemon.At(machine.Home)
+	end, err := stack.Begin()
+	if err != nil {
+		return err
+	}
+	defer end()
 	release, err := Own(machine)
 	if err != nil {
 		return err
@@ -54,7 +60,6 @@ func ServeLocal(ctx context.Context, machine *runner.Machine, dial func(context.
 	if err != nil {
 		return err
 	}
-	stack := daemon.At(machine.Home)
 	server, err := choosePorts(stack)
 	if err != nil {
 		return err

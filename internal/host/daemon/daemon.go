@@ -6,13 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/cenkalti/backoff/v5"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shakedown/shakedown/internal/host/disk"
@@ -42,6 +42,9 @@ type Server struct {
 	// Build is its BuildID. The first release recorded none.
 	Build string `json:"build,omitempty"`
 }
+
+// Begin tells commands that the stack's process is there, ready or not, until end is called or the process dies.
+func (s Stack) Begin() (end func(), err error) { return filelock.Lock(s.Path("alive.lock")) }
 
 // Publish tells commands that the stack is ready. A lock says so, since a file would outlive a crash.
 func (s Stack) Publish(server Server) (withdraw func(), err error) {
@@ -114,11 +117,15 @@ func (s Stack) Ensure(ctx context.Context) (Server, error) {
 		return Server{}, err
 	}
 	defer unlock()
-	if server, running := s.Running(); running {
-		return server, nil
-	}
-	exited, err := s.spawn()
+	var exited <-chan struct{}
 	for err == nil {
+		if server, running := s.Running(); running {
+			return server, nil
+		}
+		// One that is starting or stopping holds the ports and the home, so a second could only fail.
+		if exited == nil && !filelock.Held(s.Path("alive.lock")) {
+			exited, err = s.spawn()
+		}
 		select {
 		case <-ctx.Done():
 			return Server{}, ctx.Err()
@@ -127,9 +134,6 @@ func (s Stack) Ensure(ctx context.Context) (Server, error) {
 			lines := strings.Split(strings.TrimSpace(string(log)), "\n")
 			err = errors.New(strings.TrimPrefix(lines[len(lines)-1], "shakedown: "))
 		case <-time.After(10 * time.Millisecond):
-			if server, running := s.Running(); running {
-				return server, nil
-			}
 		}
 	}
 	return Server{}, fmt.Errorf("start the local Temporal and worker: %w (see %s)", err, s.Path("stack.log"))
@@ -140,7 +144,7 @@ func (s Stack) spawn() (exited <-chan struct{}, err error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(s.Path("stack.log"), os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	log, err := os.OpenFile(s.Path("stack.log"), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -1,15 +1,30 @@
 package daemon
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/host/filelock"
 	"github.com/shakedown/shakedown/internal/host/home"
 )
+
+// TestMain stands in for a stack whose home has another worker, which is how a start fails.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == Command {
+		fmt.Println("shakedown: " + homeInUse)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+const homeInUse = "a worker is already using the home"
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -72,5 +87,21 @@ func TestOnlyAnIdleUnusedStackOfAnotherBuildIsStopped(t *testing.T) {
 			_ = process.Process.Kill()
 			<-ended
 		})
+	}
+}
+
+func TestNoStackIsStartedUntilTheLastHasEnded(t *testing.T) {
+	stack := At(home.Home{Dir: t.TempDir()})
+	end, err := stack.Begin()
+	must(t, err)
+	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err = stack.Ensure(brief)
+	if _, noLog := os.Stat(stack.Path("stack.log")); !errors.Is(err, context.DeadlineExceeded) || noLog == nil {
+		t.Errorf("want a wait for the stack that is not ready, and no other started, got %v", err)
+	}
+	end()
+	if _, err := stack.Ensure(t.Context()); err == nil || !strings.Contains(err.Error(), "worker: "+homeInUse) {
+		t.Errorf("want a start, and its reason for failing, got %v", err)
 	}
 }
