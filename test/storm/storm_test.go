@@ -67,6 +67,7 @@ func TestStorm(t *testing.T) {
 
 func play(t *testing.T, i *harness.Installation, p plan, sum *tally) {
 	kubeconfig := i.Run(t, "up", "--provider", "native").Exits(0).Await(`Kubeconfig: +(.+)`)[1]
+	t.Logf("broken: %t; %v", p.broken, p.blows)
 	command := i.Qualify(t, p.build(t), "--draft", "--parallel", fmt.Sprint(experimentsInRun))
 	var falling sync.WaitGroup
 	var hits atomic.Int32
@@ -80,7 +81,7 @@ func play(t *testing.T, i *harness.Installation, p plan, sum *tally) {
 	falling.Wait()
 	own := judge(t, p, command.Finish().Summary())
 	own.blows = int(hits.Load())
-	t.Logf("broken: %t; %v\n%s %v", p.broken, p.blows, own, command.Summary().Codes)
+	t.Log(own, command.Summary().Codes)
 	*sum = tally{sum.right + own.right, sum.inconclusive + own.inconclusive, sum.wrong + own.wrong, sum.blows + own.blows}
 	if t.Failed() {
 		keep(t, i, command.Summary().Run)
