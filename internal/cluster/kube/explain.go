@@ -177,7 +177,7 @@ var startFailures = []struct {
 
 func whyNotStarted(waiting *corev1.ContainerStateWaiting, last *corev1.ContainerStateTerminated) string {
 	message := cmp.Or(waiting, &corev1.ContainerStateWaiting{}).Message
-	if last != nil && last.Reason == "StartError" { // the message of any other end is the application's own
+	if last != nil && last.Reason == startError { // the message of any other end is the application's own
 		message = last.Message
 	}
 	for _, known := range startFailures {

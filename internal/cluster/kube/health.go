@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -31,9 +32,9 @@ func (c *Client) Outages(ctx context.Context, origin time.Time) []evidence.Outag
 	return c.monitor.Outages(ctx, origin)
 }
 
-// Outages lists the outages of the namespace's cluster, and its failures to start the namespace's pods.
+// Outages lists the outages of the namespace's cluster, and its failures to start the namespace's pods and containers.
 func (n *Namespace) Outages(ctx context.Context, origin time.Time) []evidence.Outage {
-	return append(n.client.Outages(ctx, origin), n.sandboxOutages(ctx, origin)...)
+	return slices.Concat(n.client.Outages(ctx, origin), n.sandboxOutages(ctx, origin), n.History().startOutages(origin))
 }
 
 // checkAPIServer covers etcd too, since a read that names no resource version is not served from a cache.

@@ -33,6 +33,8 @@ type ContainerHistory struct {
 	Workload     string `json:"workload"`
 	Pod          string `json:"pod,omitempty"`
 	RestartCount int    `json:"restart_count,omitempty"`
+	// Ran is whether the container's program has ever been started.
+	Ran bool `json:"ran,omitempty"`
 	// Exits is keyed by container ID.
 	Exits map[string]Exit `json:"exits,omitempty"`
 }
@@ -63,6 +65,7 @@ func (h *History) record(pod Pod) {
 		runs := h.Containers[key]
 		runs.Workload, runs.Pod = pod.Workload(), pod.Name
 		runs.RestartCount = max(runs.RestartCount, int(status.RestartCount))
+		runs.Ran = runs.Ran || status.State.Running != nil
 		meantToRun := manifest.FindContainer(nil, &pod.Spec, status.Name) != nil && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && !pod.Terminating()
 		for _, end := range []*corev1.ContainerStateTerminated{status.LastTerminationState.Terminated, status.State.Terminated} {
 			if end == nil || end.ContainerID == "" {
@@ -76,12 +79,36 @@ func (h *History) record(pod Pod) {
 				known.Code, known.Reason = int(end.ExitCode), end.Reason
 			}
 			known.Crash, known.Seen = known.Crash || meantToRun, cmp.Or(known.Seen, time.Now())
-			runs.Exits[end.ContainerID] = known
+			runs.Exits[end.ContainerID], runs.Ran = known, runs.Ran || end.Reason != startError
 		}
 		if runs.RestartCount > 0 || len(runs.Exits) > 0 {
 			h.Containers[key] = runs
 		}
 	}
+}
+
+// startError is the reason of a container whose program the runtime could not start.
+const startError = "StartError"
+
+// longestStart is how long an attempt to start a container is taken to have hung before it failed.
+const longestStart = 10 * time.Second
+
+// startOutages lists as one outage the failures since origin to start a container that did start at another try. Its
+// spec cannot have been the cause, though Kubernetes counts each as a restart.
+func (h History) startOutages(origin time.Time) []evidence.Outage {
+	var failures []time.Duration
+	for _, runs := range h.Containers {
+		for _, exit := range runs.Exits {
+			if runs.Ran && exit.Reason == startError && exit.Seen.After(origin) {
+				failures = append(failures, exit.Seen.Sub(origin))
+			}
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	from, to := max(0, slices.Min(failures)-longestStart), slices.Max(failures)
+	return []evidence.Outage{{Part: "the node, when asked to start a container,", From: evidence.Millis(from.Milliseconds()), To: evidence.Millis(to.Milliseconds())}}
 }
 
 // mostCrashes bounds what a crash loop adds to evidence.

@@ -186,5 +186,5 @@ func starved(c corev1.ContainerStatus) bool {
 		last = c.State.Terminated
 	}
 	return waiting != nil && waiting.Reason == "CreateContainerError" && exhausted.MatchString(waiting.Message) ||
-		last != nil && last.Reason == "StartError" && c.State.Running == nil && exhausted.MatchString(last.Message)
+		last != nil && last.Reason == startError && c.State.Running == nil && exhausted.MatchString(last.Message)
 }

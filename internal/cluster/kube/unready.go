@@ -47,7 +47,7 @@ func hasRestarted(c corev1.ContainerStatus) bool { return c.RestartCount > 0 }
 
 func (o unreadyObject) cannotStart() bool {
 	return o.failed || o.anyContainer(func(c corev1.ContainerStatus) bool {
-		if last := c.LastTerminationState.Terminated; last != nil && last.Reason == "StartError" && c.RestartCount > 0 && c.State.Running == nil {
+		if last := c.LastTerminationState.Terminated; last != nil && last.Reason == startError && c.RestartCount > 0 && c.State.Running == nil {
 			return true
 		}
 		waiting := c.State.Waiting
