@@ -149,7 +149,7 @@ func keepRunning(ctx context.Context, program string, stack daemon.Stack, server
 		"--dynamic-config-value", "frontend.enableServerVersionCheck=false",
 		// Registering a build takes several continue-as-new steps in Temporal, by default a second apart.
 		"--dynamic-config-value", `history.workflowIdReuseMinimalInterval="0s"`,
-		// By default the states of 128,000 workflows stay in memory, ended or expired, at some 300 KiB for each experiment.
+		// The default is 8,096, which workflows that have ended fill over time. An expired one leaves only when it is asked for.
 		"--dynamic-config-value", "history.hostLevelCacheMaxSize=512",
 	}
 	for _, name := range searchAttributes {
